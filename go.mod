@@ -1,0 +1,20 @@
+module github.com/sparklog/sparklog
+
+go 1.26.0
+
+require (
+	github.com/OneOfOne/xxhash v1.2.8 // indirect
+	github.com/go-json-experiment/json v1.27.2 // indirect
+	github.com/golang/snappy v1.0.0 // indirect
+	github.com/google/go-cmp v0.7.0 // indirect
+	github.com/inconshreveable/mousetrap v1.1.0 // indirect
+	github.com/klauspost/compress v1.20.5 // indirect
+	github.com/magiconair/properties v1.18.13 // indirect
+	github.com/pierrec/lz4/v4 v4.1.34 // indirect
+	github.com/rogpeppe/go-internal v1.16.0 // indirect
+	github.com/spf13/cobra v1.10.2 // indirect
+	github.com/spf13/pflag v1.0.9 // indirect
+	go.uber.org/goleak v1.3.0 // indirect
+	golang.org/x/sync v0.25.0 // indirect
+	pgregory.net/rapid v1.3.0 // indirect
+)
