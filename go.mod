@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/OneOfOne/xxhash v1.2.8 // indirect
+	github.com/dlclark/regexp2/v2 v2.13.3 // indirect
 	github.com/go-json-experiment/json v1.27.2 // indirect
 	github.com/golang/snappy v1.0.0 // indirect
 	github.com/google/go-cmp v0.7.0 // indirect

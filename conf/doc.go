@@ -22,3 +22,5 @@
 //
 // A SparkConf is safe for concurrent use.
 package conf
+
+//go:generate go run ./internal/gendocs ../docs/settings.md

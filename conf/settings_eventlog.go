@@ -20,7 +20,7 @@ var (
 		"Whether the log is a directory of parts rather than one file.")
 	EventLogMaxFileSize = declare("spark.eventLog.rolling.maxFileSize", size("b").where("at least 2m", func(n int64) bool { return n >= 2<<20 }), "128m",
 		"The most that a part holds, before compression. Only a part with a single longer line is larger.")
-	EventLogBuffer = declare("spark.eventLog.buffer.kb", size("k").where("from 1k to 1g", func(n int64) bool { return n >= 1<<10 && n <= 1<<30 }), "100k",
+	EventLogBuffer = declare("spark.eventLog.buffer.kb", size("k").where("from 1k to 64m", func(n int64) bool { return n >= 1<<10 && n <= 64<<20 }), "100k",
 		"How much is gathered before it is compressed and written, unless a flush comes first.")
 	EventLogWriteTimeout = declare("spark.eventLog.writeTimeout", positive(duration("s")), "60s",
 		"How long storage may take over one operation before the log counts as failed and the job goes on without it. Not a setting of Spark's.")
