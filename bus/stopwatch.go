@@ -1,0 +1,103 @@
+package bus
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/sparklog/sparklog/events"
+)
+
+const (
+	shortestTick = 100 * time.Microsecond
+	longestTick  = 5 * time.Millisecond
+)
+
+// stopwatch divides a queue's time among its listeners. Reading the clock costs more than delivering an event, so it
+// is read at the ends of a batch, for the batch's first event, and after a call during which a timer ticked.
+// That call is charged the time since the last reading: right to a tick for a long call, and a fair sample of short
+// ones. What is left at the end of a batch is shared in the proportions of its first event.
+type stopwatch struct {
+	queue   *queue
+	calling *atomic.Pointer[Handle]
+	timer   *time.Timer // runs out when the queue is idle
+	tick    time.Duration
+	due     atomic.Bool // the timer has ticked since the last reading
+
+	origin  time.Time
+	last    time.Duration // since origin, which saves reading the wall clock too
+	samples []sample
+}
+
+type sample struct {
+	listener *Handle
+	took     time.Duration
+}
+
+func (s *stopwatch) init(q *queue, calling *atomic.Pointer[Handle]) {
+	s.queue, s.calling, s.origin = q, calling, time.Now()
+	s.tick = min(max(q.bus.config.SlowEventThreshold/10, shortestTick), longestTick)
+	s.timer = time.AfterFunc(time.Hour, s.onTimer)
+	s.timer.Reset(s.tick) // only now may onTimer use s.timer
+}
+
+// onTimer asks for a reading, and reports a listener that has not allowed one a threshold later: it may never return.
+func (s *stopwatch) onTimer() {
+	config := &s.queue.bus.config
+	if !s.due.Load() {
+		s.timer.Reset(config.SlowEventThreshold)
+		s.due.Store(true)
+	} else if h := s.calling.Load(); h != nil && !config.IgnoreSlowEvents {
+		s.queue.log.Warn("listener has not returned", "listener", h.name, "after", config.SlowEventThreshold)
+	}
+}
+
+// restart begins a batch.
+func (s *stopwatch) restart() {
+	clear(s.samples)
+	s.samples = s.samples[:0]
+	s.read()
+}
+
+// read returns the time since the last reading.
+func (s *stopwatch) read() time.Duration {
+	if s.due.Load() {
+		s.due.Store(false)
+		s.timer.Reset(s.tick)
+	}
+	before := s.last
+	s.last = time.Since(s.origin)
+	return s.last - before
+}
+
+// lap charges h, which has just handled e.
+func (s *stopwatch) lap(h *Handle, e events.Event) time.Duration {
+	took := s.read()
+	h.spent.Add(int64(took))
+	if config := &s.queue.bus.config; took > config.SlowEventThreshold && !config.IgnoreSlowEvents {
+		s.queue.log.Warn("slow listener", "listener", h.name, "event", typeName(e), "took", took)
+		s.read()
+	}
+	return took
+}
+
+// sample is lap for a batch's first event.
+func (s *stopwatch) sample(h *Handle, e events.Event) {
+	s.samples = append(s.samples, sample{h, s.lap(h, e) + 1})
+}
+
+// shareOut ends a batch.
+func (s *stopwatch) shareOut(listeners []*Handle) {
+	if len(s.samples) == 0 {
+		for _, h := range listeners {
+			s.samples = append(s.samples, sample{h, 1})
+		}
+	}
+	var total time.Duration
+	for _, sample := range s.samples {
+		total += sample.took
+	}
+	scale := float64(s.read()) / float64(total)
+	for _, sample := range s.samples {
+		sample.listener.spent.Add(int64(scale * float64(sample.took)))
+	}
+}
