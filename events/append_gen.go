@@ -77,6 +77,8 @@ func appendBuiltin(b []byte, e Event) ([]byte, bool) {
 		return appendSQLAdaptiveSQLMetricUpdates(b, e), true
 	case *DriverAccumUpdates:
 		return appendDriverAccumUpdates(b, e), true
+	case *StartupStep:
+		return appendStartupStep(b, e), true
 	case *BlockManagerAdded:
 		return appendBlockManagerAdded(b, e), true
 	case *BlockManagerRemoved:
@@ -141,6 +143,7 @@ func isBuiltin(e Event) bool {
 		*SQLAdaptiveExecutionUpdate,
 		*SQLAdaptiveSQLMetricUpdates,
 		*DriverAccumUpdates,
+		*StartupStep,
 		*BlockManagerAdded,
 		*BlockManagerRemoved,
 		*BlockUpdated,
@@ -907,6 +910,22 @@ func appendDriverAccumUpdates(b []byte, v *DriverAccumUpdates) []byte {
 	b = appendInt(b, v.ExecutionID)
 	b = append(b, `,"accumUpdates":`...)
 	b = appendList(b, v.Updates, appendAccumUpdate)
+	return append(b, '}')
+}
+
+func appendStartupStep(b []byte, v *StartupStep) []byte {
+	b = append(b, `{"Event":"sparklog.StartupStep","number":`...)
+	b = appendInt(b, v.Number)
+	b = append(b, `,"name":`...)
+	b = appendString(b, v.Name)
+	b = append(b, `,"time":`...)
+	b = appendInt(b, v.Time)
+	b = append(b, `,"durationMicros":`...)
+	b = appendInt(b, v.Duration)
+	b = append(b, `,"off":`...)
+	b = strconv.AppendBool(b, v.Off)
+	b = append(b, `,"detail":`...)
+	b = appendString(b, v.Detail)
 	return append(b, '}')
 }
 

@@ -74,6 +74,8 @@ func newBuiltin(name string) Event {
 		return new(SQLAdaptiveSQLMetricUpdates)
 	case "org.apache.spark.sql.execution.ui.SparkListenerDriverAccumUpdates":
 		return new(DriverAccumUpdates)
+	case "sparklog.StartupStep":
+		return new(StartupStep)
 	case "SparkListenerBlockManagerAdded":
 		return new(BlockManagerAdded)
 	case "SparkListenerBlockManagerRemoved":
@@ -206,6 +208,9 @@ func (d *Decoder) scanBuiltin(name, s string) (Event, string) {
 	case "org.apache.spark.sql.execution.ui.SparkListenerDriverAccumUpdates":
 		e := newEvent(d, &d.poolDriverAccumUpdates)
 		return e, d.scanDriverAccumUpdates(s, e)
+	case "sparklog.StartupStep":
+		e := newEvent(d, &d.poolStartupStep)
+		return e, d.scanStartupStep(s, e)
 	case "SparkListenerBlockManagerAdded":
 		e := newEvent(d, &d.poolBlockManagerAdded)
 		return e, d.scanBlockManagerAdded(s, e)
@@ -2277,6 +2282,51 @@ func (d *Decoder) scanDriverAccumUpdates(s string, v *DriverAccumUpdates) string
 	return failed
 }
 
+func (d *Decoder) scanStartupStep(s string, v *StartupStep) string {
+	sep, seen := byte(','), uint32(0)
+	for s != failed {
+		found := uint32(0)
+		if len(s) > 10 && s[0] == sep && s[1:10] == `"number":` {
+			s, sep, found = s[10:], ',', found|1<<0
+			v.Number, s = scanInt(s)
+		}
+		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
+			s, sep, found = s[8:], ',', found|1<<1
+			v.Name, s = d.scanString(s, 71)
+		}
+		if len(s) > 8 && s[0] == sep && s[1:8] == `"time":` {
+			s, sep, found = s[8:], ',', found|1<<2
+			v.Time, s = scanInt64(s)
+		}
+		if len(s) > 18 && s[0] == sep && s[1:18] == `"durationMicros":` {
+			s, sep, found = s[18:], ',', found|1<<3
+			v.Duration, s = scanInt64(s)
+		}
+		if len(s) > 7 && s[0] == sep && s[1:7] == `"off":` {
+			s, sep, found = s[7:], ',', found|1<<4
+			v.Off, s = scanBool(s)
+		}
+		if len(s) > 10 && s[0] == sep && s[1:10] == `"detail":` {
+			s, sep, found = s[10:], ',', found|1<<5
+			v.Detail, s = d.scanString(s, 72)
+		}
+		if seen&found != 0 {
+			break
+		}
+		seen |= found
+		if rest, ok := closes(s, sep); ok {
+			if seen&0x3 != 0x3 {
+				break
+			}
+			return rest
+		}
+		if found == 0 {
+			s, sep = d.skipMember(s, sep), ','
+		}
+	}
+	return failed
+}
+
 func (d *Decoder) scanBlockManagerAdded(s string, v *BlockManagerAdded) string {
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
@@ -2337,11 +2387,11 @@ func (d *Decoder) scanBlockManagerID(s string, v *BlockManagerID) string {
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.ExecutorID, s = d.scanString(s, 71)
+			v.ExecutorID, s = d.scanString(s, 73)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Host":` {
 			s, sep, found = s[8:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 72)
+			v.Host, s = d.scanString(s, 74)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Port":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2431,7 +2481,7 @@ func (d *Decoder) scanBlockInfo(s string, v *BlockInfo) string {
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Block ID":` {
 			s, sep, found = s[12:], ',', found|1<<1
-			v.BlockID, s = d.scanString(s, 73)
+			v.BlockID, s = d.scanString(s, 75)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"Storage Level":` {
 			s, sep, found = s[17:], ',', found|1<<2
@@ -2493,11 +2543,11 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 74)
+			v.ID, s = d.scanString(s, 76)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 75)
+			v.RunID, s = d.scanString(s, 77)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2505,7 +2555,7 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 				s = s[4:]
 			} else {
 				v.Name.Valid = true
-				v.Name.Value, s = d.scanString(s, 76)
+				v.Name.Value, s = d.scanString(s, 78)
 			}
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"timestamp":` {
@@ -2514,13 +2564,13 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 				s = s[4:]
 			} else {
 				v.Timestamp.Valid = true
-				v.Timestamp.Value, s = d.scanString(s, 77)
+				v.Timestamp.Value, s = d.scanString(s, 79)
 			}
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"jobTags":` {
 			s, sep, found = s[11:], ',', found|1<<4
 			v.JobTags, s = scanList(d, s, &d.poolString, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 78)
+				*v, s = d.scanString(s, 80)
 				return s
 			})
 		}
@@ -2572,11 +2622,11 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 79)
+			v.ID, s = d.scanString(s, 81)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 80)
+			v.RunID, s = d.scanString(s, 82)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2584,12 +2634,12 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 				s = s[4:]
 			} else {
 				v.Name.Valid = true
-				v.Name.Value, s = d.scanString(s, 81)
+				v.Name.Value, s = d.scanString(s, 83)
 			}
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"timestamp":` {
 			s, sep, found = s[13:], ',', found|1<<3
-			v.Timestamp, s = d.scanString(s, 82)
+			v.Timestamp, s = d.scanString(s, 84)
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"batchId":` {
 			s, sep, found = s[11:], ',', found|1<<4
@@ -2609,7 +2659,7 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"eventTime":` {
 			s, sep, found = s[13:], ',', found|1<<7
 			v.EventTime, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 83)
+				*v, s = d.scanString(s, 85)
 				return s
 			})
 		}
@@ -2652,7 +2702,7 @@ func (d *Decoder) scanStateProgress(s string, v *StateProgress) string {
 		found := uint32(0)
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"operatorName":` {
 			s, sep, found = s[16:], ',', found|1<<0
-			v.OperatorName, s = d.scanString(s, 84)
+			v.OperatorName, s = d.scanString(s, 86)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"numRowsTotal":` {
 			s, sep, found = s[16:], ',', found|1<<1
@@ -2721,7 +2771,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"description":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.Description, s = d.scanString(s, 85)
+			v.Description, s = d.scanString(s, 87)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"startOffset":` {
 			s, sep, found = s[15:], ',', found|1<<1
@@ -2729,7 +2779,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 				s = s[4:]
 			} else {
 				v.StartOffset.Valid = true
-				v.StartOffset.Value, s = d.scanString(s, 86)
+				v.StartOffset.Value, s = d.scanString(s, 88)
 			}
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"endOffset":` {
@@ -2738,7 +2788,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 				s = s[4:]
 			} else {
 				v.EndOffset.Valid = true
-				v.EndOffset.Value, s = d.scanString(s, 87)
+				v.EndOffset.Value, s = d.scanString(s, 89)
 			}
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"latestOffset":` {
@@ -2747,7 +2797,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 				s = s[4:]
 			} else {
 				v.LatestOffset.Valid = true
-				v.LatestOffset.Value, s = d.scanString(s, 88)
+				v.LatestOffset.Value, s = d.scanString(s, 90)
 			}
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"numInputRows":` {
@@ -2765,7 +2815,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"metrics":` {
 			s, sep, found = s[11:], ',', found|1<<7
 			v.Metrics, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 89)
+				*v, s = d.scanString(s, 91)
 				return s
 			})
 		}
@@ -2789,7 +2839,7 @@ func (d *Decoder) scanSinkProgress(s string, v *SinkProgress) string {
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"description":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.Description, s = d.scanString(s, 90)
+			v.Description, s = d.scanString(s, 92)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"numOutputRows":` {
 			s, sep, found = s[17:], ',', found|1<<1
@@ -2798,7 +2848,7 @@ func (d *Decoder) scanSinkProgress(s string, v *SinkProgress) string {
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"metrics":` {
 			s, sep, found = s[11:], ',', found|1<<2
 			v.Metrics, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 91)
+				*v, s = d.scanString(s, 93)
 				return s
 			})
 		}
@@ -2822,15 +2872,15 @@ func (d *Decoder) scanQueryIdle(s string, v *QueryIdle) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 92)
+			v.ID, s = d.scanString(s, 94)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 93)
+			v.RunID, s = d.scanString(s, 95)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"timestamp":` {
 			s, sep, found = s[13:], ',', found|1<<2
-			v.Timestamp, s = d.scanString(s, 94)
+			v.Timestamp, s = d.scanString(s, 96)
 		}
 		if seen&found != 0 {
 			break
@@ -2855,11 +2905,11 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 95)
+			v.ID, s = d.scanString(s, 97)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 96)
+			v.RunID, s = d.scanString(s, 98)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"exception":` {
 			s, sep, found = s[13:], ',', found|1<<2
@@ -2867,7 +2917,7 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 				s = s[4:]
 			} else {
 				v.Exception.Valid = true
-				v.Exception.Value, s = d.scanString(s, 97)
+				v.Exception.Value, s = d.scanString(s, 99)
 			}
 		}
 		if len(s) > 25 && s[0] == sep && s[1:25] == `"errorClassOnException":` {
@@ -2876,7 +2926,7 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 				s = s[4:]
 			} else {
 				v.ErrorClass.Valid = true
-				v.ErrorClass.Value, s = d.scanString(s, 98)
+				v.ErrorClass.Value, s = d.scanString(s, 100)
 			}
 		}
 		if seen&found != 0 {
@@ -2955,15 +3005,15 @@ func (d *Decoder) scanTaskInfo(s string, v *TaskInfo) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<5
-			v.ExecutorID, s = d.scanString(s, 99)
+			v.ExecutorID, s = d.scanString(s, 101)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Host":` {
 			s, sep, found = s[8:], ',', found|1<<6
-			v.Host, s = d.scanString(s, 100)
+			v.Host, s = d.scanString(s, 102)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Locality":` {
 			s, sep, found = s[12:], ',', found|1<<7
-			v.Locality, s = d.scanString(s, 101)
+			v.Locality, s = d.scanString(s, 103)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Speculative":` {
 			s, sep, found = s[15:], ',', found|1<<8
@@ -3051,7 +3101,7 @@ func (d *Decoder) scanTaskEnd(s string, v *TaskEnd) string {
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"Task Type":` {
 			s, sep, found = s[13:], ',', found|1<<2
-			v.TaskType, s = d.scanString(s, 102)
+			v.TaskType, s = d.scanString(s, 104)
 		}
 		if len(s) > 19 && s[0] == sep && s[1:19] == `"Task End Reason":` {
 			s, sep, found = s[19:], ',', found|1<<3
@@ -3097,7 +3147,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 		found := uint32(0)
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Reason":` {
 			s, sep, found = s[10:], ',', found|1<<0
-			v.Reason, s = d.scanString(s, 103)
+			v.Reason, s = d.scanString(s, 105)
 		}
 		if len(s) > 25 && s[0] == sep && s[1:25] == `"Block Manager Address":` {
 			s, sep, found = s[25:], ',', found|1<<1
@@ -3130,12 +3180,12 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.Message.Valid = true
-				v.Message.Value, s = d.scanString(s, 104)
+				v.Message.Value, s = d.scanString(s, 106)
 			}
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Class Name":` {
 			s, sep, found = s[14:], ',', found|1<<7
-			v.ClassName, s = d.scanString(s, 105)
+			v.ClassName, s = d.scanString(s, 107)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Description":` {
 			s, sep, found = s[15:], ',', found|1<<8
@@ -3143,7 +3193,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.Description.Valid = true
-				v.Description.Value, s = d.scanString(s, 106)
+				v.Description.Value, s = d.scanString(s, 108)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Stack Trace":` {
@@ -3156,12 +3206,12 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.FullStackTrace.Valid = true
-				v.FullStackTrace.Value, s = d.scanString(s, 107)
+				v.FullStackTrace.Value, s = d.scanString(s, 109)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Kill Reason":` {
 			s, sep, found = s[15:], ',', found|1<<11
-			v.KillReason, s = d.scanString(s, 108)
+			v.KillReason, s = d.scanString(s, 110)
 		}
 		if len(s) > 23 && s[0] == sep && s[1:23] == `"Accumulator Updates":` {
 			s, sep, found = s[23:], ',', found|1<<12
@@ -3181,7 +3231,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<16
-			v.ExecutorID, s = d.scanString(s, 109)
+			v.ExecutorID, s = d.scanString(s, 111)
 		}
 		if len(s) > 22 && s[0] == sep && s[1:22] == `"Exit Caused By App":` {
 			s, sep, found = s[22:], ',', found|1<<17
@@ -3193,7 +3243,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.LossReason.Valid = true
-				v.LossReason.Value, s = d.scanString(s, 110)
+				v.LossReason.Value, s = d.scanString(s, 112)
 			}
 		}
 		if seen&found != 0 {
@@ -3519,7 +3569,7 @@ func (d *Decoder) scanUpdatedBlock(s string, v *UpdatedBlock) string {
 		found := uint32(0)
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Block ID":` {
 			s, sep, found = s[12:], ',', found|1<<0
-			v.BlockID, s = d.scanString(s, 111)
+			v.BlockID, s = d.scanString(s, 113)
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Status":` {
 			s, sep, found = s[10:], ',', found|1<<1
@@ -3650,6 +3700,7 @@ type scanState struct {
 	poolStageInfo                    pool[StageInfo]
 	poolStageMetrics                 pool[StageMetrics]
 	poolStageSubmitted               pool[StageSubmitted]
+	poolStartupStep                  pool[StartupStep]
 	poolStateProgress                pool[StateProgress]
 	poolString                       pool[string]
 	poolStringEntry                  pool[Entry[string]]
@@ -3723,6 +3774,7 @@ func (s *scanState) release() {
 	s.poolStageInfo.truncate(0)
 	s.poolStageMetrics.truncate(0)
 	s.poolStageSubmitted.truncate(0)
+	s.poolStartupStep.truncate(0)
 	s.poolStateProgress.truncate(0)
 	s.poolString.truncate(0)
 	s.poolStringEntry.truncate(0)
