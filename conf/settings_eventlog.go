@@ -16,12 +16,18 @@ var (
 		"The log's codec. Spark's class names, such as `org.apache.spark.io.LZ4CompressionCodec`, work too.")
 	IOCodec = declare("spark.io.compression.codec", codecName("lz4", "lzf", "snappy", "zstd"), "",
 		"The log's codec, if this is set and `spark.eventLog.compression.codec` is not.")
+	ZstdLevel = declare("spark.io.compression.zstd.level", integer, "1",
+		"How hard zstd works on the log, from 1, the fastest, to 22.")
+	LZ4BlockSize = declare("spark.io.compression.lz4.blockSize", blockSize, "32k",
+		"The largest block of an lz4 log.")
+	SnappyBlockSize = declare("spark.io.compression.snappy.blockSize", blockSize, "32k",
+		"The largest block of a snappy log.")
 	EventLogRolling = declare("spark.eventLog.rolling.enabled", boolean, "true",
 		"Whether the log is a directory of parts rather than one file.")
 	EventLogMaxFileSize = declare("spark.eventLog.rolling.maxFileSize", size("b").where("at least 2m", func(n int64) bool { return n >= 2<<20 }), "128m",
 		"The most that a part holds, before compression. Only a part with a single longer line is larger.")
-	EventLogBuffer = declare("spark.eventLog.buffer.kb", size("k").where("from 1k to 64m", func(n int64) bool { return n >= 1<<10 && n <= 64<<20 }), "100k",
-		"How much is gathered before it is compressed and written, unless a flush comes first.")
+	EventLogBuffer = declare("spark.eventLog.buffer.kb", size("k").where("from 1k to 64m", between(1<<10, 64<<20)), "100k",
+		"How much compressed output is gathered for one write to storage, unless a flush comes first.")
 	EventLogWriteTimeout = declare("spark.eventLog.writeTimeout", positive(duration("s")), "60s",
 		"How long storage may take over one operation before the log counts as failed and the job goes on without it. Not a setting of Spark's.")
 	EventLogBlockUpdates = declare("spark.eventLog.logBlockUpdates.enabled", boolean, "false",
@@ -37,6 +43,12 @@ var (
 	EventLogErasureCoding = declare("spark.eventLog.erasureCoding.enabled", boolean, "false",
 		"Whether the log may be erasure coded, on storage that offers it. Local files ignore it.")
 )
+
+var blockSize = size("b").where("from 64b to 32m", between(64, 32<<20))
+
+func between(least, most int64) func(int64) bool {
+	return func(n int64) bool { return least <= n && n <= most }
+}
 
 // codecName accepts a codec's short name or Spark's class for it, and yields the short name.
 func codecName(names ...string) kind[string] {

@@ -3,4 +3,20 @@
 // A log is UTF-8 JSON, one event to a line, in a single file or in a directory
 // of numbered parts; [Name] gives the files' names. Package storage holds the
 // files, and package codec compresses them.
+//
+// # Writing
+//
+// An [EventLoggingListener] turns the events of a bus into lines, and hands
+// them to a [Writer] and to any other [Sink]. A Writer also serves alone, for
+// lines that are already JSON, and [RedactLine] hides their secrets.
+//
+//   - A log has one LogStart line, its first.
+//   - A line is readable when OnEvent returns if Spark flushes after its event,
+//     and otherwise within a second, whatever the codec.
+//   - Whatever fails, the log is an unbroken prefix of its lines. It is marked
+//     complete only once all of them are synced.
+//   - A storage operation that fails or passes its deadline is reported at once
+//     and again by Stop. The job goes on without its log.
+//   - An event that cannot be encoded is reported too, and a gap event takes its
+//     place.
 package eventlog

@@ -1,0 +1,139 @@
+package eventlog
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog/storage"
+)
+
+// output is a Writer's only way to storage. It puts a deadline on each
+// operation and starts none after one has failed, so what is stored is always a
+// prefix of the log and a failed log is never renamed.
+type output struct {
+	timeout   time.Duration
+	onFailure func(error)
+	location  string
+	failure   atomic.Pointer[error]
+
+	ctx    context.Context // ends when an operation is given up on
+	giveUp context.CancelCauseFunc
+
+	busy  slowLock // held by the running operation, which can outlive its deadline
+	store storage.Store
+	file  storage.File
+}
+
+// slowLock is a mutex that is held across calls into storage. Under
+// testing/synctest, time stands still for a goroutine that waits on a
+// sync.Mutex, so the deadline that frees it would never pass.
+type slowLock chan struct{}
+
+func newSlowLock() slowLock { return make(slowLock, 1) }
+func (l slowLock) Lock()    { l <- struct{}{} }
+func (l slowLock) Unlock()  { <-l }
+
+func (o *output) err() error {
+	if failure := o.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+// fail ends the log, and returns its first failure.
+func (o *output) fail(cause error) error {
+	err := fmt.Errorf("writing event log %s: %w", o.location, cause)
+	if o.failure.CompareAndSwap(nil, &err) {
+		o.onFailure(err)
+	}
+	return o.err()
+}
+
+// do runs op unless the log has failed, and returns the log's first failure.
+func (o *output) do(op func() error) error {
+	if err := o.err(); err != nil {
+		return err
+	}
+	if err := o.withDeadline(op); err != nil {
+		return o.fail(err)
+	}
+	return nil
+}
+
+// withDeadline needs a goroutine because a call into a dead mount cannot be interrupted.
+func (o *output) withDeadline(op func() error) error {
+	done := make(chan error, 1)
+	o.busy.Lock()
+	go func() {
+		defer o.busy.Unlock()
+		done <- op()
+	}()
+	deadline := time.NewTimer(o.timeout)
+	defer deadline.Stop()
+	select {
+	case err := <-done:
+		return err
+	case <-deadline.C:
+		o.giveUp(fmt.Errorf("storage did not answer within %v (%s): %w", o.timeout, conf.EventLogWriteTimeout.Key(), os.ErrDeadlineExceeded))
+	case <-o.ctx.Done():
+	}
+	return context.Cause(o.ctx)
+}
+
+func (o *output) create(path string) error {
+	return o.do(func() (err error) {
+		o.file, err = o.store.Create(o.ctx, path)
+		return err
+	})
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	err := o.do(func() error {
+		_, err := o.file.Write(p)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (o *output) flush() error { return o.do(func() error { return o.file.Flush() }) }
+
+func (o *output) syncAndClose() error {
+	if err := o.do(func() error { return o.file.Sync() }); err != nil {
+		return err
+	}
+	return o.do(func() error {
+		file := o.file
+		o.file = nil
+		return file.Close()
+	})
+}
+
+// release closes whatever is open. The log's fate is settled by then, so errors change nothing.
+func (o *output) release() {
+	closeAll := func() error {
+		if o.file != nil {
+			_ = o.file.Close()
+		}
+		if o.store != nil {
+			_ = o.store.Close()
+		}
+		return nil
+	}
+	if o.ctx.Err() == nil {
+		_ = o.withDeadline(closeAll)
+		o.giveUp(nil)
+		return
+	}
+	go func() { // whenever the operation that was given up on returns
+		o.busy.Lock()
+		defer o.busy.Unlock()
+		_ = closeAll()
+	}()
+}

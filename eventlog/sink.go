@@ -1,0 +1,34 @@
+package eventlog
+
+import "context"
+
+// Line is one redacted line of an application's log.
+type Line struct {
+	Number int64  // its place in the log, from 1, which is the LogStart line
+	Event  string // the value of its "Event" key
+	JSON   []byte // without a line feed; read-only, and valid only during the call
+}
+
+// Sink takes the lines of an [EventLoggingListener], in order and one call at a
+// time. The bus waits for each call, so a sink that can be slow keeps a backlog
+// of its own. After its first error a sink is only closed; the others go on.
+type Sink interface {
+	// WriteLine takes the next line. The sink passes it on within a second, even
+	// if no Flush follows.
+	WriteLine(Line) error
+
+	// Flush follows each line after which Spark flushes.
+	Flush() error
+
+	// Close delivers what is left, for as long as ctx allows, and reports what was
+	// not delivered. complete is false if events of the application are missing
+	// from the end.
+	Close(ctx context.Context, complete bool) error
+}
+
+// fileSink is the Sink that spark.eventLog.enabled turns on.
+type fileSink struct{ *Writer }
+
+func (s fileSink) WriteLine(line Line) error { return s.writeLine(line.JSON) }
+
+func (s fileSink) Close(_ context.Context, complete bool) error { return s.end(complete) }

@@ -1,0 +1,130 @@
+package eventlog_test
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sparklog/sparklog/codec"
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/eventlog/storage"
+)
+
+var writtenCodecs = []string{"none", "lz4", "lzf", "snappy", "zstd"}
+
+var layoutSettings = map[string]string{
+	"single":  "spark.eventLog.rolling.enabled=false",
+	"rolling": "spark.eventLog.rolling.enabled=true",
+}
+
+func forEachForm(t *testing.T, test func(t *testing.T, form string, settings ...string)) {
+	for _, codecName := range writtenCodecs {
+		for layout, setting := range layoutSettings {
+			form := codecName + "-" + layout
+			t.Run(form, func(t *testing.T) { test(t, form, setting, "spark.eventLog.compression.codec="+codecName) })
+		}
+	}
+}
+
+func loggingTo(dir string, settings ...string) *conf.SparkConf {
+	return conf.Empty().Set("spark.eventLog.enabled", "true").Set("spark.eventLog.dir", dir).SetPairs(settings...)
+}
+
+func succeed(t testing.TB, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func startWriter(t testing.TB, c *conf.SparkConf) *eventlog.Writer {
+	t.Helper()
+	w, err := eventlog.NewWriter(t.Context(), c, "app", "")
+	succeed(t, err)
+	return w
+}
+
+func startListener(t testing.TB, c *conf.SparkConf, config eventlog.ListenerConfig) *eventlog.EventLoggingListener {
+	t.Helper()
+	config.AppID = cmp.Or(config.AppID, "app")
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	l, err := eventlog.NewEventLoggingListener(t.Context(), c, config)
+	succeed(t, err)
+	return l
+}
+
+// storedLog is what storage holds of a log, taken without this package's reader
+// so that the two halves cannot hide each other's faults.
+type storedLog struct {
+	files    []string // relative to where the search began
+	parts    []string // decompressed, in order
+	complete bool
+	cut      error // why a part did not end cleanly
+}
+
+// lines leaves out a last line that has no end.
+func (s storedLog) lines() []string {
+	lines := strings.Split(strings.Join(s.parts, ""), "\n")
+	return lines[:len(lines)-1]
+}
+
+// storedAt takes a log, or a directory that holds at most one.
+func storedAt(t testing.TB, location string) (log storedLog) {
+	t.Helper()
+	store, root, err := storage.Open(t.Context(), location, nil)
+	succeed(t, err)
+	var visit func(name string)
+	visit = func(name string) {
+		entry, err := store.Stat(t.Context(), path.Join(root, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			return
+		}
+		succeed(t, err)
+		if !entry.IsDir {
+			log.add(t, store, root, name)
+			return
+		}
+		entries, err := store.List(t.Context(), path.Join(root, name))
+		succeed(t, err)
+		slices.SortStableFunc(entries, func(a, b storage.Entry) int {
+			return eventlog.ParseName(a.Name).Index - eventlog.ParseName(b.Name).Index
+		})
+		for _, e := range entries {
+			visit(path.Join(name, e.Name))
+		}
+	}
+	visit("")
+	return log
+}
+
+func (s *storedLog) add(t testing.TB, store storage.Store, root, file string) {
+	s.files = append(s.files, file)
+	base := path.Base(path.Join(root, file))
+	name := eventlog.ParseName(base)
+	if strings.HasPrefix(base, ".") {
+		return
+	}
+	if name.Kind != eventlog.RollingPart && !name.InProgress {
+		s.complete = true
+	}
+	if name.Kind == eventlog.StatusMarker {
+		return
+	}
+	f, err := store.Open(t.Context(), path.Join(root, file), 0, storage.ToEnd)
+	succeed(t, err)
+	defer f.Close()
+	r := codec.NewReader(f, codec.None)
+	defer r.Close()
+	text, err := io.ReadAll(r)
+	if named := r.Codec().Suffix(); err == nil && len(text) > 0 && strings.TrimPrefix(named, ".") != name.Codec {
+		t.Errorf("%s holds %v", base, r.Codec())
+	}
+	s.parts, s.cut = append(s.parts, string(text)), errors.Join(s.cut, err)
+}

@@ -1,0 +1,267 @@
+package eventlog
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/sparklog/sparklog/codec"
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog/storage"
+)
+
+// flushDelay is the longest that a line waits unflushed. It leaves a follower
+// time to show the line within a second.
+const flushDelay = 500 * time.Millisecond
+
+// ErrNotALine is returned for a line that is blank or holds a line feed. Spark
+// stops reading at one, and shows the log as complete all the same.
+var ErrNotALine = errors.New("a line of an event log cannot be blank or hold a line feed")
+
+var lineFeed = []byte{'\n'}
+
+// Writer writes lines, as they are, into a new event log. It is safe for
+// concurrent use.
+//
+// A line can be read within a second of being written, or when Flush returns.
+// The first storage operation that fails or passes spark.eventLog.writeTimeout
+// ends the log: it keeps its in-progress name, and every later call returns
+// that error.
+type Writer struct {
+	settings writerSettings
+	out      *output
+	place    *placement
+
+	mu         slowLock
+	compressor *codec.Writer // writes to buffer, which writes to out
+	buffer     *bufio.Writer
+	partSize   int64
+	flushTimer *time.Timer // not nil while lines wait unflushed
+	closed     bool
+}
+
+type writerSettings struct {
+	dir                string
+	codec              codec.Codec
+	codecOptions       []codec.Option
+	rolling, overwrite bool
+	maxPartSize        int64
+	bufferSize         int64
+	timeout            time.Duration
+}
+
+func readWriterSettings(c *conf.SparkConf) (s writerSettings, err error) {
+	r := c.Reader()
+	s = writerSettings{
+		dir:         conf.EventLogDir.Read(r),
+		rolling:     conf.EventLogRolling.Read(r),
+		overwrite:   conf.EventLogOverwrite.Read(r),
+		maxPartSize: conf.EventLogMaxFileSize.Read(r),
+		bufferSize:  conf.EventLogBuffer.Read(r),
+		timeout:     conf.EventLogWriteTimeout.Read(r),
+	}
+	name := codec.None.String()
+	if conf.EventLogCompress.Read(r) {
+		name = conf.EventLogCodec.Or(c, conf.IOCodec.Or(c, conf.EventLogCodec)).Read(r)
+	}
+	s.codec, err = codec.Parse(name)
+	switch s.codec {
+	case codec.Zstd:
+		s.codecOptions = append(s.codecOptions, codec.WithLevel(conf.ZstdLevel.Read(r)))
+	case codec.LZ4:
+		s.codecOptions = append(s.codecOptions, codec.WithBlockSize(int(conf.LZ4BlockSize.Read(r))))
+	case codec.Snappy:
+		s.codecOptions = append(s.codecOptions, codec.WithBlockSize(int(conf.SnappyBlockSize.Read(r))))
+	}
+	if r.Err() != nil {
+		return s, r.Err()
+	}
+	return s, err
+}
+
+// NewWriter starts the log of an application's attempt; attemptID may be empty.
+// The spark.eventLog.* settings of c choose the directory, layout and codec, and
+// spark.eventLog.enabled is not consulted. ctx covers only this call. The caller
+// ends the log with Close or Abandon.
+func NewWriter(ctx context.Context, c *conf.SparkConf, appID, attemptID string) (*Writer, error) {
+	return newWriter(ctx, c, appID, attemptID, func(error) {})
+}
+
+// newWriter also takes whom to tell of a failure once the log is open, which can
+// happen between calls.
+func newWriter(ctx context.Context, c *conf.SparkConf, appID, attemptID string, onFailure func(error)) (*Writer, error) {
+	if appID == "" {
+		return nil, errors.New("an event log needs an application id")
+	}
+	settings, err := readWriterSettings(c)
+	if err != nil {
+		return nil, err
+	}
+	out := &output{timeout: settings.timeout, onFailure: func(error) {}, location: "of " + appID, busy: newSlowLock()}
+	out.ctx, out.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
+	stopWatching := context.AfterFunc(ctx, func() { out.giveUp(context.Cause(ctx)) })
+
+	w := &Writer{settings: settings, out: out, mu: newSlowLock(), buffer: bufio.NewWriterSize(out, int(settings.bufferSize))}
+	if err = ctx.Err(); err == nil {
+		err = w.open(c, BaseName(appID, attemptID))
+	}
+	if !stopWatching() && err == nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		out.release()
+		return nil, err
+	}
+	out.onFailure = onFailure
+	return w, nil
+}
+
+func (w *Writer) open(c *conf.SparkConf, base string) error {
+	var root string
+	err := w.out.do(func() (err error) {
+		w.out.store, root, err = storage.Open(w.out.ctx, w.settings.dir, c)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	w.place = newPlacement(w.out, w.settings, root, base)
+	w.out.location = w.out.store.Location(w.place.finishedPath())
+	if err := w.place.claim(); err != nil {
+		return err
+	}
+	return w.startStream()
+}
+
+func (w *Writer) startStream() error {
+	compressor, err := w.settings.codec.NewWriter(w.buffer, w.settings.codecOptions...)
+	if err != nil {
+		return w.out.fail(err)
+	}
+	w.compressor, w.partSize = compressor, 0
+	return w.place.createStream()
+}
+
+// endStream syncs every part, so that a power cut cannot keep one and lose the one before.
+func (w *Writer) endStream() error {
+	if err := w.drain(w.compressor.Close); err != nil {
+		return err
+	}
+	return w.out.syncAndClose()
+}
+
+// drain empties the compressor, by its Flush or Close, and then the buffer.
+func (w *Writer) drain(emptyCompressor func() error) error {
+	if w.flushTimer != nil {
+		w.flushTimer.Stop()
+		w.flushTimer = nil
+	}
+	if err := errors.Join(emptyCompressor(), w.buffer.Flush()); err != nil {
+		return w.out.fail(err)
+	}
+	return nil
+}
+
+// Location returns where the log is once complete. Until then, a single file's
+// name has ".inprogress" added.
+func (w *Writer) Location() string { return w.out.location }
+
+func (w *Writer) usable() error {
+	if err := w.out.err(); err != nil || !w.closed {
+		return err
+	}
+	return fmt.Errorf("event log %s: %w", w.Location(), fs.ErrClosed)
+}
+
+// WriteLine adds one line, given without its line feed. It does not keep line.
+// After [ErrNotALine] the log can go on.
+func (w *Writer) WriteLine(line []byte) error {
+	if !isLine(line) {
+		return ErrNotALine
+	}
+	return w.writeLine(line)
+}
+
+func isLine(line []byte) bool {
+	return len(bytes.TrimSpace(line)) > 0 && bytes.IndexByte(line, '\n') < 0
+}
+
+func (w *Writer) writeLine(line []byte) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.usable(); err != nil {
+		return err
+	}
+	size := int64(len(line) + len(lineFeed))
+	if w.settings.rolling && w.partSize > 0 && w.partSize+size > w.settings.maxPartSize {
+		if err := w.endStream(); err != nil {
+			return err
+		}
+		if err := w.startStream(); err != nil {
+			return err
+		}
+	}
+	w.partSize += size
+	if w.flushTimer == nil {
+		// A failure here is kept for the next call.
+		w.flushTimer = time.AfterFunc(flushDelay, func() { _ = w.Flush() })
+	}
+	if err := w.compress(line); err != nil {
+		return w.out.fail(err)
+	}
+	return nil
+}
+
+// compress passes a line and its line feed in one write where they fit, so that
+// zstd frames end at line ends and a damaged frame costs only its own lines.
+func (w *Writer) compress(line []byte) error {
+	if room := w.compressor.AvailableBuffer(); len(line) < cap(room) {
+		_, err := w.compressor.Write(append(append(room, line...), '\n'))
+		return err
+	}
+	if _, err := w.compressor.Write(line); err != nil {
+		return err
+	}
+	_, err := w.compressor.Write(lineFeed)
+	return err
+}
+
+// Flush lets readers see every line so far. The lines then survive the death of
+// the process, but not yet a power cut.
+func (w *Writer) Flush() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.usable(); err != nil || w.flushTimer == nil {
+		return err
+	}
+	if err := w.drain(w.compressor.Flush); err != nil {
+		return err
+	}
+	return w.out.flush()
+}
+
+// Close syncs the log and then marks it complete. After the first Close or
+// Abandon, either only repeats the result.
+func (w *Writer) Close() error { return w.end(true) }
+
+// Abandon syncs the log and leaves it in progress, as befits one whose last
+// lines never came.
+func (w *Writer) Abandon() error { return w.end(false) }
+
+func (w *Writer) end(complete bool) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return w.out.err()
+	}
+	w.closed = true
+	defer w.out.release()
+	if err := w.endStream(); err != nil || !complete {
+		return err
+	}
+	return w.place.markComplete()
+}
