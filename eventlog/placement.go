@@ -125,8 +125,10 @@ func (p *placement) createStream() error {
 }
 
 func (p *placement) markComplete() error {
-	if err := p.evict(p.finishedMarker().String()); err != nil {
-		return err
+	if !p.overwrite { // the rename would replace a file that has come since
+		if err := p.evict(p.finishedMarker().String()); err != nil {
+			return err
+		}
 	}
 	return p.out.do(func() error {
 		return p.out.store.Rename(p.out.ctx, p.pathOf(p.marker), p.pathOf(p.finishedMarker()))

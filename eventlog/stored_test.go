@@ -3,6 +3,7 @@ package eventlog_test
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/conf"
@@ -120,11 +123,25 @@ func (s *storedLog) add(t testing.TB, store storage.Store, root, file string) {
 	f, err := store.Open(t.Context(), path.Join(root, file), 0, storage.ToEnd)
 	succeed(t, err)
 	defer f.Close()
-	r := codec.NewReader(f, codec.None)
+	text, err := decompress(f, name.Codec)
+	s.parts, s.cut = append(s.parts, string(text)), errors.Join(s.cut, err)
+}
+
+func decompress(stored io.Reader, suffix string) ([]byte, error) {
+	if suffix == "zstd" {
+		// Package codec pools its zstd decoders, whose channels cannot leave a synctest bubble.
+		r, err := zstd.NewReader(stored, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+		defer r.Close()
+		return io.ReadAll(r)
+	}
+	r := codec.NewReader(stored, codec.None)
 	defer r.Close()
 	text, err := io.ReadAll(r)
-	if named := r.Codec().Suffix(); err == nil && len(text) > 0 && strings.TrimPrefix(named, ".") != name.Codec {
-		t.Errorf("%s holds %v", base, r.Codec())
+	if len(text) > 0 && r.Codec().String() != cmp.Or(suffix, "none") {
+		return nil, fmt.Errorf("a file named for %q holds %v", suffix, r.Codec())
 	}
-	s.parts, s.cut = append(s.parts, string(text)), errors.Join(s.cut, err)
+	return text, err
 }

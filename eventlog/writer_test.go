@@ -202,3 +202,25 @@ func TestTheContextOfNewWriterCoversOnlyThatCall(t *testing.T) {
 		succeed(t, writeLines(w, "{}"), w.Close())
 	})
 }
+
+func TestTheFormatPageShowsWhatIsWritten(t *testing.T) {
+	page, err := os.ReadFile("../docs/event-log.md")
+	succeed(t, err)
+	sample := func(language string) string {
+		_, rest, _ := strings.Cut(string(page), "```"+language+"\n")
+		block, _, _ := strings.Cut(rest, "\n```")
+		return block
+	}
+	lines := strings.Split(sample("json"), "\n")
+	if got := sunk(t, "", decodeLines(t, lines)...).lines; !slices.Equal(got, lines) {
+		t.Errorf("the sample's events are written as %q", got)
+	}
+
+	w := startWriter(t, loggingTo(t.TempDir(), layoutSettings["single"], "spark.eventLog.compression.codec=lz4"))
+	succeed(t, writeLines(w, "{}"), w.Close())
+	stored, err := os.ReadFile(w.Location())
+	succeed(t, err)
+	if got := fmt.Sprintf("%x", stored); got != strings.Join(strings.Fields(sample("hex")), "") {
+		t.Errorf("the lz4 sample is written as %s", got)
+	}
+}
