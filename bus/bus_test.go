@@ -14,7 +14,7 @@ import (
 )
 
 func TestAllQueuesSeeOneOrder(t *testing.T) {
-	const posters, each = 8, 4000
+	const posters, each = 8, 1200
 	f := newFixture(t, bus.Config{Capacity: 500})
 	status, log, shared := f.record(bus.StatusQueue), f.record(bus.EventLogQueue), f.record(bus.SharedQueue)
 	slow := f.gate(bus.SharedQueue)

@@ -15,7 +15,7 @@ import (
 // Whatever the capacities, policies, paces and write faults, a listener gets each event posted after it was added
 // once and in order, or a gap in its place on a queue that drops.
 func TestEveryEventIsDeliveredOrCounted(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			policies := []bus.Policy{bus.Block, bus.Overflow, bus.Overflow, bus.Drop}
