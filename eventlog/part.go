@@ -1,0 +1,253 @@
+package eventlog
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/sparklog/sparklog/codec"
+	"github.com/sparklog/sparklog/eventlog/storage"
+)
+
+// MaxLineLength is the longest line that is read, with its line ending. A
+// longer one is skipped and reported.
+const MaxLineLength = 128 << 20
+
+const (
+	minReadBuffer = 4 << 10
+	// maxPreamble is how far into a file its first event is looked for.
+	maxPreamble = 1 << 20
+)
+
+var (
+	byteOrderMark = []byte("\xef\xbb\xbf")
+	eventStart    = []byte(`{"Event":`)
+)
+
+func hasEvent(text []byte) bool { return bytes.Contains(text, []byte(`"Event"`)) }
+
+// A partFile reads a stored file, and can go on after its end or an error. It
+// holds the file open only while there is something to read.
+type partFile struct {
+	ctx    context.Context
+	store  storage.Store
+	path   string
+	offset int64
+	atEnd  bool // until someone clears it to look again
+	open   io.ReadCloser
+	head   []byte // the first bytes, for naming a foreign format
+	damage error  // in the zip around the file; it ends the file
+}
+
+func (f *partFile) Read(p []byte) (n int, err error) {
+	if f.atEnd {
+		return 0, io.EOF
+	}
+	if f.open == nil {
+		f.open, err = f.store.Open(f.ctx, f.path, f.offset, storage.ToEnd)
+	}
+	if err == nil {
+		n, err = f.open.Read(p)
+	}
+	if f.offset == 0 {
+		f.head = bytes.Clone(p[:min(n, codec.DetectLen)])
+	}
+	f.offset += int64(n)
+	if errors.Is(err, errBadZip) {
+		f.damage, err = err, io.EOF
+	}
+	if err != nil {
+		f.atEnd = err == io.EOF
+		f.close()
+	}
+	return n, err
+}
+
+func (f *partFile) close() {
+	if f.open != nil {
+		_ = f.open.Close() // nothing was written
+		f.open = nil
+	}
+}
+
+// A partReader turns one file into runs of whole lines.
+type partReader struct {
+	name     string
+	file     partFile
+	stream   *codec.Reader
+	problems []Problem // met since they were last taken
+
+	rest     []byte // what followed the last whole line
+	unproven bool   // the file may be no event log
+	atStart  bool   // a byte order mark may come
+	adrift   bool   // what comes next may be the end of a lost line
+	skipping bool   // what comes next is the end of a line that is too long
+}
+
+func newPartReader(ctx context.Context, l *Log, p Part) *partReader {
+	r := &partReader{name: p.Name, file: partFile{ctx: ctx, store: l.store, path: l.pathOf(p.Name)}, atStart: true}
+	r.stream = codec.NewReader(&r.file, codecHint(p.Name))
+	return r
+}
+
+func codecHint(name string) codec.Codec {
+	switch suffix := strings.ToLower(ParseName(name).Codec); suffix {
+	case "gz":
+		return codec.Gzip
+	case "zst":
+		return codec.Zstd
+	default:
+		c, _ := codec.Parse(suffix) // None, if it is no codec's
+		return c
+	}
+}
+
+func (r *partReader) close() {
+	_ = r.stream.Close() // only releases memory
+	r.file.close()
+}
+
+// read returns at least one whole line, at the start of buf or of a larger
+// buffer, or an error. After any error it can be called again.
+func (r *partReader) read(buf []byte) ([]byte, error) {
+	text := append(buf[:0:min(cap(buf), MaxLineLength)], r.rest...)
+	r.rest = r.rest[:0]
+	for {
+		if err := r.file.ctx.Err(); err != nil {
+			r.rest = append(r.rest, text...)
+			return nil, err
+		}
+		if len(text) >= MaxLineLength {
+			r.report(LineTooLong, 0, fmt.Sprintf("a line is longer than the limit of %d MiB, and is skipped", MaxLineLength>>20))
+			text, r.skipping = text[:0], true
+		}
+		text = withRoom(text)
+		searched := len(text)
+		n, err := r.stream.Read(text[len(text):min(cap(text), MaxLineLength)])
+		text = text[:len(text)+n]
+
+		if damage, ok := errors.AsType[*codec.DamageError](err); ok {
+			if r.unproven && foreignFormat(r.file.head) != "" {
+				return nil, r.notALog(text)
+			}
+			r.reportDamage(damage)
+			text, r.unproven, r.adrift, r.skipping = text[:0], false, true, false
+			continue
+		}
+		if err == io.EOF && r.file.damage != nil {
+			r.report(DamagedFrame, r.file.offset, r.file.damage.Error())
+			text, r.unproven, r.file.damage = text[:0], false, nil
+		}
+		if r.unproven {
+			searched = 0
+			switch {
+			case hasEvent(text):
+				r.unproven = false
+			case err == io.EOF || len(text) >= maxPreamble:
+				return nil, r.notALog(text)
+			case err == nil:
+				continue
+			}
+		}
+		switch {
+		case err == io.EOF && len(text) > 0:
+			text = append(text, '\n')
+		case err != nil:
+			r.rest = append(r.rest, text...)
+			return nil, err
+		}
+
+		end := afterLastNewline(text, searched)
+		if end == 0 {
+			if r.skipping {
+				text = text[:0]
+			}
+			continue
+		}
+		if drop := r.unwantedPrefix(text); drop > 0 {
+			text, end = append(text[:0], text[drop:]...), end-drop
+		}
+		if end > 0 {
+			r.rest = append(r.rest, text[end:]...)
+			return text[:end], nil
+		}
+	}
+}
+
+// unwantedPrefix returns how much to leave out of text, which has a whole line.
+func (r *partReader) unwantedPrefix(text []byte) (n int) {
+	switch {
+	case r.skipping || r.adrift && !bytes.HasPrefix(text, eventStart):
+		n = bytes.IndexByte(text, '\n') + 1
+	case r.atStart && bytes.HasPrefix(text, byteOrderMark):
+		n = len(byteOrderMark)
+	}
+	r.atStart, r.adrift, r.skipping = false, false, false
+	return n
+}
+
+// withRoom doubles a buffer that the start of a line has mostly filled.
+func withRoom(text []byte) []byte {
+	if cap(text) >= MaxLineLength || cap(text)-len(text) >= max(cap(text)/4, 1) {
+		return text
+	}
+	return append(make([]byte, 0, min(max(2*cap(text), minReadBuffer), MaxLineLength)), text...)
+}
+
+// afterLastNewline returns the end of text's last whole line, or 0 if none ends
+// in text[from:]. It searches forwards in strides because only that is
+// vectorised, and a plan's line can fill most of a buffer.
+func afterLastNewline(text []byte, from int) int {
+	const stride = 512
+	for end := len(text); end > from; end -= stride {
+		if start := max(from, end-stride); bytes.IndexByte(text[start:end], '\n') >= 0 {
+			return bytes.LastIndexByte(text[:end], '\n') + 1
+		}
+	}
+	return 0
+}
+
+func (r *partReader) report(kind ProblemKind, offset int64, cause string) {
+	r.problems = append(r.problems, Problem{Kind: kind, File: r.name, Offset: offset, Cause: cause})
+}
+
+func (r *partReader) reportDamage(d *codec.DamageError) {
+	if d.Cut {
+		r.report(CutTail, d.Offset, fmt.Sprintf("the %v stream is cut short", d.Codec))
+	} else if len(r.problems) == 0 { // otherwise the same gap goes on
+		r.report(DamagedFrame, d.Offset, fmt.Sprintf("damaged %v data is skipped: %v", d.Codec, d.Cause))
+	}
+}
+
+// notALog says what the file is instead, given the text that it begins with.
+func (r *partReader) notALog(text []byte) error {
+	cause := "it does not begin with JSON events"
+	if format := cmp.Or(foreignFormat(r.file.head), foreignFormat(text)); format != "" {
+		cause = "it is " + format
+	} else if len(text) == 0 {
+		cause = "it is empty"
+	}
+	return fmt.Errorf("%s: %w: %s", r.file.store.Location(r.file.path), ErrNotALog, cause)
+}
+
+// foreignFormat names a format that people save logs in, and the way out of it.
+func foreignFormat(head []byte) string {
+	for _, f := range []struct{ magic, name string }{
+		{"\xff\xfe", "UTF-16 text; save it as UTF-8"},
+		{"\xfe\xff", "UTF-16 text; save it as UTF-8"},
+		{"\x04\x22\x4d\x18", "in the lz4 program's format, which is not Spark's; decompress it"},
+		{"\xff\x06\x00\x00sNaPpY", "in snappy's framing format, which is not Spark's; decompress it"},
+		{"\xfd7zXZ\x00", "compressed with xz; decompress it"},
+		{"BZh", "compressed with bzip2; decompress it"},
+		{zipMagic, "a zip; end its name with .zip"},
+	} {
+		if bytes.HasPrefix(head, []byte(f.magic)) {
+			return f.name
+		}
+	}
+	return ""
+}

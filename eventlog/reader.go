@@ -1,0 +1,257 @@
+package eventlog
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"sync/atomic"
+)
+
+// A Chunk is a run of lines, and what was lost just before it.
+type Chunk struct {
+	// Data is whole lines, each ending in a newline. It is empty only if there
+	// are Problems.
+	Data []byte
+	// Part is the name of the file that Data is from. It stays the same for a
+	// file that is renamed while it is read.
+	Part     string
+	Problems []Problem
+}
+
+// A Reader reads a log's parts in order, and follows a log in progress. Only
+// Progress may be called while another method runs.
+type Reader struct {
+	ctx context.Context
+	log *Log // as last seen
+
+	part     Part        // being read, or the last that was
+	begun    bool        // part is set
+	lines    *partReader // nil between parts
+	problems []Problem   // for the next chunk
+	err      error       // that every further Read returns
+
+	rollovers    int  // the number that the next Databricks part should state
+	checkedPart  bool // its number was looked for
+	previousName string
+
+	passed      int64 // stored bytes of the parts before this one
+	done, total atomic.Int64
+}
+
+// NewReader returns a Reader at the start of the log. ctx covers its whole life.
+func (l *Log) NewReader(ctx context.Context) *Reader {
+	r := &Reader{ctx: ctx, log: l}
+	r.total.Store(l.Size)
+	if l.layout == rollingLayout && !l.marked {
+		r.report(MissingMarker, path.Base(l.dir), "the appstatus_ marker is missing, so the log may not be complete")
+	}
+	return r
+}
+
+// Read decompresses the next lines straight into buf, using all its capacity,
+// and keeps no hold on it. Data starts where buf does, unless a line needed a
+// larger buffer, which is then the caller's too. 1 MiB suits a full replay; a
+// small buffer makes reading only the head cheap.
+//
+// Read returns a chunk or an error, never both. The error is [io.EOF] at the
+// end of a finished log, and [ErrNoMoreYet] at the end of one in progress; the
+// next Read then looks for more, through rolling and the final rename. Damage
+// is no error, but one of the chunk's Problems. After an error from storage,
+// Read can be called again.
+func (r *Reader) Read(buf []byte) (Chunk, error) {
+	data, err := r.read(buf)
+	r.measure()
+	if err == io.EOF || errors.Is(err, ErrNotALog) || errors.Is(err, ErrChanged) {
+		r.err = err
+	}
+	if err != nil && (len(r.problems) == 0 || r.err == nil && !errors.Is(err, ErrNoMoreYet)) {
+		return Chunk{}, err
+	}
+	chunk := Chunk{Data: data, Part: r.part.Name, Problems: r.problems}
+	r.problems = nil
+	return chunk, nil
+}
+
+func (r *Reader) read(buf []byte) ([]byte, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	for lookedAgain := false; ; {
+		if r.lines == nil && !r.nextPart() {
+			if !r.log.InProgress {
+				return nil, io.EOF
+			}
+			// The newest part has vanished; another may follow it.
+			if lookedAgain {
+				return nil, ErrNoMoreYet
+			}
+			lookedAgain = true
+			if err := r.refresh(); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		// The listing comes before the reading, so a part that it shows to be
+		// complete is read to its true end.
+		r.lines.stream.Growing = r.log.InProgress && r.part.index >= r.log.Parts[len(r.log.Parts)-1].index
+		data, err := r.lines.read(buf)
+		r.problems, r.lines.problems = append(r.problems, r.lines.problems...), nil
+		switch {
+		case err == nil:
+			r.checkRollover(data)
+			return data, nil
+		case err == io.EOF:
+			r.endPart()
+			err = nil
+		case errors.Is(err, ErrNoMoreYet) && !lookedAgain:
+			lookedAgain = true
+			err = r.refresh()
+		case errors.Is(err, fs.ErrNotExist):
+			err = r.relocate(err)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// nextPart starts on the part after r.part, if there is one.
+func (r *Reader) nextPart() bool {
+	i := slices.IndexFunc(r.log.Parts, func(p Part) bool { return !r.begun || p.index > r.part.index })
+	if i < 0 {
+		return false
+	}
+	next, expected, begun := r.log.Parts[i], r.part.index+1, r.begun
+	r.previousName, r.part, r.begun, r.checkedPart = r.part.Name, next, true, false
+	switch {
+	case next.Compacted && begun:
+		// Reading it would repeat events.
+		r.report(Compacted, next.Name, "Spark compacted "+partNumbers(expected, next.index)+" during the reading")
+		return r.nextPart()
+	case next.Compacted:
+		r.report(Compacted, next.Name, "Spark compacted the log up to here, dropping the events of finished jobs, queries and executors")
+	case r.log.layout == rollingLayout && next.index > expected:
+		r.report(MissingPart, next.Name, "the log lacks "+partNumbers(expected, next.index-1)+", before this file")
+	}
+	r.lines = newPartReader(r.ctx, r.log, next)
+	r.lines.unproven = r.log.layout == singleLayout
+	return true
+}
+
+func partNumbers(first, last int) string {
+	if first == last {
+		return fmt.Sprintf("part %d", first)
+	}
+	return fmt.Sprintf("parts %d to %d", first, last)
+}
+
+func (r *Reader) endPart() {
+	r.passed += r.lines.stream.Offset()
+	r.lines.close()
+	r.lines = nil
+}
+
+// refresh lists the log again, and lets the part at hand be read further.
+func (r *Reader) refresh() error {
+	now, err := r.log.Refresh(r.ctx)
+	if err != nil {
+		return err
+	}
+	if r.lines != nil {
+		was, _ := r.log.samePart(r.part)
+		if is, ok := now.samePart(r.part); ok {
+			if is.Size < was.Size {
+				return fmt.Errorf("%s: %w: %s has shrunk", now.Path, ErrChanged, is.Name)
+			}
+			r.lines.file.path = now.pathOf(is.Name)
+		}
+		r.lines.file.atEnd = false
+	}
+	r.log = now
+	return nil
+}
+
+// samePart finds a part from another listing of the log.
+func (l *Log) samePart(p Part) (Part, bool) {
+	for _, q := range slices.Backward(l.Parts) {
+		if q.index == p.index && q.Compacted == p.Compacted {
+			return q, true
+		}
+	}
+	return Part{}, false
+}
+
+// relocate deals with a part that is not where it was listed.
+func (r *Reader) relocate(notFound error) error {
+	tried := r.lines.file.path
+	if err := r.refresh(); err != nil || r.lines.file.path != tried {
+		return err
+	}
+	if r.log.layout == singleLayout {
+		return notFound
+	}
+	untouched := r.passed+r.lines.file.offset == 0
+	r.endPart()
+	if _, listed := r.log.samePart(r.part); untouched && !listed {
+		r.part, r.begun = Part{}, false // start afresh, from a compacted part if there is one
+	} else {
+		r.report(MissingPart, r.part.Name, "the file vanished before it was read to its end")
+	}
+	return nil
+}
+
+// checkRollover reports a missing Databricks part. Their names show no gap, but
+// the first line of each has its number.
+func (r *Reader) checkRollover(data []byte) {
+	if r.log.layout != rolloverLayout || r.checkedPart {
+		return
+	}
+	r.checkedPart = true
+	metadata := struct {
+		Number int `json:"Rollover Number"`
+	}{r.rollovers}
+	if first, _, _ := bytes.Cut(data, []byte{'\n'}); json.Unmarshal(first, &metadata) == nil && metadata.Number > r.rollovers {
+		place := "before this file"
+		if r.previousName != "" {
+			place = "between " + r.previousName + " and this file"
+		}
+		r.report(MissingPart, r.part.Name, "the log lacks rollover "+partNumbers(r.rollovers, metadata.Number-1)+", "+place)
+	}
+	r.rollovers = metadata.Number + 1
+}
+
+func (r *Reader) report(kind ProblemKind, file, cause string) {
+	r.problems = append(r.problems, Problem{Kind: kind, File: file, Cause: cause})
+}
+
+func (r *Reader) measure() {
+	done := r.passed
+	if r.lines != nil {
+		done += r.lines.stream.Offset()
+	}
+	r.total.Store(max(done, r.log.Size))
+	r.done.Store(done)
+}
+
+// Progress returns how many stored bytes have been read, and how many there are.
+func (r *Reader) Progress() (done, total int64) {
+	return r.done.Load(), r.total.Load()
+}
+
+// Log returns the log as the Reader last saw it.
+func (r *Reader) Log() *Log { return r.log }
+
+// Close releases the Reader's file and memory.
+func (r *Reader) Close() error {
+	if r.lines != nil {
+		r.endPart()
+	}
+	r.problems, r.err = nil, fs.ErrClosed
+	return nil
+}

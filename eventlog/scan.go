@@ -1,0 +1,125 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sparklog/sparklog/eventlog/storage"
+)
+
+// A scan gathers what one listing of a source finds.
+type scan struct {
+	logs    []*Log
+	skipped []Skipped
+
+	knownZips, zips map[string]listedZip // of the previous scan, and of this one
+}
+
+// A listedZip spares the next scan from opening an archive that has not changed.
+type listedZip struct {
+	file  storage.Entry
+	store *zipStore
+	err   error // what is wrong with the archive's content
+}
+
+func (sc *scan) skip(store storage.Store, file, reason string) {
+	sc.skipped = append(sc.skipped, Skipped{store.Location(file), reason})
+}
+
+// addDirectory adds the log whose parts are in dir, if there is one. With
+// search set, it takes whatever else is there for more logs.
+func (sc *scan) addDirectory(ctx context.Context, store storage.Store, dir string, search bool) error {
+	entries, err := store.List(ctx, dir)
+	if err != nil {
+		return err
+	}
+	layout := layoutOf(dir, entries)
+	var log *Log
+	if layout != singleLayout {
+		log, entries = directoryLog(store, dir, entries, layout)
+	}
+	switch {
+	case log != nil:
+		sc.logs = append(sc.logs, log)
+	case layout == rollingLayout:
+		sc.skip(store, dir, "a rolling log's directory with no events_ file")
+		return nil
+	case !search:
+		sc.skip(store, dir, "a directory that is not one log; name it as a source to search it")
+		return nil
+	}
+	search = search && layout != rollingLayout
+	for _, e := range entries {
+		file := path.Join(dir, e.Name)
+		switch {
+		case isSideFile(e.Name):
+		case isHidden(e.Name):
+			sc.skip(store, file, "a hidden file")
+		case !search:
+			sc.skip(store, file, "not a part of the log in its directory")
+		default:
+			// What vanishes during the scan was deleted, and is not missed.
+			if err := sc.addEntry(ctx, store, dir, e, entries); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				sc.skip(store, file, err.Error())
+			}
+		}
+	}
+	return nil
+}
+
+func (sc *scan) addEntry(ctx context.Context, store storage.Store, dir string, e storage.Entry, siblings []storage.Entry) error {
+	_, inZip := store.(*zipStore)
+	isZip := strings.EqualFold(path.Ext(e.Name), ".zip")
+	switch {
+	case e.IsDir:
+		return sc.addDirectory(ctx, store, path.Join(dir, e.Name), inZip)
+	case e.Size == 0:
+		return errors.New("an empty file")
+	case isZip && inZip:
+		return errors.New("a zip inside a zip; unpack the outer one")
+	case isZip:
+		return sc.addZip(ctx, store, path.Join(dir, e.Name), e)
+	}
+	if twin, ok := laterTwin(e, siblings); ok {
+		return errors.New("superseded by " + twin)
+	}
+	sc.logs = append(sc.logs, singleLog(store, dir, e))
+	return nil
+}
+
+// laterTwin finds the file that supersedes e when a log is there under both its
+// names: an interrupted rename leaves the finished one to read, and a new run
+// that overwrites an old one, the one in progress.
+func laterTwin(e storage.Entry, sorted []storage.Entry) (string, bool) {
+	name, inProgress := strings.CutSuffix(e.Name, inProgressSuffix)
+	if !inProgress {
+		name += inProgressSuffix
+	}
+	i, ok := slices.BinarySearchFunc(sorted, name, func(e storage.Entry, name string) int { return strings.Compare(e.Name, name) })
+	if !ok || sorted[i].Size == 0 {
+		return "", false
+	}
+	if inProgress {
+		return name, !e.ModTime.After(sorted[i].ModTime)
+	}
+	return name, sorted[i].ModTime.After(e.ModTime)
+}
+
+func (sc *scan) addZip(ctx context.Context, store storage.Store, archive string, file storage.Entry) error {
+	z, ok := sc.knownZips[archive]
+	if !ok || z.file.Size != file.Size || !z.file.ModTime.Equal(file.ModTime) {
+		z = listedZip{file: file}
+		if z.store, z.err = openZip(ctx, store, archive, file); z.err != nil && !errors.Is(z.err, errBadZip) {
+			return z.err // worth another try
+		}
+	}
+	sc.zips[archive] = z
+	if z.err != nil {
+		return z.err
+	}
+	return sc.addDirectory(ctx, z.store, "/", true)
+}
