@@ -10,6 +10,8 @@ type decoder interface {
 	// unit, and errRoom, with the room that it needs as n, if s.dst is too
 	// small. Any other error is damage.
 	decode(s step) (used, n int, err error)
+	// lead is the first byte of every place that startsAt accepts.
+	lead() byte
 	// startsAt reports whether decoding could begin afresh at in[0]: nil,
 	// errShort if it cannot tell yet, or another error.
 	startsAt(in []byte) error

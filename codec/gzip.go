@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"io"
 	"iter"
 
@@ -42,10 +43,10 @@ func (d *gzipDecoder) decode(s step) (used, n int, err error) {
 	switch {
 	case used > 0 || n > 0:
 		return used, n, nil
-	case d.err == io.EOF:
+	case errors.Is(d.err, io.EOF):
 		d.abandon()
 		return 0, 0, nil
-	case d.err == nil || d.err == io.ErrUnexpectedEOF:
+	case d.err == nil || errors.Is(d.err, io.ErrUnexpectedEOF):
 		return 0, 0, errShort
 	}
 	return 0, 0, d.err
@@ -65,6 +66,8 @@ func (d *gzipDecoder) readMember(suspend func(struct{}) bool) {
 		}
 	}
 }
+
+func (*gzipDecoder) lead() byte { return gzipMagic[0] }
 
 func (*gzipDecoder) startsAt(in []byte) error {
 	const headerLen, reservedFlags = 10, 0xe0

@@ -108,6 +108,8 @@ func (d *lz4Decoder) decode(s step) (used, n int, err error) {
 	return used, len(out), nil
 }
 
+func (*lz4Decoder) lead() byte { return lz4Magic[0] }
+
 func (*lz4Decoder) startsAt(in []byte) error {
 	_, err := parseLZ4Header(in)
 	return err

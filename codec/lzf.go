@@ -64,6 +64,8 @@ func (*lzfDecoder) decode(s step) (used, n int, err error) {
 	return used, n, nil
 }
 
+func (*lzfDecoder) lead() byte { return lzfMagic[0] }
+
 // startsAt does not trust so short a magic: the chunk must decode and, as any
 // bytes pass for a stored chunk, one of those must lead to another chunk.
 func (d *lzfDecoder) startsAt(in []byte) error {

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -128,7 +129,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 	if n == 0 {
 		return 0, err
 	}
-	if err != io.EOF && err != ErrNoMoreYet { // these two are for the next Read to find afresh
+	if !errors.Is(err, io.EOF) && !errors.Is(err, ErrNoMoreYet) { // these two are for the next Read to find afresh
 		r.pending = err
 	}
 	return n, nil
@@ -177,7 +178,7 @@ func (r *Reader) readPlain(p []byte) (n int, err error) {
 	}
 	n, err = io.ReadAtLeast(r.src, p, 1)
 	r.offset += int64(n)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = r.end()
 	}
 	return n, err
@@ -196,7 +197,7 @@ func (r *Reader) readUnits(p []byte) (n int, err error) {
 		}
 		s := step{dst: p[n:], in: r.in, supply: r.supply(), roomNext: max(len(p), zstdMaxBlock+zstdSlack)}
 		used, made, outcome := r.decoder.decode(s)
-		if outcome == errRoom {
+		if errors.Is(outcome, errRoom) {
 			if n > 0 {
 				break
 			}
@@ -209,7 +210,7 @@ func (r *Reader) readUnits(p []byte) (n int, err error) {
 		case outcome == nil:
 			r.consume(used)
 			n += made
-		case outcome != errShort:
+		case !errors.Is(outcome, errShort):
 			err = r.giveUp(outcome)
 		case !r.dry:
 			err = r.fill()
@@ -240,9 +241,9 @@ func (r *Reader) stopShort() error {
 // giveUp abandons the unit at hand, and reports it.
 func (r *Reader) giveUp(cause error) error {
 	err := &DamageError{Codec: r.codec, Offset: r.offset, Cause: cause}
-	// What is no part of an unfinished frame may be the start of the next.
-	// If it fails as that too, the frame is no longer unfinished.
-	if !r.decoder.unfinished() || r.codec == LZ4 {
+	// What does not belong in an unfinished frame may be the start of the next.
+	// Anything else has failed as a start already.
+	if insideFrame := r.decoder.unfinished() && (r.codec == Zstd || r.codec == Gzip); !insideFrame {
 		r.consume(min(1, len(r.in)))
 	}
 	r.decoder.abandon()
@@ -270,17 +271,21 @@ func (r *Reader) findFooting() error {
 // the first place where more input could show one.
 func (r *Reader) nextStart(in []byte) (at int, found bool) {
 	undecided := len(in)
-	for i := range in {
+	for i := 0; ; i++ {
+		skip := bytes.IndexByte(in[i:], r.decoder.lead())
+		if skip < 0 {
+			return undecided, false
+		}
+		i += skip
 		switch err := r.decoder.startsAt(in[i:]); {
 		case err == nil:
 			return i, true
-		case err == errShort && !r.dry:
+		case errors.Is(err, errShort) && !r.dry:
 			return i, false
-		case err == errShort:
+		case errors.Is(err, errShort):
 			undecided = min(undecided, i)
 		}
 	}
-	return undecided, false
 }
 
 // fill reads from the source once, and adds what it gets to r.in.
@@ -292,7 +297,7 @@ func (r *Reader) fill() error {
 	n, err := io.ReadAtLeast(r.src, r.in[len(r.in):][:r.readSize], 1)
 	r.in = r.in[:len(r.in)+n]
 	r.readSize = min(2*r.readSize, maxReadSize)
-	if r.dry = err == io.EOF; r.dry {
+	if r.dry = errors.Is(err, io.EOF); r.dry {
 		return nil
 	}
 	return err

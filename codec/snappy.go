@@ -76,6 +76,9 @@ func snappyBlock(in []byte, limit int) (block []byte, decoded int, err error) {
 	return block, decoded, nil
 }
 
+// lead is the top byte of any length up to snappyMaxProbe.
+func (*snappyDecoder) lead() byte { return 0 }
+
 // startsAt has no magic to go by: a block begins where one can be decoded.
 func (d *snappyDecoder) startsAt(in []byte) error {
 	block, n, err := snappyBlock(in, snappyMaxProbe)

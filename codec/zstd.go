@@ -95,7 +95,7 @@ func (d *zstdDecoder) decode(s step) (used, n int, err error) {
 	checkable := h.HasCheckSum && h.HasFCS && h.FrameContentSize <= zstdMaxWhole
 	size, room, err := measureZstdFrame(&h, s.in)
 	switch {
-	case err == errShort && s.supply == flowing && (checkable || room <= s.roomNext):
+	case errors.Is(err, errShort) && s.supply == flowing && (checkable || room <= s.roomNext):
 		return 0, 0, errShort
 	case err != nil:
 	case room <= len(s.dst):
@@ -134,7 +134,7 @@ func (d *zstdDecoder) decodeBlock(s step) (used, n int, err error) {
 	d.feed.block = s.in[:b.size]
 	n, err = d.lib.Read(s.dst)
 	d.feed.block = nil
-	if err != nil && (err != io.EOF || !b.last) {
+	if err != nil && (!errors.Is(err, io.EOF) || !b.last) {
 		return 0, 0, err
 	}
 	if b.last {
@@ -142,6 +142,8 @@ func (d *zstdDecoder) decodeBlock(s step) (used, n int, err error) {
 	}
 	return b.size, n, nil
 }
+
+func (*zstdDecoder) lead() byte { return zstdMagic[0] }
 
 func (*zstdDecoder) startsAt(in []byte) error {
 	if !couldStartWith(in, zstdMagic) {

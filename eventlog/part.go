@@ -47,7 +47,7 @@ func (f *partFile) Read(p []byte) (n int, err error) {
 	if f.atEnd {
 		return 0, io.EOF
 	}
-	if f.open == nil {
+	if err = f.ctx.Err(); err == nil && f.open == nil {
 		f.open, err = f.store.Open(f.ctx, f.path, f.offset, storage.ToEnd)
 	}
 	if err == nil {
@@ -218,7 +218,7 @@ func (r *partReader) report(kind ProblemKind, offset int64, cause string) {
 func (r *partReader) reportDamage(d *codec.DamageError) {
 	if d.Cut {
 		r.report(CutTail, d.Offset, fmt.Sprintf("the %v stream is cut short", d.Codec))
-	} else if len(r.problems) == 0 { // otherwise the same gap goes on
+	} else if n := len(r.problems); n == 0 || r.problems[n-1].Kind != DamagedFrame { // otherwise the same gap goes on
 		r.report(DamagedFrame, d.Offset, fmt.Sprintf("damaged %v data is skipped: %v", d.Codec, d.Cause))
 	}
 }
