@@ -33,7 +33,7 @@ func decodeLines(t testing.TB, lines []string) (all []events.Event) {
 
 func busToLog(t testing.TB, c *conf.SparkConf, appID string) (*bus.LiveListenerBus, *eventlog.EventLoggingListener) {
 	t.Helper()
-	b, l := bus.New(bus.Config{}), startListener(t, c, eventlog.ListenerConfig{AppID: appID})
+	b, l := bus.New(bus.Config{IgnoreSlowEvents: true}), startListener(t, c, eventlog.ListenerConfig{AppID: appID})
 	_, err := b.Add(bus.EventLogQueue, l)
 	succeed(t, err, b.Start())
 	return b, l
