@@ -19,4 +19,15 @@
 //     and again by Stop. The job goes on without its log.
 //   - An event that cannot be encoded is reported too, and a gap event takes its
 //     place.
+//
+// # Reading
+//
+// A [Source] lists logs, and [OpenLog] opens one. A [Reader] gives runs of whole
+// lines, and a [LineReader] one line at a time.
+//
+//   - Reading never changes a log, and the content decides the codec.
+//   - A damaged block or a missing part costs only itself, and is reported as a
+//     [Problem] in its place among the lines.
+//   - A finished log ends with [io.EOF]. One in progress gives [ErrNoMoreYet],
+//     and the next read goes on from there, through rolling and the final rename.
 package eventlog
