@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -133,7 +134,7 @@ func (w *Writer) Flush() error {
 
 // Close flushes and ends the stream. It does not close the destination.
 func (w *Writer) Close() error {
-	if w.err == errWriterClosed {
+	if errors.Is(w.err, errWriterClosed) {
 		return nil
 	}
 	if err := w.Flush(); err != nil {

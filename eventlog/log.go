@@ -235,7 +235,7 @@ func (l *Log) confirmIsLog(ctx context.Context) error {
 		switch {
 		case hasEvent(chunk.Data):
 			return nil
-		case len(chunk.Data) > 0 || err == io.EOF || errors.Is(err, ErrNoMoreYet):
+		case len(chunk.Data) > 0 || errors.Is(err, io.EOF) || errors.Is(err, ErrNoMoreYet):
 			return fmt.Errorf("%s: %w: it does not begin with events", l.Path, ErrNotALog)
 		case err != nil:
 			return err

@@ -61,7 +61,7 @@ func (f *partFile) Read(p []byte) (n int, err error) {
 		f.damage, err = err, io.EOF
 	}
 	if err != nil {
-		f.atEnd = err == io.EOF
+		f.atEnd = errors.Is(err, io.EOF)
 		f.close()
 	}
 	return n, err
@@ -138,7 +138,7 @@ func (r *partReader) read(buf []byte) ([]byte, error) {
 			text, r.unproven, r.adrift, r.skipping = text[:0], false, true, false
 			continue
 		}
-		if err == io.EOF && r.file.damage != nil {
+		if errors.Is(err, io.EOF) && r.file.damage != nil {
 			r.report(DamagedFrame, r.file.offset, r.file.damage.Error())
 			text, r.unproven, r.file.damage = text[:0], false, nil
 		}
@@ -147,14 +147,14 @@ func (r *partReader) read(buf []byte) ([]byte, error) {
 			switch {
 			case hasEvent(text):
 				r.unproven = false
-			case err == io.EOF || len(text) >= maxPreamble:
+			case errors.Is(err, io.EOF) || len(text) >= maxPreamble:
 				return nil, r.notALog(text)
 			case err == nil:
 				continue
 			}
 		}
 		switch {
-		case err == io.EOF && len(text) > 0:
+		case errors.Is(err, io.EOF) && len(text) > 0:
 			text = append(text, '\n')
 		case err != nil:
 			r.rest = append(r.rest, text...)

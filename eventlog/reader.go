@@ -67,7 +67,7 @@ func (l *Log) NewReader(ctx context.Context) *Reader {
 func (r *Reader) Read(buf []byte) (Chunk, error) {
 	data, err := r.read(buf)
 	r.measure()
-	if err == io.EOF || errors.Is(err, ErrNotALog) || errors.Is(err, ErrChanged) {
+	if errors.Is(err, io.EOF) || errors.Is(err, ErrNotALog) || errors.Is(err, ErrChanged) {
 		r.err = err
 	}
 	if err != nil && (len(r.problems) == 0 || r.err == nil && !errors.Is(err, ErrNoMoreYet)) {
@@ -106,7 +106,7 @@ func (r *Reader) read(buf []byte) ([]byte, error) {
 		case err == nil:
 			r.checkRollover(data)
 			return data, nil
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			r.endPart()
 			err = nil
 		case errors.Is(err, ErrNoMoreYet) && !lookedAgain:

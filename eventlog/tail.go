@@ -66,7 +66,7 @@ func lastLines(r *partReader, growing bool) ([]byte, error) {
 	var tail []byte
 	for {
 		data, err := r.read(buf[:])
-		if err == io.EOF || errors.Is(err, ErrNoMoreYet) {
+		if errors.Is(err, io.EOF) || errors.Is(err, ErrNoMoreYet) {
 			return tail, nil
 		}
 		if err != nil {
