@@ -1,0 +1,85 @@
+// Package apps is what the API and the web pages know of the applications that
+// they show, whether those are a history server's logs or one live context.
+package apps
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/replay"
+	"github.com/sparklog/sparklog/status"
+)
+
+// A Provider lists applications and opens them. The context is the request's,
+// and says who asks. Nothing that a Provider returns changes afterwards, but for
+// what is inside an opened store.
+type Provider interface {
+	// Applications lists them with the latest end first, and so the running last.
+	Applications(ctx context.Context) iter.Seq[*Application]
+	// Application finds one, even if its log has not been listed yet.
+	// attemptID, which may be empty, only helps in looking for such a log.
+	Application(ctx context.Context, id, attemptID string) (*Application, error)
+	// Open waits until an attempt has been replayed. If ctx ends first, the replay goes on.
+	Open(ctx context.Context, attempt *Attempt) (*Opened, error)
+	// Progress says how far the replay of an attempt has come, from 0 to 1.
+	Progress(attempt *Attempt) float64
+	// WriteLogs writes the attempts' files as a zip.
+	WriteLogs(ctx context.Context, w io.Writer, attempts []*Attempt) error
+	// Skipped lists the files that are not shown, each with its reason.
+	Skipped(ctx context.Context) []eventlog.Skipped
+}
+
+// The errors of a [Provider] that are the asker's concern.
+var (
+	ErrNotFound  = errors.New("no such app")
+	ErrForbidden = errors.New("not authorized")
+)
+
+// Application is one id's attempts.
+type Application struct {
+	ID       string
+	Attempts []*Attempt // the latest start first; never empty
+}
+
+// Latest returns the attempt that started last.
+func (a *Application) Latest() *Attempt { return a.Attempts[0] }
+
+// Attempt returns the attempt with an id, which is empty for most applications, or nil.
+func (a *Application) Attempt(id string) *Attempt {
+	for _, attempt := range a.Attempts {
+		if attempt.AttemptID == id {
+			return attempt
+		}
+	}
+	return nil
+}
+
+// Attempt is what can be told of an attempt without replaying it.
+type Attempt struct {
+	status.Info
+	Completed   bool  // the log is finished, and has an end event
+	LastUpdated int64 // when the log last changed
+	Viewers     Viewers
+	Log         string // its path or URL; empty for a live application
+	LogSize     int64
+	Note        string // anything odd about the log, such as where its id came from
+}
+
+// Viewers is who, beside its user, an application lets see it.
+type Viewers struct {
+	Users, Groups []string // "*" is everyone
+}
+
+// Opened is an attempt with everything that its events say.
+type Opened struct {
+	*Attempt
+	Store  *status.AppStatusStore
+	Damage replay.Damage
+	Final  bool // no more events will come
+	Live   bool // it runs in this process
+
+	LogURLPattern string // replaces executors' own log links; see [Opened.ExecutorLogs]
+}

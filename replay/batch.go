@@ -1,0 +1,71 @@
+package replay
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/events"
+)
+
+var ChunkSize = 1 << 20
+
+// A batch is a chunk of a log with its decoded lines, and the memory for both.
+type batch struct {
+	eventlog.Chunk
+	lines   []decoded
+	buffer  []byte
+	decoder *events.Decoder
+	home    *sync.Pool
+}
+
+// decoded has neither field for a blank line.
+type decoded struct {
+	event events.Event
+	err   error
+}
+
+var owningBatches, borrowingBatches sync.Pool
+
+func takeBatch(borrow bool) *batch {
+	home, newDecoder := &owningBatches, events.NewDecoder
+	if borrow {
+		home, newDecoder = &borrowingBatches, events.NewBorrowingDecoder
+	}
+	if b, ok := home.Get().(*batch); ok {
+		return b
+	}
+	return &batch{buffer: make([]byte, ChunkSize), decoder: newDecoder(), home: home}
+}
+
+func (b *batch) giveBack() {
+	b.release()
+	b.Chunk = eventlog.Chunk{}
+	b.home.Put(b)
+}
+
+func (b *batch) release() {
+	b.decoder.Release()
+	clear(b.lines)
+	b.lines = b.lines[:0]
+}
+
+func (b *batch) read(reader *eventlog.Reader) (err error) {
+	b.Chunk, err = reader.Read(b.buffer)
+	// Where one line outgrew the buffer, more like it tend to follow.
+	if grown := cap(b.Data); cap(b.buffer) < grown && grown <= 8*ChunkSize {
+		b.buffer = b.Data
+	}
+	return err
+}
+
+func (b *batch) decode() {
+	b.release()
+	for line := range bytes.Lines(b.Data) {
+		var d decoded
+		if line[0] == '{' || len(bytes.TrimSpace(line)) > 0 {
+			d.event, d.err = b.decoder.Decode(line)
+		}
+		b.lines = append(b.lines, d)
+	}
+}

@@ -1,0 +1,119 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sparklog/sparklog/eventlog"
+)
+
+// maxWorkers is about as many as one decompressor and one listener can keep busy.
+const maxWorkers = 6
+
+// A pipeline is one Run. Each worker takes a chunk through all three steps, so
+// that it stays in one core's cache: read (one worker at a time), decode (all at
+// once) and deliver (in the order of reading).
+type pipeline struct {
+	*Replay
+	workers  sync.WaitGroup
+	panicked atomic.Bool
+
+	reading  sync.Mutex
+	idle     int           // workers that may yet be started
+	chunks   int           // read so far
+	lastTurn chan struct{} // closed once the last chunk read has been delivered
+	err      error
+}
+
+func newPipeline(r *Replay) *pipeline {
+	p := &pipeline{Replay: r, idle: min(runtime.GOMAXPROCS(0)+1, maxWorkers) - 1, lastTurn: make(chan struct{})}
+	close(p.lastTurn)
+	return p
+}
+
+func (p *pipeline) run() error {
+	p.work()
+	p.workers.Wait()
+	return cmp.Or(p.broken, p.err)
+}
+
+func (p *pipeline) work() {
+	_, borrow := p.listener.(Borrower)
+	b := takeBatch(borrow)
+	defer b.giveBack()
+	for {
+		turn, done, ok := p.read(b)
+		if !ok {
+			return
+		}
+		b.decode()
+		<-turn
+		p.deliver(b)
+		close(done)
+	}
+}
+
+func (p *pipeline) read(b *batch) (turn <-chan struct{}, done chan<- struct{}, ok bool) {
+	p.reading.Lock()
+	defer p.reading.Unlock()
+	if p.err = cmp.Or(p.err, p.ctx.Err()); p.err != nil || p.panicked.Load() {
+		return nil, nil, false
+	}
+	if p.err = b.read(p.reader); p.err != nil {
+		return nil, nil, false
+	}
+	// A small log, or a look at a growing one, needs only the caller's goroutine.
+	if p.chunks++; p.chunks > 1 && p.idle > 0 {
+		p.idle--
+		p.workers.Go(p.work)
+	}
+	turn, p.lastTurn = p.lastTurn, make(chan struct{})
+	return turn, p.lastTurn, true
+}
+
+func (p *pipeline) deliver(b *batch) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.broken = fmt.Errorf("%s: line %d: the listener panicked: %v\n%s", p.part, p.line, cause, debug.Stack())
+			p.panicked.Store(true)
+		}
+	}()
+	if p.broken != nil {
+		return
+	}
+	for _, problem := range b.Problems {
+		p.place(&problem)
+		p.report(problem)
+	}
+	p.enter(b.Part)
+	for i := range b.lines {
+		p.line++
+		if line := &b.lines[i]; line.event != nil {
+			p.listener.OnEvent(line.event)
+		} else if line.err != nil {
+			p.report(eventlog.Problem{Kind: eventlog.BadLine, File: p.part, Line: p.line, Cause: line.err.Error()})
+		}
+	}
+}
+
+func (r *Replay) enter(part string) {
+	if part != r.part {
+		r.part, r.line = part, 0
+	}
+}
+
+// place gives a line number to a problem that the reader found within a file.
+func (r *Replay) place(problem *eventlog.Problem) {
+	switch problem.Kind {
+	case eventlog.DamagedFrame, eventlog.CutTail, eventlog.LineTooLong:
+		r.enter(problem.File)
+		problem.Line = r.line + 1
+		if problem.Kind == eventlog.LineTooLong {
+			r.line++
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/events"
+)
+
+// A Borrower is a listener that keeps no event, and no slice or [events.Text]
+// of one, once OnEvent has returned. Strings may be kept. A replay to a
+// Borrower reuses its events' memory, which makes it about twice as fast.
+type Borrower interface {
+	events.Listener
+	BorrowsEvents()
+}
+
+// MaxProblems is how many problems a [Damage] describes. It counts them all.
+const MaxProblems = 1000
+
+// Damage is an account of what is missing from a log.
+type Damage struct {
+	Problems []eventlog.Problem `json:"problems"` // the first MaxProblems, in order
+	Count    int64              `json:"count"`
+}
+
+// Log delivers all that log holds now, even if it is still in progress.
+func Log(ctx context.Context, log *eventlog.Log, listener events.Listener) (Damage, error) {
+	r := New(ctx, log, listener)
+	defer r.Close()
+	err := r.Run()
+	if errors.Is(err, eventlog.ErrNoMoreYet) {
+		err = nil
+	}
+	return r.Damage(), err
+}
+
+// A Replay is a place in a log, from which delivery can go on as the log grows.
+type Replay struct {
+	ctx      context.Context
+	reader   *eventlog.Reader
+	listener events.Listener
+	broken   error // the listener's panic, after which its state cannot be trusted
+
+	part string // the file being delivered, and how many of its lines have been
+	line int64
+
+	mu     sync.Mutex
+	damage Damage
+}
+
+// New returns a Replay at the start of log. ctx covers its whole life.
+func New(ctx context.Context, log *eventlog.Log, listener events.Listener) *Replay {
+	return &Replay{ctx: ctx, reader: log.NewReader(ctx), listener: listener}
+}
+
+// Run delivers every event that is there to be read. It returns nil at the end
+// of a finished log, and [eventlog.ErrNoMoreYet] at the end of one in progress.
+// After that, or an error from storage, Run goes on from where it stopped.
+// A panic in the listener is returned as an error, and ends the Replay for good.
+func (r *Replay) Run() error {
+	if r.broken != nil {
+		return r.broken
+	}
+	err := newPipeline(r).run()
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// Log returns the log as Run last saw it.
+func (r *Replay) Log() *eventlog.Log { return r.reader.Log() }
+
+// Progress returns how many stored bytes have been read, and how many there are.
+// It may be called during Run.
+func (r *Replay) Progress() (done, total int64) { return r.reader.Progress() }
+
+// Damage returns what has been found missing so far. It may be called during Run.
+func (r *Replay) Damage() Damage {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.damage
+}
+
+// Close releases the log's open file.
+func (r *Replay) Close() error { return r.reader.Close() }
+
+func (r *Replay) report(problem eventlog.Problem) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.damage.Count++; r.damage.Count <= MaxProblems {
+		r.damage.Problems = append(r.damage.Problems, problem)
+	}
+}

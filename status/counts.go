@@ -1,0 +1,99 @@
+package status
+
+import "github.com/sparklog/sparklog/events"
+
+// TaskCounts counts attempts at tasks by how they stand.
+type TaskCounts struct {
+	ActiveTasks, CompletedTasks, FailedTasks, KilledTasks int
+
+	CompletedIndices int            // distinct partitions among the completed
+	KillReasons      map[string]int // killed tasks, by the reason given
+
+	completed indexSet `snapshot:"-"`
+}
+
+// ending is what the end of a task adds to any count.
+type ending struct {
+	active, completed, failed, killed int
+	killReason                        string
+	index                             int64 // the stage's id and the task's index
+}
+
+func endingOf(e *events.TaskEnd) ending {
+	end := ending{active: -1, index: int64(e.StageID)<<32 | int64(uint32(e.Task.Index))}
+	switch e.Reason.Reason {
+	case events.Success, "":
+		end.completed = 1
+	case events.TaskKilled, events.TaskCommitDenied:
+		end.killed, end.killReason = 1, errorMessage(&e.Reason)
+	case events.Resubmitted: // a second end, for a task whose output was lost
+		end.active, end.failed = 0, 1
+	default:
+		end.failed = 1
+	}
+	return end
+}
+
+func (c *TaskCounts) count(end *ending) {
+	c.ActiveTasks += end.active
+	c.CompletedTasks += end.completed
+	c.FailedTasks += end.failed
+	c.KilledTasks += end.killed
+	if end.completed > 0 && c.completed.add(end.index) {
+		c.CompletedIndices++
+	}
+	if end.killed > 0 {
+		if c.KillReasons == nil {
+			c.KillReasons = map[string]int{}
+		}
+		c.KillReasons[end.killReason]++
+	}
+}
+
+// indexSet is a sparse bit set, so that no index in a log can make it large.
+type indexSet map[int64]uint64
+
+func (s indexSet) has(index int64) bool { return s[index>>6]&(1<<(index&63)) != 0 }
+
+// add reports whether index is new.
+func (s *indexSet) add(index int64) bool {
+	if *s == nil {
+		*s = indexSet{}
+	}
+	word := (*s)[index>>6]
+	(*s)[index>>6] = word | 1<<(index&63)
+	return word&(1<<(index&63)) == 0
+}
+
+// Peak holds the highest figures that executors reported.
+type Peak struct {
+	Reported bool
+	highest  *events.ExecutorMetrics // nil while all are zero, as in most logs
+}
+
+// Metrics returns the highest value of each figure.
+func (p Peak) Metrics() events.ExecutorMetrics {
+	if p.highest == nil {
+		return events.ExecutorMetrics{}
+	}
+	return *p.highest
+}
+
+// unlessZero prepares a report for Peak.raise.
+func unlessZero(m *events.ExecutorMetrics) *events.ExecutorMetrics {
+	if *m == (events.ExecutorMetrics{}) {
+		return nil
+	}
+	return m
+}
+
+func (p *Peak) raise(report *events.ExecutorMetrics) {
+	p.Reported = true
+	if report == nil {
+		return
+	}
+	if p.highest == nil {
+		p.highest = new(events.ExecutorMetrics)
+	}
+	p.highest.Raise(report)
+}

@@ -1,0 +1,206 @@
+package status
+
+import (
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/sparklog/sparklog/events"
+)
+
+// ExecutionStatus is a query's state, as Spark's API spells it.
+type ExecutionStatus string
+
+// The states of a query.
+const (
+	ExecutionRunning   ExecutionStatus = "RUNNING"
+	ExecutionCompleted ExecutionStatus = "COMPLETED"
+	ExecutionFailed    ExecutionStatus = "FAILED"
+)
+
+// Execution is one run of a SQL query.
+type Execution struct {
+	ID, RootID                     int64
+	Description, Details           string
+	ModifiedConfigs                events.Properties
+	SubmissionTime, CompletionTime int64
+	Error                          events.Opt[string] // empty for success; absent from older logs
+	JobIDs                         []int
+	Plan                           Plan
+
+	packedText []byte
+	values     MetricValues
+	open       *openExecution `snapshot:"-"`
+}
+
+// openExecution is what a query needs until it ends. Its memory passes to a later query.
+type openExecution struct {
+	plan   Plan
+	text   []byte                // the plan's description, as a JSON string
+	known  map[int64]knownMetric // of every plan so far, by accumulator id
+	stages []*stageValues
+	driver []events.AccumUpdate
+}
+
+type knownMetric struct {
+	order int32 // how many were known before it
+	kind  metricKind
+}
+
+func (e *Execution) key() int64 { return e.ID }
+
+// ExecutionStatus returns how a query stands.
+func (a *App) ExecutionStatus(e *Execution) ExecutionStatus {
+	jobFailed := func(id int) bool { return a.Job(id).Status == JobFailed }
+	switch {
+	case e.Error.Value != "":
+		return ExecutionFailed
+	case e.Error.Valid:
+		return ExecutionCompleted
+	case e.CompletionTime == 0:
+		return ExecutionRunning
+	case slices.ContainsFunc(e.JobIDs, jobFailed):
+		return ExecutionFailed
+	}
+	return ExecutionCompleted
+}
+
+// PlanText returns the description of the query's latest plan.
+func (e *Execution) PlanText() string {
+	var quoted []byte
+	if e.open != nil {
+		quoted = e.open.text
+	} else {
+		quoted, _ = s2.Decode(nil, e.packedText) // we packed it
+	}
+	var text events.Text
+	if text.UnmarshalJSON(quoted) != nil {
+		return string(quoted) // an escape is damaged, but the rest is worth reading
+	}
+	return text.String()
+}
+
+// MetricValues returns what the query's metrics came to, or have so far.
+func (e *Execution) MetricValues() MetricValues {
+	if e.open != nil {
+		return new(aggregator).aggregate(e.open)
+	}
+	return e.values
+}
+
+// sqlState is the listener's part that follows queries.
+type sqlState struct {
+	stages     map[int]*stageValues
+	earlyJobs  map[int64][]int // of queries whose start has not come
+	spare      []*openExecution
+	builder    planBuilder
+	aggregator aggregator
+	packed     []byte
+}
+
+func newSQLState() sqlState {
+	return sqlState{
+		stages:    map[int]*stageValues{},
+		earlyJobs: map[int64][]int{},
+		builder:   planBuilder{shared: map[string][]sharedNode{}},
+	}
+}
+
+func (l *AppStatusListener) openExecution(id int64) *Execution {
+	if execution := l.app.Execution(id); execution != nil && execution.open != nil {
+		return execution
+	}
+	return nil
+}
+
+func (l *AppStatusListener) executionStart(e *events.SQLExecutionStart) {
+	execution := &Execution{
+		ID:              e.ExecutionID,
+		RootID:          e.RootExecutionID.Or(e.ExecutionID),
+		Description:     e.Description,
+		Details:         e.Details,
+		ModifiedConfigs: l.redacted(e.ModifiedConfigs),
+		SubmissionTime:  l.seen(e.Time),
+		JobIDs:          l.sql.earlyJobs[e.ExecutionID],
+	}
+	delete(l.sql.earlyJobs, e.ExecutionID)
+	if n := len(l.sql.spare); n > 0 {
+		execution.open, l.sql.spare = l.sql.spare[n-1], l.sql.spare[:n-1]
+	} else {
+		execution.open = &openExecution{known: map[int64]knownMetric{}}
+	}
+	put(&l.app.Executions, execution)
+	l.sql.setPlan(execution, &e.Plan, e.PlanText)
+}
+
+func (l *AppStatusListener) planUpdate(e *events.SQLAdaptiveExecutionUpdate) {
+	if execution := l.openExecution(e.ExecutionID); execution != nil {
+		l.sql.setPlan(execution, &e.Plan, e.PlanText)
+	} else if execution := l.app.Execution(e.ExecutionID); execution != nil {
+		l.sql.builder.build(&execution.Plan, &e.Plan)
+		execution.packedText = l.sql.pack(e.PlanText.AppendJSON(nil))
+	}
+}
+
+func (s *sqlState) setPlan(execution *Execution, root *events.PlanNode, text events.Text) {
+	open := execution.open
+	s.builder.build(&open.plan, root)
+	execution.Plan, open.text = open.plan, text.AppendJSON(open.text[:0])
+	open.learn(open.plan.Metrics)
+}
+
+func (s *sqlState) pack(text []byte) []byte {
+	s.packed = s2.Encode(s.packed[:cap(s.packed)], text)
+	return slices.Clone(s.packed)
+}
+
+func (o *openExecution) learn(metrics []events.PlanMetric) {
+	for i := range metrics {
+		if _, ok := o.known[metrics[i].AccumulatorID]; !ok {
+			o.known[metrics[i].AccumulatorID] = knownMetric{int32(len(o.known)), kindOf(metrics[i].Type)}
+		}
+	}
+}
+
+func (l *AppStatusListener) metricsAdded(e *events.SQLAdaptiveSQLMetricUpdates) {
+	if execution := l.openExecution(e.ExecutionID); execution != nil {
+		execution.open.learn(e.Metrics)
+	}
+}
+
+func (l *AppStatusListener) driverUpdates(e *events.DriverAccumUpdates) {
+	if execution := l.openExecution(e.ExecutionID); execution != nil {
+		execution.open.driver = append(execution.open.driver, e.Updates...)
+	}
+}
+
+func (l *AppStatusListener) joinExecution(job *Job, stages []events.StageInfo) {
+	id := job.ExecutionID.Value
+	execution := l.app.Execution(id)
+	if execution == nil {
+		l.sql.earlyJobs[id] = append(l.sql.earlyJobs[id], job.ID)
+		return
+	}
+	addTo(&execution.JobIDs, job.ID)
+	if open := execution.open; open != nil && len(open.known) > 0 {
+		for i := range stages {
+			l.sql.track(open, stages[i].StageID, stages[i].NumTasks)
+		}
+	}
+}
+
+func (l *AppStatusListener) executionEnd(e *events.SQLExecutionEnd) {
+	execution := l.openExecution(e.ExecutionID)
+	if execution == nil {
+		return
+	}
+	open := execution.open
+	execution.CompletionTime, execution.Error = max(l.seen(e.Time), 1), e.ErrorMessage
+	execution.values = l.sql.aggregator.aggregate(open)
+	execution.Plan, execution.packedText, execution.open = open.plan.clone(), l.sql.pack(open.text), nil
+
+	l.sql.untrack(open)
+	clear(open.known)
+	open.driver = open.driver[:0]
+	l.sql.spare = append(l.sql.spare, open)
+}

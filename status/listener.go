@@ -1,0 +1,185 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/events"
+)
+
+// AppStatusListener applies events to an [AppStatusStore].
+type AppStatusListener struct {
+	store    *AppStatusStore
+	app      *App
+	redactor *conf.Redactor
+
+	cpusPerTask  int
+	jobsOfStage  map[int][]*Job // unfinished jobs, by the id of each of their stages
+	runningTasks map[int64]TaskRef
+	sql          sqlState
+}
+
+// NewListener returns the listener of store, which must have no other.
+func NewListener(store *AppStatusStore) *AppStatusListener {
+	return &AppStatusListener{
+		store:        store,
+		app:          &store.app,
+		redactor:     defaultRedactor(),
+		cpusPerTask:  1,
+		jobsOfStage:  map[int][]*Job{},
+		runningTasks: map[int64]TaskRef{},
+		sql:          newSQLState(),
+	}
+}
+
+var defaultRedactor = sync.OnceValue(func() *conf.Redactor {
+	redactor, _ := conf.RedactionRegex.Get(conf.Empty()) // a default is always valid
+	return redactor
+})
+
+// RedactWith replaces the default of spark.redaction.regex. Secrets in settings
+// never enter the store, so nothing that reads it can show one.
+// Call it before the first event.
+func (l *AppStatusListener) RedactWith(redactor *conf.Redactor) *AppStatusListener {
+	l.redactor = redactor
+	return l
+}
+
+func (l *AppStatusListener) redacted(settings events.Properties) events.Properties {
+	settings = slices.Clone(settings)
+	for i, setting := range settings {
+		settings[i].Value = l.redactor.Redact(setting.Key, setting.Value)
+	}
+	return settings
+}
+
+// BorrowsEvents tells a replay that the listener copies whatever it keeps.
+func (*AppStatusListener) BorrowsEvents() {}
+
+// OnEvent applies one event.
+func (l *AppStatusListener) OnEvent(event events.Event) {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	l.store.changes.Add(1)
+
+	switch e := event.(type) {
+	case *events.TaskStart:
+		l.taskStart(e)
+	case *events.TaskEnd:
+		l.taskEnd(e)
+	case *events.JobStart:
+		l.jobStart(e)
+	case *events.JobEnd:
+		l.jobEnd(e)
+	case *events.StageSubmitted:
+		l.stageSubmitted(e)
+	case *events.StageCompleted:
+		l.stageCompleted(e)
+
+	case *events.LogStart:
+		l.app.SparkVersion = e.SparkVersion
+	case *events.ApplicationStart:
+		l.applicationStart(e)
+	case *events.ApplicationEnd:
+		l.app.EndTime, l.app.ExitCode = l.seen(e.Time), e.ExitCode
+	case *events.EnvironmentUpdate:
+		l.environmentUpdate(e)
+	case *events.ResourceProfileAdded:
+		l.resourceProfileAdded(e)
+	case *events.StartupStep:
+		l.app.StartupSteps = append(l.app.StartupSteps, *e)
+	case *events.Gap:
+		l.app.Gaps = append(l.app.Gaps, *e)
+
+	case *events.ExecutorAdded:
+		l.executorAdded(e)
+	case *events.ExecutorRemoved:
+		l.executorRemoved(e)
+	case *events.MiscellaneousProcessAdded:
+		l.processAdded(e)
+	case *events.ExecutorMetricsUpdate:
+		l.heartbeat(e)
+	case *events.StageExecutorMetrics:
+		l.stagePeak(l.app.Executor(e.ExecutorID), e.ExecutorID, e.StageID, e.StageAttemptID, &e.Metrics)
+	case *events.BlockManagerAdded:
+		l.blockManagerAdded(e)
+	case *events.BlockUpdated:
+		l.blockUpdated(&e.Block)
+	case *events.UnpersistRDD:
+		l.unpersist(e.RDDID)
+
+	case *events.SQLExecutionStart:
+		l.executionStart(e)
+	case *events.SQLAdaptiveExecutionUpdate:
+		l.planUpdate(e)
+	case *events.SQLAdaptiveSQLMetricUpdates:
+		l.metricsAdded(e)
+	case *events.DriverAccumUpdates:
+		l.driverUpdates(e)
+	case *events.SQLExecutionEnd:
+		l.executionEnd(e)
+
+	case *events.QueryStarted:
+		l.streamStarted(e)
+	case *events.QueryProgress:
+		l.streamProgress(&e.Progress)
+	case *events.QueryIdle:
+		l.seen(parseTime(e.Timestamp))
+	case *events.QueryTerminated:
+		l.streamTerminated(e)
+
+	default:
+		l.exclusion(event)
+	}
+}
+
+// seen notes a time from an event. It returns 0 for the -1 that means none.
+func (l *AppStatusListener) seen(time int64) int64 {
+	l.app.LastEventTime = max(l.app.LastEventTime, time)
+	return max(time, 0)
+}
+
+func (l *AppStatusListener) applicationStart(e *events.ApplicationStart) {
+	a := l.app
+	a.ID, a.AttemptID, a.Name, a.User, a.StartTime = e.AppID, e.AttemptID, e.AppName, e.User, l.seen(e.Time)
+	if e.DriverLogs != nil {
+		driver := l.executor(events.DriverID, e.Time)
+		driver.LogURLs, driver.Attributes = slices.Clone(e.DriverLogs), slices.Clone(e.DriverAttributes)
+	}
+}
+
+func (l *AppStatusListener) environmentUpdate(e *events.EnvironmentUpdate) {
+	l.app.Environment = events.EnvironmentUpdate{
+		JVMInformation:    slices.Clone(e.JVMInformation),
+		SparkProperties:   l.redacted(e.SparkProperties),
+		HadoopProperties:  l.redacted(e.HadoopProperties),
+		SystemProperties:  l.redacted(e.SystemProperties),
+		MetricsProperties: l.redacted(e.MetricsProperties),
+		ClasspathEntries:  slices.Clone(e.ClasspathEntries),
+	}
+	if cpus, err := strconv.Atoi(e.SparkProperties.Get("spark.task.cpus")); err == nil && cpus > 0 {
+		l.cpusPerTask = cpus
+	}
+}
+
+func (l *AppStatusListener) resourceProfileAdded(e *events.ResourceProfileAdded) {
+	profile := events.ResourceProfileAdded{
+		ID:                e.ID,
+		ExecutorResources: slices.Clone(e.ExecutorResources),
+		TaskResources:     slices.Clone(e.TaskResources),
+	}
+	if i, ok := l.app.searchProfile(e.ID); ok {
+		l.app.ResourceProfiles[i] = profile
+	} else {
+		l.app.ResourceProfiles = slices.Insert(l.app.ResourceProfiles, i, profile)
+	}
+}
+
+func (a *App) searchProfile(id int) (int, bool) {
+	return slices.BinarySearchFunc(a.ResourceProfiles, id, func(p events.ResourceProfileAdded, id int) int {
+		return cmp.Compare(p.ID, id)
+	})
+}

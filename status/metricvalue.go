@@ -1,0 +1,87 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sparklog/sparklog/internal/units"
+)
+
+// MetricValue sums up the values that tasks and the driver gave to one of a query's metrics.
+type MetricValue struct {
+	AccumulatorID    int64
+	Count, Total     int64
+	Min, Median, Max int64 // not kept for a metric of type sum
+
+	// Where Max was measured.
+	Task           int64
+	Stage, Attempt int32
+}
+
+// OnDriver is the Stage of a [MetricValue] whose highest value came from the driver.
+const OnDriver = -1
+
+// MetricValues holds the metrics that have a value, by accumulator id.
+type MetricValues []MetricValue
+
+// Lookup returns the value of an accumulator, if anything reported one.
+func (m MetricValues) Lookup(accumulatorID int64) (MetricValue, bool) {
+	i, ok := slices.BinarySearchFunc(m, accumulatorID, func(v MetricValue, id int64) int { return cmp.Compare(v.AccumulatorID, id) })
+	if !ok {
+		return MetricValue{}, false
+	}
+	return m[i], true
+}
+
+type metricKind uint8
+
+const (
+	sumMetric metricKind = iota
+	averageMetric
+	spreadMetric // sizes and times
+)
+
+func kindOf(metricType string) metricKind {
+	switch metricType {
+	case "average":
+		return averageMetric
+	case "size", "timing", "nsTiming":
+		return spreadMetric
+	}
+	return sumMetric
+}
+
+// Format words the value as Spark does for a metric of that type.
+func (v MetricValue) Format(metricType string) string {
+	var format func(int64) string
+	switch metricType {
+	case "size":
+		format = units.Bytes
+	case "timing":
+		format = units.Millis
+	case "nsTiming":
+		format = func(ns int64) string { return units.Millis(ns / 1e6) }
+	case "average":
+		format = units.Tenths
+	default:
+		if strings.HasPrefix(metricType, "v2Custom") {
+			return "N/A" // only the data source's own class knows how to sum it up
+		}
+		return units.Count(v.Total)
+	}
+	if v.Count <= 1 {
+		return format(v.Total)
+	}
+	where := "driver"
+	if v.Stage != OnDriver {
+		where = fmt.Sprintf("stage %d.%d: task %d", v.Stage, v.Attempt, v.Task)
+	}
+	const heading = "(min, med, max (stageId: taskId))"
+	spread := fmt.Sprintf("(%s, %s, %s (%s))", format(v.Min), format(v.Median), format(v.Max), where)
+	if metricType == "average" {
+		return heading + ":\n" + spread
+	}
+	return "total " + heading + "\n" + format(v.Total) + " " + spread
+}

@@ -1,0 +1,134 @@
+package status
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sparklog/sparklog/events"
+)
+
+// Plan is a query's physical plan as a graph. Wrappers that do no work are left
+// out, and a reused exchange or subquery is one node with several edges.
+type Plan struct {
+	Nodes   []PlanNode // a node's id is its index; the root comes first
+	Edges   []PlanEdge
+	Metrics []events.PlanMetric // of all nodes, in the nodes' order
+}
+
+// PlanNode is an operator, or a cluster of operators that were compiled together.
+type PlanNode struct {
+	Name, Description string
+	Cluster           int32 // the id of the cluster around it, or NoNode
+	metricsEnd        int32
+}
+
+// NoNode is the cluster of a node that is in none.
+const NoNode = -1
+
+// IsCluster reports whether the node stands for whole-stage code generation.
+func (n *PlanNode) IsCluster() bool { return isCluster(n.Name) }
+
+func isCluster(name string) bool { return strings.HasPrefix(name, "WholeStageCodegen") }
+
+// PlanEdge says that rows flow from one node to another.
+type PlanEdge struct{ From, To int32 }
+
+// MetricsOf returns a node's metrics.
+func (p *Plan) MetricsOf(node int) []events.PlanMetric {
+	start := int32(0)
+	if node > 0 {
+		start = p.Nodes[node-1].metricsEnd
+	}
+	return p.Metrics[start:p.Nodes[node].metricsEnd]
+}
+
+func (p *Plan) clone() Plan {
+	return Plan{slices.Clone(p.Nodes), slices.Clone(p.Edges), slices.Clone(p.Metrics)}
+}
+
+// planBuilder rebuilds a Plan in place: adaptive execution replaces it many times.
+type planBuilder struct {
+	plan   *Plan
+	shared map[string][]sharedNode // exchanges and subqueries, by description
+}
+
+type sharedNode struct {
+	operator *events.PlanNode
+	id       int32
+}
+
+func (b *planBuilder) build(plan *Plan, root *events.PlanNode) {
+	*plan = Plan{plan.Nodes[:0], plan.Edges[:0], plan.Metrics[:0]}
+	b.plan = plan
+	b.visit(root, NoNode, NoNode)
+	clear(b.shared)
+}
+
+func (b *planBuilder) visit(op *events.PlanNode, parent, cluster int32) {
+	if op.Name == "Subquery" {
+		if cluster = NoNode; b.reuse(op, parent) {
+			return
+		}
+	}
+	if len(op.Children) > 0 {
+		switch child := &op.Children[0]; op.Name {
+		case "BroadcastQueryStage", "ShuffleQueryStage":
+			if !b.reuse(child, parent) {
+				b.visit(child, parent, NoNode)
+			}
+			return
+		case "InputAdapter", "TableCacheQueryStage", "ResultQueryStage":
+			b.visit(child, parent, NoNode)
+			return
+		case "ReusedSubquery": // it may come before the original
+			b.visit(child, parent, cluster)
+			return
+		case "ReusedExchange":
+			if b.reuse(child, parent) {
+				return
+			}
+		default:
+			if isCluster(op.Name) {
+				b.visit(child, parent, b.add(op, NoNode))
+				return
+			}
+		}
+	}
+
+	id := b.add(op, cluster)
+	b.connect(id, parent)
+	if op.Name == "Subquery" || strings.Contains(op.Name, "Exchange") {
+		b.shared[op.SimpleString] = append(b.shared[op.SimpleString], sharedNode{op, id})
+	}
+	for i := range op.Children {
+		b.visit(&op.Children[i], id, cluster)
+	}
+}
+
+func (b *planBuilder) add(op *events.PlanNode, cluster int32) int32 {
+	p := b.plan
+	p.Metrics = append(p.Metrics, op.Metrics...)
+	p.Nodes = append(p.Nodes, PlanNode{op.Name, op.SimpleString, cluster, int32(len(p.Metrics))})
+	return int32(len(p.Nodes) - 1)
+}
+
+func (b *planBuilder) connect(from, to int32) {
+	if to != NoNode {
+		b.plan.Edges = append(b.plan.Edges, PlanEdge{from, to})
+	}
+}
+
+// reuse points parent at an earlier node for the same operator, if there is one.
+func (b *planBuilder) reuse(op *events.PlanNode, parent int32) bool {
+	for _, earlier := range slices.Backward(b.shared[op.SimpleString]) {
+		if sameOperator(*earlier.operator, *op) {
+			b.connect(earlier.id, parent)
+			return true
+		}
+	}
+	return false
+}
+
+func sameOperator(a, b events.PlanNode) bool {
+	return a.Name == b.Name && a.SimpleString == b.SimpleString && slices.EqualFunc(a.Children, b.Children, sameOperator)
+}
