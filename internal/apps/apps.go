@@ -9,6 +9,7 @@ import (
 	"iter"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
@@ -66,6 +67,9 @@ type Attempt struct {
 	Log         string // its path or URL; empty for a live application
 	LogSize     int64
 	Note        string // anything odd about the log, such as where its id came from
+
+	// Summary takes a replay, so it is nil until one has been made in the background.
+	Summary *insight.Summary
 }
 
 // Viewers is who, beside its user, an application lets see it.
