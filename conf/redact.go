@@ -1,6 +1,11 @@
 package conf
 
-import "github.com/dlclark/regexp2/v2"
+import (
+	"bytes"
+	"regexp"
+
+	"github.com/dlclark/regexp2/v2"
+)
 
 // Redacted stands in the place of a secret, as it does in Spark.
 const Redacted = "*********(redacted)"
@@ -40,10 +45,21 @@ func (r *Redactor) Redact(key, value string) string {
 }
 
 // Match reports whether a key or a value marks its property as a secret.
+// Credentials for NATS always do, whatever the pattern.
 func (r *Redactor) Match(text []byte) bool {
+	if holdsNATSCredentials(text) {
+		return true
+	}
 	if r.regex == nil {
 		return r.words.foundIn(text)
 	}
 	found, err := r.regex.MatchString(string(text))
 	return found || err != nil // what cannot be cleared is hidden
+}
+
+var natsURLWithUser = regexp.MustCompile(`(?i)\b(nats|tls|wss?)://\S*@`)
+
+func holdsNATSCredentials(text []byte) bool {
+	return bytes.Contains(text, []byte(NATSToken.key)) || bytes.Contains(text, []byte(NATSPassword.key)) ||
+		bytes.IndexByte(text, '@') >= 0 && natsURLWithUser.Match(text)
 }
