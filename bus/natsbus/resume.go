@@ -1,0 +1,133 @@
+package natsbus
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/events"
+)
+
+var (
+	// ErrCompacted means that Spark compacted a log after some of it was published,
+	// so that its lines no longer have the numbers that the stream knows.
+	ErrCompacted = errors.New("the log was compacted since it was first published, so publishing cannot resume")
+	// ErrDifferentLog means that the stream holds other lines under the same ids.
+	ErrDifferentLog = errors.New("the stream holds a different log under the same application and attempt")
+)
+
+var applicationStart, applicationEnd = (*events.ApplicationStart)(nil).EventName(), (*events.ApplicationEnd)(nil).EventName()
+
+// holdings is what scans of the stream have shown of one log. The last message
+// alone would not do: where messages are pipelined, earlier ones may be missing.
+type holdings struct {
+	scanned uint64           // the sequence after which the next scan starts
+	expired int64            // the lines up to this one were published, and are gone
+	lines   map[int64]uint64 // a bit for each whole line
+	parts   map[position]bool
+	start   *message // of the application
+	highest *message // of the greatest line number
+}
+
+func (h *holdings) add(m *message) {
+	if m.parts == 1 {
+		h.lines[m.line/64] |= 1 << (m.line % 64)
+	} else {
+		h.parts[m.position] = true
+	}
+	if m.event == applicationStart {
+		h.start = m
+	}
+	if h.highest == nil || m.line > h.highest.line {
+		h.highest = m
+	}
+}
+
+func (h *holdings) has(p position) bool {
+	if p.line <= h.expired || h.lines[p.line/64]&(1<<(p.line%64)) != 0 {
+		return true
+	}
+	return h.parts[p]
+}
+
+// hasLine reports whether some way of splitting the line is there in full.
+func (h *holdings) hasLine(line int64) bool {
+	if h.has(position{line, 1, 1}) {
+		return true
+	}
+	counts := map[int]int{}
+	for p := range h.parts {
+		if p.line == line {
+			if counts[p.parts]++; counts[p.parts] == p.parts {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// sync learns what has reached the stream: at the start, and after any doubt.
+func (p *publisher) sync(ctx context.Context) error {
+	stream, err := p.client.ensureStream(ctx)
+	if err != nil {
+		return err
+	}
+	if p.stream != nil && stream.CachedInfo().State.LastSeq < p.held.scanned {
+		p.held.scanned = 0 // the stream was replaced
+	}
+	scan := p.client.newFeed(stream, []string{p.wildcard}, p.held.scanned)
+	scan.headersOnly = true
+	if err := scan.endBy(ctx, noEnd); err != nil {
+		return err
+	}
+	err = scan.each(ctx, func(m *message) error {
+		if m.compacted != p.compacted {
+			return finalError{ErrCompacted}
+		}
+		// A log's first message is stored before any other is sent, so only the
+		// stream's limits can have taken it.
+		if p.stream == nil && p.held.highest == nil {
+			p.held.expired = m.line - 1
+		}
+		p.held.add(m)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	p.stream, p.last, p.held.scanned, p.synced = stream, scan.until, scan.until, true
+	return nil
+}
+
+// checkSameLog compares two lines with the stream's own: the application's start,
+// which tells one run from another, and the highest, which shows any shift.
+func (p *publisher) checkSameLog(ctx context.Context, m *outgoing) error {
+	for _, theirs := range [...]*message{p.held.start, p.held.highest} {
+		if theirs == nil || theirs.line != m.line {
+			continue
+		}
+		same := m.kind.name == theirs.event && m.eventNumber == theirs.eventNumber
+		if same && theirs.parts == 1 {
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			stored, err := p.stream.GetMsg(ctx, theirs.seq)
+			cancel()
+			if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+				return err
+			}
+			same = err != nil || equalBeforeRedaction(stored.Data, m.data)
+		}
+		if !same {
+			return finalError{fmt.Errorf("%w: line %d differs", ErrDifferentLog, m.line)}
+		}
+	}
+	return nil
+}
+
+// equalBeforeRedaction allows for two publishers with different patterns.
+func equalBeforeRedaction(a, b []byte) bool {
+	return bytes.Equal(a, b) || bytes.Contains(a, []byte(conf.Redacted)) || bytes.Contains(b, []byte(conf.Redacted))
+}

@@ -1,0 +1,234 @@
+package natsbus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog"
+)
+
+// plainBatches is how many batches wait before further ones are compressed.
+const plainBatches = 4
+
+// Sink publishes the lines of a running application. Give it to an
+// [eventlog.EventLoggingListener], which closes it.
+type Sink struct {
+	client    *Client
+	log       LogID
+	numbering numbering
+	wake      chan struct{}
+	giveUp    context.CancelCauseFunc
+	done      chan struct{}
+
+	mu        sync.Mutex
+	sealed    []*batch // oldest first
+	open      *batch   // takes the next line
+	spare     *batch
+	scratch   []byte
+	memory    int64 // of sealed and open
+	closing   bool
+	written   int64 // lines
+	confirmed int64
+	dropping  bool
+	dropped   int64
+	err       error // that ended publishing
+}
+
+var _ eventlog.Sink = (*Sink)(nil)
+
+// NewSink returns a sink to spark.eventLog.nats.url. It connects in the
+// background, and fails only for a mistake in the settings. logger may be nil.
+func NewSink(c *conf.SparkConf, log LogID, logger *slog.Logger) (*Sink, error) {
+	if err := log.check(); err != nil {
+		return nil, err
+	}
+	client, err := newClient(c, logger)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sink{
+		client: client, log: log, numbering: client.newNumbering(log),
+		wake: make(chan struct{}, 1), done: make(chan struct{}), open: &batch{},
+	}
+	var ctx context.Context
+	ctx, s.giveUp = context.WithCancelCause(context.Background())
+	go func() {
+		defer close(s.done)
+		defer client.Close()
+		err := s.run(ctx)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.err, s.sealed = err, nil
+		if err != nil && !s.closing {
+			client.logger.Error("no more events will reach NATS", "log", log, "error", err)
+		}
+	}()
+	return s, nil
+}
+
+// WriteLine adds a line to the backlog, or counts it as lost if that is full. It
+// never waits for NATS and never fails: Close reports what was not delivered.
+func (s *Sink) WriteLine(line eventlog.Line) error {
+	numbered := s.numbering.next(line.Number, line.Event)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.written++
+	if s.err != nil || !s.admits(line) {
+		return nil
+	}
+	s.memory -= s.open.memory()
+	s.open.add(numbered, line.JSON)
+	s.memory += s.open.memory()
+	if s.open.full() {
+		s.seal()
+	}
+	s.signal()
+	return nil
+}
+
+// admits waits, once the backlog has been full, until it is half empty. That
+// makes one long gap of what would be many short ones.
+func (s *Sink) admits(line eventlog.Line) bool {
+	if s.memory < s.client.backlog && (!s.dropping || s.memory <= s.client.backlog/2) {
+		s.dropping = false
+		return true
+	}
+	if !s.dropping {
+		s.client.logger.Error("the backlog for NATS is full, so the stream will have a gap", "log", s.log, "line", line.Number, conf.NATSBacklog.Key(), s.client.backlog)
+	}
+	s.dropping = true
+	s.dropped++
+	return false
+}
+
+func (s *Sink) seal() {
+	b := s.open
+	if len(s.sealed) < plainBatches {
+		s.sealed, s.open, s.spare = append(s.sealed, b), s.spare.emptied(), nil
+		return
+	}
+	if s.scratch == nil {
+		s.scratch = make([]byte, 2*batchBytes)
+	}
+	packed := b.packedCopy(s.scratch)
+	s.memory += packed.memory() - b.memory()
+	s.sealed, s.open = append(s.sealed, packed), b.emptied()
+}
+
+func (s *Sink) signal() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// take counts sent as delivered, and returns the oldest waiting lines, or nil.
+func (s *Sink) take(sent *batch) (next *batch, closing bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sent != nil {
+		s.confirmed += int64(len(sent.lines))
+		s.spare = sent
+	}
+	if len(s.sealed) == 0 && len(s.open.lines) > 0 {
+		s.seal()
+	}
+	if len(s.sealed) > 0 {
+		next, s.sealed[0], s.sealed = s.sealed[0], nil, s.sealed[1:]
+		s.memory -= next.memory()
+	}
+	return next, s.closing
+}
+
+func (s *Sink) run(ctx context.Context) error {
+	if err := s.client.persist(ctx, forever, s.dial); err != nil {
+		return err
+	}
+	p := s.client.newPublisher(s.log, forever)
+	defer p.close()
+	var b *batch
+	for closing := false; ; {
+		switch b, closing = s.take(b); {
+		case b != nil:
+			if err := p.send(ctx, b); err != nil {
+				return err
+			}
+		case closing:
+			return nil
+		default:
+			<-s.wake
+		}
+	}
+}
+
+// dial does not keep a stopping application waiting for a NATS that it never reached.
+func (s *Sink) dial() error {
+	s.mu.Lock()
+	lastTry := s.closing
+	s.mu.Unlock()
+	err := s.client.dial()
+	if err != nil && lastTry {
+		return finalError{err}
+	}
+	return err
+}
+
+// Flush does nothing: every line is sent as soon as it can be.
+func (s *Sink) Flush() error { return nil }
+
+// Close waits for the stream to take the backlog, for at most
+// spark.eventLog.nats.stopTimeout. If any line was not delivered, it returns an
+// [*UndeliveredError].
+func (s *Sink) Close(ctx context.Context, _ bool) error {
+	s.mu.Lock()
+	s.closing = true
+	s.mu.Unlock()
+	s.signal()
+
+	ctx, cancel := context.WithTimeoutCause(ctx, s.client.stopTimeout, fmt.Errorf("%s passed", conf.NATSStopTimeout.Key()))
+	defer cancel()
+	select {
+	case <-s.done:
+	case <-ctx.Done():
+	}
+	s.giveUp(context.Cause(ctx))
+	// The sender needs a moment to say what held it up, and may be stuck for longer.
+	lastWord, cancel := context.WithTimeout(context.Background(), tick)
+	defer cancel()
+	select {
+	case <-s.done:
+	case <-lastWord.Done():
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.confirmed == s.written {
+		return nil
+	}
+	cause := s.err
+	if cause == nil && s.confirmed+s.dropped < s.written {
+		cause = context.Cause(ctx)
+	}
+	if s.dropped > 0 {
+		cause = errors.Join(fmt.Errorf("%d did not fit in %s", s.dropped, conf.NATSBacklog.Key()), cause)
+	}
+	return &UndeliveredError{Log: s.log, Lines: s.written - s.confirmed, Total: s.written, Cause: cause}
+}
+
+// UndeliveredError counts the lines that NATS did not confirm. If the application
+// also wrote a file, [Client.Publish] fills them in.
+type UndeliveredError struct {
+	Log          LogID
+	Lines, Total int64
+	Cause        error
+}
+
+func (e *UndeliveredError) Error() string {
+	return fmt.Sprintf("%d of the %d lines of %s were not delivered to NATS: %v", e.Lines, e.Total, e.Log, e.Cause)
+}
+
+func (e *UndeliveredError) Unwrap() error { return e.Cause }

@@ -1,0 +1,167 @@
+package natsbus
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The headers of docs/nats-contract.md.
+const (
+	headerLine        = "Spark-Line"
+	headerEventNumber = "Spark-Event-Number"
+	headerPart        = "Spark-Part"
+	headerLost        = "Spark-Lost"
+	headerCompacted   = "Spark-Compacted"
+)
+
+const (
+	emptyToken = "_"
+	// maxName keeps a subject of escaped names well inside the server's 4 KiB command line.
+	maxName = 255
+)
+
+// LogID names the log of one attempt of an application.
+type LogID struct {
+	App     string `json:"app"`
+	Attempt string `json:"attempt,omitempty"` // empty if the application has no attempts
+}
+
+// String returns the ids as they stand in a subject, which is safe to print.
+func (id LogID) String() string {
+	if id.Attempt == "" {
+		return escape(id.App)
+	}
+	return escape(id.App) + "/" + escape(id.Attempt)
+}
+
+func (id LogID) check() error {
+	if id.App == "" || len(id.App) > maxName || len(id.Attempt) > maxName {
+		return fmt.Errorf("an application id must have 1 to %d bytes, and an attempt id at most as many", maxName)
+	}
+	return nil
+}
+
+// subject returns the subject of one event token, which may be a wildcard.
+func (id LogID) subject(prefix, event string) string {
+	return prefix + "." + escape(id.App) + "." + escape(id.Attempt) + "." + event
+}
+
+// escape makes any name one token of a subject.
+func escape(name string) string {
+	switch name {
+	case "":
+		return emptyToken
+	case emptyToken:
+		return "%5F"
+	}
+	var token []byte
+	for _, b := range []byte(name) {
+		if 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '-' || b == '_' {
+			token = append(token, b)
+		} else {
+			token = fmt.Appendf(token, "%%%02X", b)
+		}
+	}
+	return string(token)
+}
+
+func unescape(token string) (string, error) {
+	if token == emptyToken {
+		return "", nil
+	}
+	return url.PathUnescape(token)
+}
+
+// clipEvent returns as much of an event's name as its subject holds.
+func clipEvent(name string) string { return name[:min(len(name), maxName)] }
+
+// position says which line, or part of a line, a message is.
+type position struct {
+	line        int64
+	part, parts int // both are 1 for a whole line
+}
+
+// envelope is what a message's headers say.
+type envelope struct {
+	position
+	eventNumber int64
+	lost        string // why lines before this one could not be read from the log
+	compacted   string // the index of the log's compacted part
+}
+
+func (e envelope) header() nats.Header {
+	h := make(nats.Header, 8)
+	h.Set(headerLine, strconv.FormatInt(e.line, 10))
+	h.Set(headerEventNumber, strconv.FormatInt(e.eventNumber, 10))
+	if e.parts > 1 {
+		h.Set(headerPart, fmt.Sprintf("%d/%d", e.part, e.parts))
+	}
+	if e.lost != "" {
+		h.Set(headerLost, e.lost)
+	}
+	if e.compacted != "" {
+		h.Set(headerCompacted, e.compacted)
+	}
+	return h
+}
+
+func parseEnvelope(h nats.Header) (envelope, error) {
+	e := envelope{position: position{part: 1, parts: 1}, lost: h.Get(headerLost), compacted: h.Get(headerCompacted)}
+	// What is not a number parses as 0, or as the largest, and is refused below.
+	e.line, _ = strconv.ParseInt(h.Get(headerLine), 10, 64)
+	e.eventNumber, _ = strconv.ParseInt(h.Get(headerEventNumber), 10, 64)
+	if e.eventNumber < 1 || e.eventNumber > e.line || e.line > 1<<53 {
+		return e, errors.New("it has no valid " + headerLine + " and " + headerEventNumber)
+	}
+	if part := h.Get(headerPart); part != "" {
+		if _, err := fmt.Sscanf(part, "%d/%d", &e.part, &e.parts); err != nil || e.part < 1 || e.part > e.parts {
+			return e, errors.New("its " + headerPart + " is not valid")
+		}
+	}
+	return e, nil
+}
+
+// message is a message read from the stream.
+type message struct {
+	envelope
+	log    LogID
+	event  string
+	data   []byte // nil if only headers were asked for
+	size   int    // of the payload
+	seq    uint64
+	stored time.Time
+	// receipt is what to acknowledge, if a durable consumer delivered the message.
+	receipt jetstream.Msg
+}
+
+func parseMessage(prefix string, msg jetstream.Msg, headersOnly bool) (*message, error) {
+	e, err := parseEnvelope(msg.Headers())
+	if err != nil {
+		return nil, err
+	}
+	app, rest, _ := strings.Cut(strings.TrimPrefix(msg.Subject()[len(prefix):], "."), ".")
+	attempt, event, _ := strings.Cut(rest, ".")
+	m := &message{envelope: e, data: msg.Data(), size: len(msg.Data())}
+	var errs [4]error
+	m.log.App, errs[0] = unescape(app)
+	m.log.Attempt, errs[1] = unescape(attempt)
+	m.event, errs[2] = unescape(event)
+	if headersOnly {
+		m.size, errs[3] = strconv.Atoi(msg.Headers().Get(nats.MsgSize))
+	}
+	return m, errors.Join(errs[:]...)
+}
+
+// ack is best effort: a message whose acknowledgement is lost comes again.
+func (m *message) ack() {
+	if m.receipt != nil {
+		_ = m.receipt.Ack()
+	}
+}
