@@ -48,7 +48,9 @@ func NewDialer(urls string, c *conf.SparkConf, logger *slog.Logger, extra ...nat
 			}
 		}),
 		nats.ReconnectHandler(func(*nats.Conn) { logger.Info("connected to NATS again") }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { logger.Warn("NATS reports an error", "error", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			logger.Warn("NATS reports an error", "error", err)
+		}),
 	)
 	for _, apply := range append(options, extra...) {
 		if err := apply(&d.options); err != nil {

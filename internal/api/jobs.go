@@ -1,0 +1,57 @@
+package api
+
+import (
+	"slices"
+
+	"github.com/sparklog/sparklog/status"
+)
+
+func (c *call) jobs() error {
+	statuses := c.filterParam("status", "RUNNING", "SUCCEEDED", "FAILED", "UNKNOWN")
+	if c.err != nil {
+		return c.err
+	}
+	c.list(func() {
+		for _, job := range slices.Backward(c.app.Jobs) {
+			if statuses.allows(string(job.Status)) {
+				c.job(job)
+			}
+		}
+	})
+	return nil
+}
+
+func (c *call) oneJob() error {
+	job := c.app.Job(c.intArg(0))
+	if job == nil {
+		return notFound("unknown job: %s", c.args[0])
+	}
+	c.job(job)
+	return nil
+}
+
+func (c *call) job(j *status.Job) {
+	c.object(func() {
+		c.int("jobId", j.ID)
+		c.text("name", j.Name)
+		c.optionalText("description", j.Description)
+		c.optionalDate("submissionTime", j.SubmissionTime)
+		c.optionalDate("completionTime", j.CompletionTime)
+		each(c.key("stageIds"), j.StageIDs, c.intValue)
+		c.optionalText("jobGroup", j.Group)
+		each(c.key("jobTags"), j.Tags, c.textValue)
+		c.text("status", string(j.Status))
+		c.int("numTasks", j.NumTasks)
+		c.int("numActiveTasks", j.ActiveTasks)
+		c.int("numCompletedTasks", j.CompletedTasks)
+		c.int("numSkippedTasks", j.SkippedTasks)
+		c.int("numFailedTasks", j.FailedTasks)
+		c.int("numKilledTasks", j.KilledTasks)
+		c.int("numCompletedIndices", j.CompletedIndices)
+		c.int("numActiveStages", j.ActiveStages)
+		c.int("numCompletedStages", len(j.CompletedStages))
+		c.int("numSkippedStages", len(j.SkippedStages))
+		c.int("numFailedStages", j.FailedStages)
+		c.counts("killedTasksSummary", j.KillReasons)
+	})
+}

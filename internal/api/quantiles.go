@@ -1,0 +1,62 @@
+package api
+
+import (
+	"slices"
+
+	"github.com/sparklog/sparklog/status"
+)
+
+func (c *call) taskSummary() error {
+	stage, quantiles := c.stageArg(), c.quantilesParam("0.05,0.25,0.5,0.75,0.95")
+	var tasks []status.TaskRef
+	if stage != nil {
+		tasks = c.app.SucceededTasks(stage)
+	}
+	if c.err != nil || len(tasks) == 0 {
+		return notFound("No tasks reported metrics for %s / %s yet.", c.args[0], c.args[1])
+	}
+	c.taskDistributions(tasks, quantiles)
+	return nil
+}
+
+func (c *call) quantiles(sorted []int64, quantiles []float64) {
+	each(c.writer, quantiles, func(q float64) { c.doubleValue(float64(status.Quantile(sorted, q))) })
+}
+
+func (c *call) taskDistributions(tasks []status.TaskRef, quantiles []float64) {
+	c.object(func() {
+		each(c.key("quantiles"), quantiles, c.doubleValue)
+		var values []int64
+		c.metrics(taskQuantiles, func(metric status.Metric) {
+			values = c.app.SortedMetric(values, tasks, metric)
+			c.quantiles(values, quantiles)
+		})
+	})
+}
+
+func (c *call) executorDistributions(executors []*status.StageExecutor, quantiles []float64) {
+	distribution := func(key string, among []*status.StageExecutor, of func(*status.StageExecutor) int64) {
+		values := make([]int64, len(among))
+		for i, executor := range among {
+			values[i] = of(executor)
+		}
+		slices.Sort(values)
+		c.key(key)
+		c.quantiles(values, quantiles)
+	}
+	c.object(func() {
+		each(c.key("quantiles"), quantiles, c.doubleValue)
+		for _, figure := range executorFigures {
+			distribution(figure.key, executors, figure.of)
+		}
+		reporting := slices.DeleteFunc(slices.Clone(executors), func(e *status.StageExecutor) bool { return !e.Peak.Reported })
+		c.key("peakMemoryMetrics").object(func() {
+			for i, key := range peakKeys {
+				distribution(key, reporting, func(e *status.StageExecutor) int64 {
+					peak := e.Peak.Metrics()
+					return peak.Values()[i]
+				})
+			}
+		})
+	})
+}
