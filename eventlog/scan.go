@@ -37,6 +37,10 @@ func (sc *scan) addDirectory(ctx context.Context, store storage.Store, dir strin
 	if err != nil {
 		return err
 	}
+	return sc.addListing(ctx, store, dir, entries, search)
+}
+
+func (sc *scan) addListing(ctx context.Context, store storage.Store, dir string, entries []storage.Entry, search bool) (err error) {
 	layout := layoutOf(dir, entries)
 	var log *Log
 	if layout != singleLayout {
@@ -53,6 +57,12 @@ func (sc *scan) addDirectory(ctx context.Context, store storage.Store, dir strin
 		return nil
 	}
 	search = search && layout != rollingLayout
+	var listed map[string][]storage.Entry
+	if bulk, ok := store.(storage.BulkLister); ok && search && slices.ContainsFunc(entries, isRollingDir) {
+		if listed, err = bulk.ListEach(ctx, dir, rollingDirPrefix); err != nil {
+			return err
+		}
+	}
 	for _, e := range entries {
 		file := path.Join(dir, e.Name)
 		switch {
@@ -62,13 +72,22 @@ func (sc *scan) addDirectory(ctx context.Context, store storage.Store, dir strin
 		case !search:
 			sc.skip(store, file, "not a part of the log in its directory")
 		default:
+			if inside, ok := listed[e.Name]; ok && e.IsDir {
+				err = sc.addListing(ctx, store, file, inside, false)
+			} else {
+				err = sc.addEntry(ctx, store, dir, e, entries)
+			}
 			// What vanishes during the scan was deleted, and is not missed.
-			if err := sc.addEntry(ctx, store, dir, e, entries); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				sc.skip(store, file, err.Error())
 			}
 		}
 	}
 	return nil
+}
+
+func isRollingDir(e storage.Entry) bool {
+	return e.IsDir && strings.HasPrefix(e.Name, rollingDirPrefix)
 }
 
 func (sc *scan) addEntry(ctx context.Context, store storage.Store, dir string, e storage.Entry, siblings []storage.Entry) error {

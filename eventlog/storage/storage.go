@@ -52,6 +52,13 @@ type Store interface {
 	Close() error
 }
 
+// BulkLister is a [Store] that can list many directories for the price of one.
+type BulkLister interface {
+	// ListEach returns, by name, what [Store.List] would for each directory in
+	// dir whose name starts with prefix.
+	ListEach(ctx context.Context, dir, prefix string) (map[string][]Entry, error)
+}
+
 // ToEnd is the length with which [Store.Open] reads the rest of a file.
 const ToEnd = -1
 
