@@ -196,11 +196,16 @@ func (l *AppStatusListener) executionEnd(e *events.SQLExecutionEnd) {
 	}
 	open := execution.open
 	execution.CompletionTime, execution.Error = max(l.seen(e.Time), 1), e.ErrorMessage
-	execution.values = l.sql.aggregator.aggregate(open)
-	execution.Plan, execution.packedText, execution.open = open.plan.clone(), l.sql.pack(open.text), nil
+	l.sql.seal(execution)
 
 	l.sql.untrack(open)
 	clear(open.known)
 	open.driver = open.driver[:0]
 	l.sql.spare = append(l.sql.spare, open)
+}
+
+// seal replaces a query's working state with its results.
+func (s *sqlState) seal(e *Execution) {
+	e.values, e.Plan, e.packedText = s.aggregator.aggregate(e.open), e.open.plan.clone(), s.pack(e.open.text)
+	e.open = nil
 }

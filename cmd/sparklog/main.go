@@ -1,0 +1,94 @@
+// Sparklog serves, reads and analyses the event logs of Apache Spark and of Go applications.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sparklog/sparklog/conf"
+)
+
+// The exit codes.
+const (
+	exitOK = iota
+	exitFault
+	exitUsage
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// A session is what every subcommand is given.
+type session struct {
+	conf   *conf.SparkConf
+	logger *slog.Logger
+}
+
+// A usageError is a mistake on the command line that only a subcommand can see.
+type usageError struct{ error }
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	s := &session{logger: slog.New(slog.NewTextHandler(stderr, nil))}
+	root := newRoot(s)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	fmt.Fprintln(stderr, "sparklog:", err)
+	// Settings are loaded only once the command line has been understood.
+	if _, usage := errors.AsType[usageError](err); !usage && s.conf != nil {
+		return exitFault
+	}
+	fmt.Fprintf(stderr, "Usage: %s\n", command.UseLine())
+	if command.Example != "" {
+		fmt.Fprintf(stderr, "For example:\n%s\n", command.Example)
+	}
+	fmt.Fprintf(stderr, "More with: %s --help\n", command.CommandPath())
+	return exitUsage
+}
+
+func newRoot(s *session) *cobra.Command {
+	var pairs []string
+	var propertiesFile string
+	root := &cobra.Command{
+		Use:           "sparklog COMMAND",
+		Short:         "Apache Spark's event log and history server, in Go",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
+				return err
+			}
+			// As in Spark, a file that is named takes the place of spark-defaults.conf.
+			if s.conf = conf.Empty(); propertiesFile != "" {
+				s.conf.LoadFile(propertiesFile)
+			} else {
+				s.conf.LoadDefaults()
+			}
+			if err := s.conf.LoadEnvironment().SetPairs(pairs...).Err(); err != nil {
+				return usageError{err}
+			}
+			return nil
+		},
+	}
+	root.PersistentFlags().StringArrayVar(&pairs, "conf", nil, "a Spark setting, as `key=value`")
+	root.PersistentFlags().StringVar(&propertiesFile, "properties-file", "", "a `file` of settings, in place of $SPARK_CONF_DIR/spark-defaults.conf")
+	root.AddCommand(
+		newServe(s),
+	)
+	return root
+}

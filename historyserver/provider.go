@@ -1,0 +1,89 @@
+package historyserver
+
+import (
+	"archive/zip"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"slices"
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/appcache"
+	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/catalog"
+)
+
+// provider joins the catalog and the cache as an [apps.Provider].
+type provider struct {
+	catalog *catalog.Catalog
+	cache   *appcache.Cache
+	providerSettings
+}
+
+type providerSettings struct {
+	onDemand           bool
+	logURL             string
+	logURLWhileRunning bool
+}
+
+func (p *provider) Applications(context.Context) iter.Seq[*apps.Application] {
+	return slices.Values(p.catalog.Applications())
+}
+
+func (p *provider) Skipped(context.Context) []eventlog.Skipped { return p.catalog.Skipped() }
+
+func (p *provider) Application(ctx context.Context, id, attemptID string) (*apps.Application, error) {
+	app := p.catalog.Application(id)
+	if p.onDemand && (app == nil || attemptID != "" && app.Attempt(attemptID) == nil) {
+		p.catalog.Find(ctx, id, attemptID)
+		if attemptID != "" { // YARN's links number even an attempt whose log does not
+			p.catalog.Find(ctx, id, "")
+		}
+		app = p.catalog.Application(id)
+	}
+	if app == nil {
+		return nil, apps.ErrNotFound
+	}
+	return app, nil
+}
+
+func (p *provider) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opened, error) {
+	log := p.catalog.Log(attempt)
+	if log == nil {
+		return nil, apps.ErrNotFound
+	}
+	app, err := p.cache.Open(ctx, log)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, apps.ErrNotFound
+	} else if err != nil {
+		return nil, err
+	}
+	opened := &apps.Opened{Attempt: attempt, Store: app.Store, Damage: app.Damage, Final: app.Final}
+	if attempt.Completed || p.logURLWhileRunning {
+		opened.LogURLPattern = p.logURL
+	}
+	return opened, nil
+}
+
+func (p *provider) Progress(attempt *apps.Attempt) float64 {
+	if log := p.catalog.Log(attempt); log != nil {
+		return p.cache.Progress(log)
+	}
+	return 0
+}
+
+func (p *provider) WriteLogs(ctx context.Context, w io.Writer, attempts []*apps.Attempt) error {
+	archive := zip.NewWriter(w)
+	for _, attempt := range attempts {
+		log := p.catalog.Log(attempt)
+		if log == nil {
+			return apps.ErrNotFound
+		}
+		if err := log.AddToZip(ctx, archive); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}

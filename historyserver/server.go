@@ -1,0 +1,127 @@
+package historyserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/appcache"
+	"github.com/sparklog/sparklog/internal/catalog"
+	"github.com/sparklog/sparklog/internal/site"
+	"github.com/sparklog/sparklog/internal/store"
+)
+
+// Config is what a [Server] is made from.
+type Config struct {
+	// Sources are directories, logs, zips or URLs. The default is spark.history.fs.logDirectory.
+	Sources []string
+	// Conf holds the spark.history settings and those of storage. It may be nil.
+	Conf *conf.SparkConf
+	// Logger hears of skipped logs and failures. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// Server is a history server.
+type Server struct {
+	handler http.Handler
+	logger  *slog.Logger
+	sources []*eventlog.Source
+	catalog *catalog.Catalog
+	cache   *appcache.Cache
+
+	listed     chan struct{}
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// New opens the sources and starts to list them. ctx covers only the opening; call Close when done.
+func New(ctx context.Context, config Config) (*Server, error) {
+	c := cmp.Or(config.Conf, conf.Empty())
+	s := &Server{logger: cmp.Or(config.Logger, slog.Default()), listed: make(chan struct{})}
+	settings, err := readSettings(c)
+	if err != nil {
+		return nil, err
+	}
+	if len(config.Sources) == 0 {
+		config.Sources = []string{settings.logDirectory}
+	}
+	for _, location := range config.Sources {
+		source, err := eventlog.OpenSource(ctx, location, c)
+		if err != nil {
+			return nil, errors.Join(err, s.closeSources())
+		}
+		s.sources = append(s.sources, source)
+	}
+
+	dir := s.openStore(settings)
+	settings.cache.Store, settings.cache.Logger = dir, s.logger
+	settings.cache.Changed = func(ctx context.Context, log *eventlog.Log) { s.catalog.Refresh(ctx, log) }
+	s.cache = appcache.New(settings.cache)
+
+	settings.catalog.Sources, settings.catalog.Store, settings.catalog.Logger = s.sources, dir, s.logger
+	settings.catalog.Yield, settings.catalog.Forget = s.cache.Yield, s.cache.Forget
+	s.catalog = catalog.New(settings.catalog)
+
+	s.handler = site.New(&provider{s.catalog, s.cache, settings.provider}, site.Options{Logger: s.logger})
+
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.background.Go(func() { s.scan(ctx, settings.scanInterval) })
+	return s, nil
+}
+
+// openStore returns nil if there is to be none. The server works without, only slower after a restart.
+func (s *Server) openStore(settings settings) *store.Dir {
+	if settings.storePath == "" {
+		return nil
+	}
+	dir, err := store.Open(settings.storePath, settings.storeSize)
+	if err != nil {
+		s.logger.Warn("going on without a store", "error", err)
+		return nil
+	}
+	return dir
+}
+
+func (s *Server) scan(ctx context.Context, interval time.Duration) {
+	markListed := sync.OnceFunc(func() { close(s.listed) })
+	for {
+		if err := s.catalog.Scan(ctx); err != nil && ctx.Err() == nil {
+			s.logger.Error("cannot list logs", "error", err)
+		}
+		markListed()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+		}
+		if err := s.catalog.Save(false); err != nil {
+			s.logger.Warn("cannot save the catalog", "error", err)
+		}
+	}
+}
+
+// Listed is closed once the sources have been scanned for the first time.
+func (s *Server) Listed() <-chan struct{} { return s.listed }
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.ServeHTTP(w, r) }
+
+// Close ends the work in the background, and finishes writing the catalog and snapshots.
+func (s *Server) Close() error {
+	s.stop()
+	s.background.Wait()
+	s.cache.Close()
+	return errors.Join(s.catalog.Save(true), s.closeSources())
+}
+
+func (s *Server) closeSources() (err error) {
+	for _, source := range s.sources {
+		err = errors.Join(err, source.Close())
+	}
+	return err
+}

@@ -1,0 +1,204 @@
+// Package catalog knows which applications some sources hold, without replaying them.
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/store"
+)
+
+// Config is what a [Catalog] needs.
+type Config struct {
+	Sources   []*eventlog.Source
+	Store     *store.Dir // may be nil
+	Workers   int        // logs read at once
+	BatchSize int        // logs read in one scan of a source; 0 for no limit
+	Yield     func(context.Context)
+	Forget    func(*eventlog.Log) // told of each log that has gone
+	Logger    *slog.Logger
+}
+
+// Catalog is safe for concurrent use, but for Scan, which one goroutine calls.
+type Catalog struct {
+	Config
+
+	mu        sync.Mutex
+	entries   map[string]*entry   // by the log's key
+	byApp     map[string][]*entry // by application id
+	unlisted  [][]eventlog.Skipped
+	version   uint64 // counts changes
+	savedAt   uint64
+	saveAfter time.Time
+
+	listing    atomic.Pointer[listing]
+	publishing sync.Mutex
+	loading    sync.Once
+}
+
+// An entry is what is known of one log. It is replaced, never changed.
+type entry struct {
+	record
+	log    *eventlog.Log
+	source int
+	found  time.Time
+}
+
+// A record is the part of an entry that outlasts a restart.
+type record struct {
+	Key, Fingerprint string
+	Attempt          *apps.Attempt // nil if the log is skipped
+	Reason           string        // why it is
+	Retry            bool          // the reason may pass
+	Growing          bool          // it is in progress, and its head is all there
+	Summarized       string        // the fingerprint that Attempt.Summary is of
+}
+
+// New returns a catalog that is empty until its first Scan.
+func New(config Config) *Catalog {
+	c := &Catalog{Config: config, entries: map[string]*entry{}, byApp: map[string][]*entry{}}
+	c.unlisted = make([][]eventlog.Skipped, len(config.Sources))
+	c.listing.Store(&listing{})
+	return c
+}
+
+// replace puts e, which may be nil, in place of whatever has key. The caller holds mu.
+func (c *Catalog) replace(key string, e *entry) {
+	c.version++
+	if old := c.entries[key]; old != nil && old.Attempt != nil {
+		id := old.Attempt.ID
+		if c.byApp[id] = slices.DeleteFunc(slices.Clone(c.byApp[id]), func(other *entry) bool { return other == old }); len(c.byApp[id]) == 0 {
+			delete(c.byApp, id)
+		}
+	}
+	if e == nil {
+		delete(c.entries, key)
+		return
+	}
+	if c.entries[key] = e; e.Attempt != nil {
+		c.byApp[e.Attempt.ID] = append(slices.Clip(c.byApp[e.Attempt.ID]), e)
+	}
+}
+
+// Application returns the listed application with an id, or nil.
+func (c *Catalog) Application(id string) *apps.Application {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	app, _ := assemble(c.byApp[id])
+	return app
+}
+
+// Log returns the files of an attempt, or nil if they have gone.
+func (c *Catalog) Log(attempt *apps.Attempt) *eventlog.Log {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entries := c.byApp[attempt.ID]
+	// By path, unless the log has been renamed since: another file with the same id may have other ACLs.
+	for _, e := range entries {
+		if e.Attempt.Log == attempt.Log || e.Attempt.Log+".inprogress" == attempt.Log {
+			return e.log
+		}
+	}
+	return nil
+}
+
+// Find looks for a log that no scan has seen yet, and lists it.
+func (c *Catalog) Find(ctx context.Context, id, attemptID string) {
+	for i, source := range c.Sources {
+		log, err := source.Find(ctx, id, attemptID)
+		if err == nil && c.update(ctx, i, log) {
+			c.publish()
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
+			c.Logger.Debug("cannot look for an application", "id", id, "error", err)
+		}
+	}
+}
+
+// Refresh takes in a newer state of a listed log, ahead of the next scan.
+func (c *Catalog) Refresh(ctx context.Context, log *eventlog.Log) {
+	if e := c.entry(log.Key()); e != nil && c.update(ctx, e.source, log) {
+		c.publish()
+	}
+}
+
+func (c *Catalog) entry(key string) *entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries[key]
+}
+
+func (e *entry) current(log *eventlog.Log) bool {
+	return e != nil && !e.Retry && e.Fingerprint == log.Fingerprint()
+}
+
+// update reads what has changed in a log, and reports whether anything had.
+func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) bool {
+	key := log.Key()
+	old := c.entry(key)
+	if old.current(log) {
+		return false
+	}
+	e := &entry{record{Key: key, Fingerprint: log.Fingerprint()}, log, source, time.Now()}
+	if old != nil && old.Growing && log.InProgress && log.Size >= old.Attempt.LogSize {
+		e.Attempt, e.Growing, e.Summarized = withFiles(old.Attempt, log), true, old.Summarized
+	} else if attempt, settled, err := describeSafely(ctx, log); err == nil {
+		e.Attempt, e.Growing = attempt, settled && log.InProgress
+	} else if ctx.Err() != nil {
+		return false
+	} else {
+		e.Reason, e.Retry = err.Error(), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, errNotStarted)
+		if old != nil && e.Retry {
+			e.Attempt = old.Attempt // storage that falters must not hide what was listed
+		}
+		if (old == nil || old.Reason != e.Reason) && !errors.Is(err, errNotStarted) {
+			c.Logger.Warn("cannot list a log", "path", log.Path, "reason", e.Reason)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.replace(key, e)
+	return true
+}
+
+// describeSafely keeps a log that finds a fault of ours from hiding the others.
+func describeSafely(ctx context.Context, log *eventlog.Log) (attempt *apps.Attempt, settled bool, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("reading it panicked: %v", cause)
+		}
+	}()
+	return describe(ctx, log)
+}
+
+// assemble makes an application of the logs that carry its id. Of two logs of
+// one attempt it keeps the more complete, and names the other.
+func assemble(entries []*entry) (app *apps.Application, duplicates []eventlog.Skipped) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	if len(entries) > 1 {
+		entries = slices.SortedFunc(slices.Values(entries), func(a, b *entry) int {
+			return cmp.Or(cmp.Compare(b.Attempt.EndTime, a.Attempt.EndTime), cmp.Compare(b.Attempt.LogSize, a.Attempt.LogSize), cmp.Compare(a.Key, b.Key))
+		})
+	}
+	app = &apps.Application{ID: entries[0].Attempt.ID}
+	for _, e := range entries {
+		if shown := app.Attempt(e.Attempt.AttemptID); shown != nil {
+			duplicates = append(duplicates, eventlog.Skipped{Path: e.Attempt.Log, Reason: "it has the same application id as " + shown.Log + ", which is shown"})
+		} else {
+			app.Attempts = append(app.Attempts, e.Attempt)
+		}
+	}
+	slices.SortStableFunc(app.Attempts, func(a, b *apps.Attempt) int { return cmp.Compare(b.StartTime, a.StartTime) })
+	return app, duplicates
+}

@@ -1,0 +1,162 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/flat"
+	"github.com/sparklog/sparklog/internal/store"
+)
+
+const (
+	// publishEvery lets a long first scan show what it has so far.
+	publishEvery = 250 * time.Millisecond
+	// saveEvery keeps running applications from having the catalog written at each scan.
+	saveEvery = time.Minute
+)
+
+// Scan brings the catalog up to date, and opens only logs that have changed.
+// A source that cannot be listed keeps what it had, and is named in the error and among the skipped.
+func (c *Catalog) Scan(ctx context.Context) error {
+	var saved map[string]record
+	c.loading.Do(func() { saved = c.load() })
+	failures := make([]error, len(c.Sources))
+	var scans sync.WaitGroup
+	for i := range c.Sources {
+		scans.Go(func() {
+			failures[i] = c.scanSource(ctx, i, saved)
+			c.publish()
+		})
+	}
+	done := make(chan struct{})
+	go func() { scans.Wait(); close(done) }()
+	for pause := publishEvery; ; {
+		select {
+		case <-done:
+			return errors.Join(failures...)
+		case <-time.After(pause):
+			start := time.Now()
+			c.publish()
+			pause = max(publishEvery, 10*time.Since(start))
+		}
+	}
+}
+
+func (c *Catalog) scanSource(ctx context.Context, source int, saved map[string]record) error {
+	start := time.Now()
+	logs, skipped, err := c.Sources[source].List(ctx)
+	if err != nil {
+		skipped = []eventlog.Skipped{{Path: c.Sources[source].Location(), Reason: err.Error()}}
+	}
+	c.mu.Lock()
+	if !slices.Equal(c.unlisted[source], skipped) {
+		c.unlisted[source] = skipped
+		c.version++
+	}
+	c.mu.Unlock()
+	if err != nil {
+		return err
+	}
+
+	changed := c.reconcile(source, logs, start, saved)
+	slices.SortFunc(changed, func(a, b *eventlog.Log) int { return b.ModTime.Compare(a.ModTime) })
+	if c.BatchSize > 0 {
+		changed = changed[:min(len(changed), c.BatchSize)]
+	}
+	var workers errgroup.Group
+	workers.SetLimit(c.Workers)
+	for _, log := range changed {
+		if c.Yield(ctx); ctx.Err() != nil {
+			break
+		}
+		workers.Go(func() error { c.update(ctx, source, log); return nil })
+	}
+	return errors.Join(workers.Wait(), ctx.Err())
+}
+
+// reconcile drops the entries whose logs have gone, and returns the logs that must be read.
+func (c *Catalog) reconcile(source int, logs []*eventlog.Log, listedAt time.Time, saved map[string]record) (changed []*eventlog.Log) {
+	present := make(map[string]bool, len(logs))
+	for _, log := range logs {
+		key := log.Key()
+		present[key] = true
+		c.mu.Lock()
+		e := c.entries[key]
+		if r, ok := saved[key]; ok && e == nil {
+			e = &entry{record: r, log: log, source: source}
+			c.replace(key, e)
+		}
+		c.mu.Unlock()
+		if !e.current(log) && (e == nil || e.found.Before(listedAt)) {
+			changed = append(changed, log)
+		}
+	}
+
+	var gone []*eventlog.Log
+	c.mu.Lock()
+	for key, e := range c.entries {
+		if e.source == source && !present[key] && e.found.Before(listedAt) {
+			c.replace(key, nil)
+			gone = append(gone, e.log)
+		}
+	}
+	c.mu.Unlock()
+	for _, log := range gone {
+		c.Forget(log)
+	}
+	return changed
+}
+
+func (c *Catalog) storeName() string {
+	name := []string{"catalog"}
+	for _, source := range c.Sources {
+		name = append(name, source.Location())
+	}
+	return strings.Join(name, "\n")
+}
+
+func (c *Catalog) load() map[string]record {
+	if c.Store == nil {
+		return nil
+	}
+	byKey := map[string]record{}
+	err := c.Store.Load(c.storeName(), "", func(r *io.SectionReader) error {
+		records, err := flat.Read[[]record](r, r.Size())
+		if err != nil {
+			return err
+		}
+		for _, r := range *records {
+			byKey[r.Key] = r
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, store.ErrStale) {
+		c.Logger.Warn("rebuilding the catalog from the logs", "reason", err)
+	}
+	return byKey
+}
+
+// Save writes the catalog to the store if it has changed and, unless now is set, was not written lately.
+func (c *Catalog) Save(now bool) error {
+	c.mu.Lock()
+	if c.Store == nil || c.version == c.savedAt || !now && time.Now().Before(c.saveAfter) {
+		c.mu.Unlock()
+		return nil
+	}
+	c.savedAt, c.saveAfter = c.version, time.Now().Add(saveEvery)
+	records := make([]record, 0, len(c.entries))
+	for _, e := range c.entries {
+		records = append(records, e.record)
+	}
+	c.mu.Unlock()
+	return c.Store.Save(c.storeName(), "", func(w io.Writer) error { return flat.Write(w, &records) })
+}
