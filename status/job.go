@@ -1,6 +1,7 @@
 package status
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,27 @@ type Job struct {
 	FailedStages    int   // attempts
 	CompletedStages []int // ids, in order
 	SkippedStages   []int
+
+	late *TaskCounts `snapshot:"-"`
+}
+
+// counts returns what a task's start or end should change. As in Spark, those
+// that come after the job's own end show only once their stage has drained.
+func (j *Job) counts() *TaskCounts {
+	if j.Status == JobRunning {
+		return &j.TaskCounts
+	}
+	if j.late == nil {
+		j.late = new(j.TaskCounts)
+		j.late.KillReasons = maps.Clone(j.KillReasons)
+	}
+	return j.late
+}
+
+func (j *Job) showLateTasks() {
+	if j.late != nil {
+		j.TaskCounts, j.late = *j.late, nil
+	}
 }
 
 func (j *Job) key() int { return j.ID }

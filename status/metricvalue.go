@@ -47,7 +47,7 @@ func kindOf(metricType string) metricKind {
 	switch metricType {
 	case "average":
 		return averageMetric
-	case "size", "timing", "nsTiming":
+	case "size", "timing", "nsTiming", "maximum", "minimum":
 		return spreadMetric
 	}
 	return sumMetric
@@ -65,6 +65,10 @@ func (v MetricValue) Format(metricType string) string {
 		format = func(ns int64) string { return units.Millis(ns / 1e6) }
 	case "average":
 		format = units.Tenths
+	case "maximum": // this and the next are Databricks'
+		return units.Count(v.Max)
+	case "minimum":
+		return units.Count(v.Min)
 	default:
 		if strings.HasPrefix(metricType, "v2Custom") {
 			return "N/A" // only the data source's own class knows how to sum it up

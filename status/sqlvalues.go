@@ -151,7 +151,7 @@ type source struct {
 
 func (a *aggregator) aggregate(query *openExecution) MetricValues {
 	a.sources, a.results = a.sources[:0], a.results[:0]
-	for _, stage := range query.stages {
+	for _, stage := range inSetOrder(query.stages) {
 		for i := range stage.series {
 			if s := &stage.series[i]; !s.ignored {
 				a.sources = append(a.sources, source{id: s.id, stage: stage, series: s})

@@ -133,6 +133,7 @@ func (l *AppStatusListener) describeStage(info *events.StageInfo) *Stage {
 	stage.ResourceProfileID = info.ResourceProfileID
 	stage.ShufflePushEnabled, stage.ShufflePushMergers = info.ShufflePushEnabled, info.ShufflePushMergers
 	stage.Accumulators = ownAccumulators(info.Accumulables)
+	sortAsHashMap(stage.Accumulators, len(info.Accumulables))
 	if !slices.Equal(stage.ParentIDs, info.ParentIDs) {
 		stage.ParentIDs = slices.Clone(info.ParentIDs)
 	}
@@ -211,7 +212,12 @@ func (l *AppStatusListener) stageCompleted(e *events.StageCompleted) {
 }
 
 // close waits for the last task: those of a failed or speculated stage end after it.
-func (s *Stage) close() { s.open, s.completed = nil, nil }
+func (s *Stage) close() {
+	for _, job := range s.open.jobs {
+		job.showLateTasks()
+	}
+	s.open, s.completed = nil, nil
+}
 
 func (s *Stage) addMetrics(executor *StageExecutor, m *Metrics) {
 	for i, v := range m {

@@ -49,7 +49,7 @@ func (l *AppStatusListener) taskStart(e *events.TaskStart) {
 		stage.Speculated++
 	}
 	for _, job := range stage.open.jobs {
-		job.ActiveTasks++
+		job.counts().ActiveTasks++
 	}
 }
 
@@ -142,7 +142,7 @@ func (l *AppStatusListener) taskEnd(e *events.TaskEnd) {
 		stage.Speculation.count(&end)
 	}
 	for _, job := range stage.open.jobs {
-		job.count(&end)
+		job.counts().count(&end)
 	}
 	if stage.ActiveTasks == 0 && (stage.Status == StageComplete || stage.Status == StageFailed) {
 		stage.close()

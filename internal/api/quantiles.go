@@ -15,7 +15,7 @@ func (c *call) taskSummary() error {
 	if c.err != nil || len(tasks) == 0 {
 		return notFound("No tasks reported metrics for %s / %s yet.", c.args[0], c.args[1])
 	}
-	c.taskDistributions(tasks, quantiles)
+	c.taskDistributions(stage, tasks, quantiles)
 	return nil
 }
 
@@ -23,13 +23,20 @@ func (c *call) quantiles(sorted []int64, quantiles []float64) {
 	each(c.writer, quantiles, func(q float64) { c.doubleValue(float64(status.Quantile(sorted, q))) })
 }
 
-func (c *call) taskDistributions(tasks []status.TaskRef, quantiles []float64) {
+func (c *call) taskDistributions(stage *status.Stage, succeeded []status.TaskRef, quantiles []float64) {
 	c.object(func() {
 		each(c.key("quantiles"), quantiles, c.doubleValue)
 		var values []int64
+		finished := slices.DeleteFunc(slices.Clone(stage.Tasks), func(ref status.TaskRef) bool { return !c.app.TaskStatus(ref).Finished() })
 		c.metrics(taskQuantiles, func(metric status.Metric) {
+			tasks := succeeded
+			if metric >= status.Duration {
+				// For the figures that it derives from times, Spark ranks every finished task,
+				// and then reads only as many of the lowest as succeeded.
+				tasks = finished
+			}
 			values = c.app.SortedMetric(values, tasks, metric)
-			c.quantiles(values, quantiles)
+			c.quantiles(values[:len(succeeded)], quantiles)
 		})
 	})
 }

@@ -112,7 +112,7 @@ func (c *call) stage(s *status.Stage, view stageView) {
 		if view.summaries {
 			if tasks := c.app.SucceededTasks(s); len(tasks) > 0 {
 				c.key("taskMetricsDistributions")
-				c.taskDistributions(tasks, view.quantiles)
+				c.taskDistributions(s, tasks, view.quantiles)
 			}
 			if len(s.Executors) > 0 {
 				c.key("executorMetricsDistributions")
