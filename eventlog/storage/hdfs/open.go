@@ -89,8 +89,7 @@ func (s *store) connect() (*session, error) {
 		}
 	}
 	if err != nil {
-		// Not wrapped: a keytab that does not exist must not pass for a deleted log.
-		return nil, remote.Final(errors.New(err.Error()))
+		return nil, remote.Final(err)
 	}
 	if made.Client, err = hdfs.NewClient(options); err != nil {
 		made.logOut()

@@ -107,10 +107,7 @@ func isAnswer(err error) bool {
 
 // failed names the file by its URL, in place of the library's bare path.
 func (s *store) failed(op, name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: op, Path: s.Location(name), Err: cause(err)}
+	return remote.Failure(op, s.Location(name), cause(err))
 }
 
 func cause(err error) error {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -130,6 +131,20 @@ func TestMistakesAreNamed(t *testing.T) {
 	store, dir := remotetest.NewPlace("s3://absent", place(server(t)).Conf).Open(t)
 	_, err = store.Stat(t.Context(), dir)
 	remotetest.WantError(t, err, "s3://absent/", "NoSuchBucket")
+}
+
+func TestMissingCredentialsDoNotPassForAMissingLog(t *testing.T) {
+	endpoint := fakeServer(t)
+	t.Setenv("AWS_ENDPOINT_URL", endpoint)
+	t.Setenv("AWS_ROLE_ARN", "reader")
+	t.Setenv("AWS_WEB_IDENTITY_TOKEN_FILE", filepath.Join(t.TempDir(), "token"))
+	p := place(endpoint)
+	p.Conf.SetPairs(s3a+"access.key=", s3a+"secret.key=", s3a+"endpoint.region=us-east-1")
+	store, dir := p.Open(t)
+	_, err := store.Stat(t.Context(), dir)
+	if remotetest.WantError(t, err, "token"); errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func needRealServer(t *testing.T) {

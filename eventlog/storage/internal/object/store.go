@@ -35,10 +35,7 @@ func prefixOf(dir string) string { return strings.TrimPrefix(keyOf(dir)+"/", "/"
 func (s *Store) Location(name string) string { return s.URL + "/" + keyOf(name) }
 
 func (s *Store) failed(op, name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: op, Path: s.Location(name), Err: err}
+	return remote.Failure(op, s.Location(name), err)
 }
 
 // Stat implements [storage.Store].
@@ -132,8 +129,9 @@ func (s *Store) remove(ctx context.Context, name string) error {
 
 // delete removes what was just seen. If it is gone, an earlier try got through.
 func (s *Store) delete(ctx context.Context, key string) error {
-	if err := s.Bucket.Delete(ctx, key); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	err := s.Bucket.Delete(ctx, key)
+	if r, ok := errors.AsType[*refusal](err); ok && errors.Is(r, fs.ErrNotExist) {
+		return nil
 	}
-	return nil
+	return err
 }

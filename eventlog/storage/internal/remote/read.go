@@ -41,7 +41,7 @@ const overlap = 512
 func (s Source) Open(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
 	first, err := s.Fetch(ctx, offset, cmp.Or(length, 1)) // HTTP has no empty range
 	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: s.Location, Err: err}
+		return nil, Failure("open", s.Location, err)
 	}
 	if length < 0 || length > first.Length {
 		length = first.Length
@@ -77,7 +77,7 @@ func (r *reader) Read(p []byte) (n int, err error) {
 		}
 	}
 	if err != nil {
-		return n, &fs.PathError{Op: "read", Path: r.Location, Err: fmt.Errorf("at byte %d: %w", r.offset, err)}
+		return n, Failure("read", r.Location, fmt.Errorf("at byte %d: %w", r.offset, err))
 	}
 	return n, nil
 }
@@ -115,15 +115,11 @@ func (r *reader) resume(p []byte) (int, error) {
 	return r.advance(p)
 }
 
-// broke drops the connection. Its error never matches io.EOF or
-// io.ErrUnexpectedEOF, which a decoder would take for the end of the file.
+// broke drops the connection, and returns cause.
 func (r *reader) broke(cause error) error {
 	if r.body != nil {
 		_ = r.body.Close()
 		r.body = nil
-	}
-	if errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF) {
-		return errors.New("the connection was closed early")
 	}
 	return cause
 }

@@ -72,7 +72,11 @@ func TestGrowthIsToldFromReplacement(t *testing.T) {
 func TestADeadConnectionDoesNotPassForTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, err := read(source(false, func(int) ([]byte, int) { return []byte("abcdef"), 3 }), 0, -1)
-		if err == nil || errors.Is(err, io.ErrUnexpectedEOF) || err.Error() != "read file: at byte 3: the connection was closed early" {
+		if err == nil || errors.Is(err, io.ErrUnexpectedEOF) || err.Error() != "read file: at byte 3: unexpected EOF" {
+			t.Errorf("got %v", err)
+		}
+		hangsUp := remote.Source{Fetch: func(context.Context, int64, int64) (remote.Range, error) { return remote.Range{}, io.EOF }}
+		if _, err := read(hangsUp, 0, -1); err == nil || errors.Is(err, io.EOF) {
 			t.Errorf("got %v", err)
 		}
 	})
