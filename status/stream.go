@@ -3,6 +3,7 @@ package status
 import (
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/sparklog/sparklog/events"
@@ -26,6 +27,7 @@ type Batch struct {
 	Phases                   events.Map[int64] // milliseconds in addBatch, walCommit and so on
 	InputRows                int64
 	InputRate, ProcessedRate float64 // rows a second
+	Backlog                  int64   // offsets yet to be read, where a source such as Kafka tells
 	Watermark                int64
 	StateRows, StateUpdated  int64
 	StateMemory, LateRows    int64
@@ -74,6 +76,8 @@ func (l *AppStatusListener) streamProgress(p *events.BatchProgress) {
 	for _, source := range p.Sources {
 		stream.Sources = append(stream.Sources, source.Description)
 		batch.InputRows += source.InputRows
+		backlog, _ := strconv.ParseInt(source.Metrics.Get("maxOffsetsBehindLatest"), 10, 64) // 0 if it has none
+		batch.Backlog += backlog
 		batch.InputRate += finite(source.InputRowsPerSecond)
 		batch.ProcessedRate += finite(source.ProcessedRowsPerSecond)
 	}
