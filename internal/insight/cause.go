@@ -163,7 +163,7 @@ func (t *failedTask) end() int64 { return t.LaunchTime + t.Duration }
 
 // secondary errors only tell of something that happened elsewhere.
 func (t *failedTask) secondary() bool {
-	return strings.HasPrefix(t.Error, fetchFailed) || strings.Contains(t.Error, "unrelated to the running tasks")
+	return IsFetchFailure(t.Error) || strings.Contains(t.Error, "unrelated to the running tasks")
 }
 
 func failedTasks(app *status.App, job *status.Job) (failed []failedTask) {
@@ -205,7 +205,7 @@ func culprit(job *status.Job, failed []failedTask) *failedTask {
 	switch {
 	case strings.Contains(job.Failure, "FetchFailed"):
 		return cmp.Or(
-			pick(func(t *failedTask) bool { return strings.HasPrefix(t.Error, executorLost) }),
+			pick(func(t *failedTask) bool { return IsExecutorLoss(t.Error) }),
 			pick((*failedTask).secondary))
 	case strings.Contains(job.Failure, shutDown), strings.Contains(job.Failure, "cannot run anywhere"), strings.Contains(job.Failure, "barrier"):
 		return pick(func(t *failedTask) bool {

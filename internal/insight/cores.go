@@ -2,6 +2,7 @@ package insight
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 
 	"github.com/sparklog/sparklog/status"
@@ -37,16 +38,6 @@ func CoreTime(app *status.App) (heldTime, busyTime int64) {
 		return busyTime, busyTime
 	}
 	return heldTime, min(busyTime, heldTime)
-}
-
-// CoresHeld returns the mean number of executors' cores between two times.
-func CoresHeld(app *status.App, from, to int64) float64 {
-	to = max(to, from+1)
-	var sum int64
-	for u := range held(app) {
-		sum += u.within(from, to).coreTime()
-	}
-	return float64(sum) / float64(to-from)
 }
 
 // TaskCores returns how many cores each task of a stage takes.
@@ -126,3 +117,16 @@ func spread(uses iter.Seq[use], start, end, step int64) []float64 {
 }
 
 func ceilDiv(a, b int64) int64 { return a/b + min(a%b, 1) }
+
+// CoreTimeText words core-milliseconds in the largest unit that they fill.
+func CoreTimeText(coreTime int64) string {
+	const second, minute, hour = 1000, 60_000, 3_600_000
+	switch t := float64(coreTime); {
+	case t >= hour:
+		return fmt.Sprintf("%.1f core-hours", t/hour)
+	case t >= minute:
+		return fmt.Sprintf("%.1f core-minutes", t/minute)
+	default:
+		return fmt.Sprintf("%.1f core-seconds", t/second)
+	}
+}

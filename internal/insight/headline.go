@@ -19,7 +19,7 @@ func Headline(text string) string {
 		}
 	}
 	text = strings.TrimPrefix(strings.TrimSpace(text), "Job aborted due to stage failure: ")
-	if strings.HasPrefix(text, fetchFailed) {
+	if IsFetchFailure(text) {
 		_, text, _ = strings.Cut(text, "message=\n")
 		return shorten("Shuffle fetch failed: " + innermost(text))
 	}
@@ -82,10 +82,12 @@ func innermost(trace string) string {
 	return inner
 }
 
-func shorten(line string) string {
+func shorten(line string) string { return shortenTo(maxHeadline, line) }
+
+func shortenTo(characters int, line string) string {
 	line, count := strings.TrimSpace(line), 0
 	for i := range line {
-		if count++; count > maxHeadline {
+		if count++; count > characters {
 			return line[:i] + "…"
 		}
 	}
@@ -109,3 +111,9 @@ func Pattern(text string) string {
 	}
 	return pattern.String()
 }
+
+// IsFetchFailure reports whether a task's error is that it could not fetch shuffle data.
+func IsFetchFailure(taskError string) bool { return strings.HasPrefix(taskError, fetchFailed) }
+
+// IsExecutorLoss reports whether a task's error is that its executor went away.
+func IsExecutorLoss(taskError string) bool { return strings.HasPrefix(taskError, executorLost) }

@@ -1,0 +1,61 @@
+package findings
+
+import (
+	"fmt"
+
+	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/status"
+)
+
+// analysis is what the rules share.
+type analysis struct {
+	app        *status.App
+	summary    insight.Summary
+	wallTime   insight.WallTime
+	start, end int64
+	held, busy insight.Level
+	stages     []*stage // the attempts in which a task has ended
+	waste      *waste   // see wasted
+
+	idleExplained float64 // idle core time that a finding of balance accounts for
+}
+
+func newAnalysis(app *status.App) *analysis {
+	a := &analysis{
+		app: app, summary: insight.Summarize(app), wallTime: insight.Breakdown(app),
+		held: insight.CoresHeld(app), busy: insight.CoresBusy(app),
+	}
+	a.start, a.end = insight.Span(app)
+	critical := make(map[*status.Stage]int64, len(a.wallTime.Critical))
+	for _, step := range a.wallTime.Critical {
+		critical[app.Stage(step.StageID, step.Attempt)] = step.Time
+	}
+	for _, s := range app.Stages {
+		if len(s.Executors) > 0 && s.FirstLaunchTime > 0 {
+			a.stages = append(a.stages, a.newStage(s, critical[s]))
+		}
+	}
+	return a
+}
+
+// work is the cost of core time that went to waste, as if the cores had shared it evenly.
+func (a *analysis) work(coreTime float64) cost {
+	coreTime = max(0, coreTime)
+	return cost{coreTime / max(1, a.held.Mean(a.start, a.end)), coreTime}
+}
+
+// delay is the cost of holding up the whole application, at some point between two times.
+func (a *analysis) delay(time float64, from, to int64) cost {
+	return cost{time, time * max(1, a.held.Mean(from, to))}
+}
+
+func millis[N int64 | float64](ms N) string { return units.Millis(int64(ms)) }
+func percent(share float64) string          { return fmt.Sprintf("%.0f%%", 100*share) }
+
+func counted[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return units.Count(int64(n)) + " " + noun
+}

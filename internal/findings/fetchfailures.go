@@ -1,0 +1,14 @@
+package findings
+
+func fetchFailures(a *analysis) (places []place) {
+	for _, s := range a.stages {
+		if lost := a.wasted().byFetch[s]; lost != nil {
+			places = append(places, s.place(a.work(lost.coreTime),
+				"Check the disks and the load of the hosts that serve the shuffle. Raise spark.shuffle.io.maxRetries and "+
+					"spark.network.timeout; with dynamic allocation, use a shuffle service or shuffle tracking.",
+				"%s failed, and %s ran again to replace the data. %s",
+				counted(lost.failed, "task"), counted(lost.repeated, "earlier task"), lost.message))
+		}
+	}
+	return places
+}

@@ -1,0 +1,24 @@
+package findings
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/sparklog/sparklog/internal/units"
+)
+
+func largeBroadcast(a *analysis) (places []place) {
+	for exchange := range a.operators(func(name string) bool { return strings.Contains(name, "BroadcastExchange") }) {
+		bytes, _ := exchange.metric("data size", "data size (bytes)")
+		if bytes < largeBroadcastBytes {
+			continue
+		}
+		time := exchange.sum("time to collect", "time to build", "time to broadcast",
+			"time to collect (ms)", "time to build (ms)", "time to broadcast (ms)")
+		places = append(places, exchange.place(a.delay(time, exchange.query.SubmissionTime, cmp.Or(exchange.query.CompletionTime, a.end)),
+			"Broadcast fewer columns and rows; or drop the broadcast hint, or lower spark.sql.autoBroadcastJoinThreshold, "+
+				"so that the join is shuffled.",
+			"the driver took %s to collect, build and send a broadcast of %s", millis(time), units.Bytes(bytes)))
+	}
+	return places
+}

@@ -1,0 +1,25 @@
+package findings
+
+import (
+	"strings"
+
+	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/units"
+)
+
+func smallFilesRead(a *analysis) (places []place) {
+	for scan := range a.operators(func(name string) bool { return strings.Contains(name, "Scan") }) {
+		files, _ := scan.metric("number of files read", "number of result data files")
+		bytes, known := scan.metric("size of files read", "total data file size (bytes)")
+		if !known || !areSmall(files, bytes) {
+			continue
+		}
+		places = append(places, scan.place(a.work(min(float64(files)*fileReadTime, a.taskTime(scan.query))),
+			"Compact the table into files of about 128 MiB (OPTIMIZE in Delta, rewrite_data_files in Iceberg), "+
+				"and mend the job that writes it.",
+			"%s read %s of %s on average", insight.Label(scan.node().Name), counted(files, "file"), units.Bytes(bytes/files)))
+	}
+	return places
+}
+
+func areSmall(files, bytes int64) bool { return files > smallFileCount && bytes/files < smallFileBytes }

@@ -1,0 +1,30 @@
+package findings
+
+import (
+	"fmt"
+
+	"github.com/sparklog/sparklog/status"
+)
+
+func tinyTasks(a *analysis) (places []place) {
+	for _, s := range a.stages {
+		if s.CompletedTasks < tinyTaskCount {
+			continue
+		}
+		median := s.median(s.tasks(), status.Duration)
+		if median >= tinyTaskMedian {
+			continue
+		}
+		runTime := float64(s.Totals[status.RunTime])
+		how := "raise spark.sql.files.maxPartitionBytes, or coalesce the input"
+		if s.readsShuffle() {
+			how = "lower spark.sql.shuffle.partitions, or set spark.sql.adaptive.enabled=true"
+		}
+		change := fmt.Sprintf("Use about %.0f tasks: %s.", max(2*s.slots, runTime/(2*second)), how)
+		overhead := max(0, s.taskTime-runTime)
+		places = append(places, s.place(a.work(overhead*s.taskCores), change,
+			"%s took a median of %s, and %s of their time went to scheduling and setting up",
+			counted(s.CompletedTasks, "task"), millis(median), percent(overhead/max(1, s.taskTime))))
+	}
+	return places
+}

@@ -1,0 +1,114 @@
+package findings
+
+import (
+	"slices"
+
+	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/status"
+)
+
+// waste is the work that was thrown away, each piece laid at one door.
+type waste struct {
+	byExecutor map[*status.Executor]*lostWork // that was lost
+	byFetch    map[*stage]*lostWork           // that could not fetch from an executor which lived on
+	byError    map[string]*lostWork           // by the error's pattern
+	errors     []*lostWork                    // the same, in order of appearance
+}
+
+type lostWork struct {
+	failed, repeated int // tasks
+	coreTime         float64
+	stage            *stage // of the first failure
+	message          string
+}
+
+func entry[K comparable](m map[K]*lostWork, key K) *lostWork {
+	if m[key] == nil {
+		m[key] = &lostWork{}
+	}
+	return m[key]
+}
+
+func isLost(e *status.Executor) bool {
+	return e != nil && e.Removed && insight.LossOf(e.RemoveReason) != insight.Released
+}
+
+func (a *analysis) wasted() *waste {
+	if a.waste != nil {
+		return a.waste
+	}
+	w := &waste{byExecutor: map[*status.Executor]*lostWork{}, byFetch: map[*stage]*lostWork{}, byError: map[string]*lostWork{}}
+	seen := map[*status.Stage]bool{}
+	for _, s := range a.stages {
+		if s.FailedTasks == 0 {
+			continue
+		}
+		if fetch := w.addFailures(s); fetch != nil {
+			a.addRecomputed(fetch, s.Stage, s.SubmissionTime, seen)
+		}
+		if s.CompletedTasks > s.CompletedIndices {
+			w.addResubmitted(s)
+		}
+	}
+	a.waste = w
+	return w
+}
+
+// addFailures returns the account that the stage's first fetch failure went to, if it had one.
+func (w *waste) addFailures(s *stage) (fetch *lostWork) {
+	for _, ref := range s.Tasks {
+		if s.app.TaskStatus(ref) != status.TaskFailed {
+			continue
+		}
+		task := s.app.Task(ref)
+		var account *lostWork
+		message := insight.Headline(task.Error)
+		switch own, source := s.app.Executor(task.ExecutorID), insight.FetchSource(s.app, task.Error); {
+		case isLost(source):
+			account = entry(w.byExecutor, source)
+		case insight.IsFetchFailure(task.Error):
+			account = entry(w.byFetch, s)
+		case isLost(own) && insight.IsExecutorLoss(task.Error):
+			account = entry(w.byExecutor, own)
+		default:
+			if account = entry(w.byError, insight.Pattern(message)); account.failed == 0 {
+				w.errors = append(w.errors, account)
+			}
+		}
+		if account.failed++; account.failed == 1 {
+			account.stage, account.message = s, message
+		}
+		account.coreTime += float64(task.Duration) * s.taskCores
+		if fetch == nil && insight.IsFetchFailure(task.Error) {
+			fetch = account
+		}
+	}
+	return fetch
+}
+
+// addRecomputed charges the ancestors that ran again after a stage had failed to fetch their output.
+func (a *analysis) addRecomputed(account *lostWork, child *status.Stage, since int64, seen map[*status.Stage]bool) {
+	for pending := slices.Clone(child.ParentIDs); len(pending) > 0; pending = pending[1:] {
+		for _, parent := range a.app.StageAttempts(pending[0]) {
+			if parent.SubmissionTime > since && !seen[parent] {
+				seen[parent], pending = true, append(pending, parent.ParentIDs...)
+				account.repeated += parent.CompletedTasks
+				account.coreTime += float64(insight.TaskTime(parent) * insight.TaskCores(a.app, parent))
+			}
+		}
+	}
+}
+
+// addResubmitted charges the tasks whose output went with their executor while the stage still ran.
+func (w *waste) addResubmitted(s *stage) {
+	later := map[int]bool{}
+	for _, ref := range slices.Backward(s.tasks()) {
+		task := s.app.Task(ref)
+		if executor := s.app.Executor(task.ExecutorID); later[task.Index] && isLost(executor) {
+			account := entry(w.byExecutor, executor)
+			account.repeated++
+			account.coreTime += float64(task.Duration) * s.taskCores
+		}
+		later[task.Index] = true
+	}
+}
