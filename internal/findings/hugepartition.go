@@ -31,8 +31,8 @@ func hugePartition(a *analysis) (places []place) {
 			how = "raise spark.sql.shuffle.partitions, or the number given to repartition"
 		}
 		change := fmt.Sprintf("Use about %s of %s: %s.", counted(read/partitionBytes+1, "partition"), units.Bytes(partitionBytes), how)
-		places = append(places, s.place(c, change, "%s read over %s, and the largest %s",
-			counted(huge, "task"), units.Bytes(hugePartitionBytes), units.Bytes(largest)))
+		places = append(places, s.place(c, change, "%s read over %d GiB, and the largest %s",
+			counted(huge, "task"), hugePartitionBytes/gib, units.Bytes(largest)))
 	}
 	return places
 }

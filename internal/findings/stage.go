@@ -66,7 +66,7 @@ func (s *stage) place(c cost, change, format string, args ...any) place {
 	if s.Attempt > 0 {
 		id += fmt.Sprint(".", s.Attempt)
 	}
-	text := fmt.Sprintf("Stage %s (%s): %s.", id, insight.StageLabel(s.Stage), fmt.Sprintf(format, args...))
+	text := fmt.Sprintf("Stage %s (%s): %s.", id, insight.StageLabel(s.app, s.Stage), fmt.Sprintf(format, args...))
 	return place{c, text, insight.StageLink(s.ID, s.Attempt), change}
 }
 

@@ -21,10 +21,12 @@ func tinyTasks(a *analysis) (places []place) {
 			how = "lower spark.sql.shuffle.partitions, or set spark.sql.adaptive.enabled=true"
 		}
 		change := fmt.Sprintf("Use about %.0f tasks: %s.", max(2*s.slots, runTime/(2*second)), how)
-		overhead := max(0, s.taskTime-runTime)
+		// The driver hears late of tasks' ends, so their durations can add up to more than the slots had.
+		taskTime := min(s.taskTime, s.slots*s.duration())
+		overhead := max(0, taskTime-runTime)
 		places = append(places, s.place(a.work(overhead*s.taskCores), change,
 			"%s took a median of %s, and %s of their time went to scheduling and setting up",
-			counted(s.CompletedTasks, "task"), millis(median), percent(overhead/max(1, s.taskTime))))
+			counted(s.CompletedTasks, "task"), millis(median), percent(overhead/max(1, taskTime))))
 	}
 	return places
 }

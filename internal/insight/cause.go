@@ -3,7 +3,6 @@ package insight
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -183,7 +182,7 @@ func failedTasks(app *status.App, job *status.Job) (failed []failedTask) {
 	return failed
 }
 
-var lastStraw = regexp.MustCompile(`most recent failure: Lost task \S+ in stage \S+ \(TID (\d+)`)
+var lastStraw = lazily(`most recent failure: Lost task \S+ in stage \S+ \(TID (\d+)`)
 
 // culprit picks the attempt whose error explains a job's failure, or nil.
 func culprit(job *status.Job, failed []failedTask) *failedTask {
@@ -193,7 +192,7 @@ func culprit(job *status.Job, failed []failedTask) *failedTask {
 		}
 		return nil
 	}
-	if match := lastStraw.FindStringSubmatch(job.Failure); match != nil {
+	if match := lastStraw().FindStringSubmatch(job.Failure); match != nil {
 		id, _ := strconv.ParseInt(match[1], 10, 64) // one out of range matches no task
 		last := pick(func(t *failedTask) bool { return t.ID == id })
 		if last == nil {

@@ -94,24 +94,6 @@ func shortenTo(characters int, line string) string {
 	return strings.Clone(line) // a summary must not keep a whole trace alive
 }
 
-// Pattern replaces each word that holds a digit, so that texts which differ only
-// in ids, sizes, addresses or dates compare equal.
-func Pattern(text string) string {
-	var pattern strings.Builder
-	for text != "" {
-		n := strings.IndexFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-		if n < 0 {
-			n = len(text)
-		}
-		word := text[:max(n, 1)]
-		if text = text[len(word):]; strings.ContainsFunc(word, unicode.IsDigit) {
-			word = "#"
-		}
-		pattern.WriteString(word)
-	}
-	return pattern.String()
-}
-
 // IsFetchFailure reports whether a task's error is that it could not fetch shuffle data.
 func IsFetchFailure(taskError string) bool { return strings.HasPrefix(taskError, fetchFailed) }
 

@@ -2,7 +2,6 @@ package insight
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/sparklog/sparklog/status"
@@ -16,12 +15,27 @@ func TaskTime(stage *status.Stage) (sum int64) {
 	return sum
 }
 
-// StageLabel returns what a reader knows a stage by: its job's description, or else its call site.
-func StageLabel(stage *status.Stage) string {
+// StageLabel returns what a reader knows a stage by: its job's description, its query's, or
+// else its call site, which for an adaptive query lies inside Spark.
+func StageLabel(app *status.App, stage *status.Stage) string {
 	if description := Label(stage.Description.Value); description != "" {
 		return description
 	}
+	if query := QueryOf(app, stage); query != nil && query.Description != "" {
+		return Label(query.Description)
+	}
 	return Label(stage.Name)
+}
+
+// QueryOf returns the query that a stage ran for, or nil.
+func QueryOf(app *status.App, stage *status.Stage) *status.Execution {
+	if len(stage.JobIDs) == 0 {
+		return nil
+	}
+	if id := app.Job(stage.JobIDs[0]).ExecutionID; id.Valid {
+		return app.Execution(id.Value)
+	}
+	return nil
 }
 
 // Label puts a name or description, which may be a page of SQL, on one short line.
@@ -37,8 +51,3 @@ func StageLink(id, attempt int) string {
 
 // QueryLink returns the path of a query's page, from the root of its application's pages.
 func QueryLink(id int64) string { return fmt.Sprintf("SQL/execution/?id=%d", id) }
-
-var planIDs = regexp.MustCompile(`#\d+L?|,? ?\[(?:plan_)?id=#?\d+\]`)
-
-// WithoutIDs takes from an operator's description the numbers that differ from run to run.
-func WithoutIDs(description string) string { return planIDs.ReplaceAllString(description, "") }

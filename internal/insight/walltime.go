@@ -60,7 +60,7 @@ func Breakdown(app *status.App) WallTime {
 				now = waitedFor.to
 			}
 		}
-		w.Critical = append(w.Critical, PathStep{waitedFor.ID, waitedFor.Attempt, StageLabel(waitedFor.Stage), now - waitedFor.from})
+		w.Critical = append(w.Critical, PathStep{waitedFor.ID, waitedFor.Attempt, StageLabel(app, waitedFor.Stage), now - waitedFor.from})
 		w.Stages += now - waitedFor.from
 		now = waitedFor.from
 	}

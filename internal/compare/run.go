@@ -1,0 +1,129 @@
+package compare
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/status"
+)
+
+// Run is one side of a comparison.
+type Run struct {
+	ID         string          `json:"id"`
+	AttemptID  string          `json:"attemptId,omitempty"`
+	Name       string          `json:"name"`
+	StartTime  int64           `json:"startTime"`
+	Summary    insight.Summary `json:"summary"`
+	StartUp    int64           `json:"startUp"`
+	DriverOnly int64           `json:"driverOnly"`
+
+	settings map[string]string
+	queries  []*query
+	stages   []stage
+}
+
+// Work sums up a query or a stage, over each time that it ran.
+type Work struct {
+	Runs         int    `json:"runs"`
+	Time         int64  `json:"time"` // of a stage, only while the application waited on it
+	TaskTime     int64  `json:"taskTime"`
+	Tasks        int    `json:"tasks"`
+	InputBytes   int64  `json:"inputBytes"`
+	InputRecords int64  `json:"inputRecords"`
+	ShuffleBytes int64  `json:"shuffleBytes"` // read
+	SpilledBytes int64  `json:"spilledBytes"`
+	Link         string `json:"link,omitempty"` // to the longest run, from the root of its application's pages
+
+	longest int64
+}
+
+func (w *Work) add(other Work) {
+	if w.Runs == 0 || other.Time > w.longest {
+		w.Link, w.longest = other.Link, other.Time
+	}
+	w.Runs += other.Runs
+	w.Time += other.Time
+	w.addTasks(other)
+}
+
+func (w *Work) addTasks(other Work) {
+	w.TaskTime += other.TaskTime
+	w.Tasks += other.Tasks
+	w.InputBytes += other.InputBytes
+	w.InputRecords += other.InputRecords
+	w.ShuffleBytes += other.ShuffleBytes
+	w.SpilledBytes += other.SpilledBytes
+}
+
+type query struct {
+	Work
+	label    string
+	plan     plan
+	settings events.Properties // those set at run time
+}
+
+type stage struct {
+	Work
+	label      string
+	operations string
+	query      *query // nil outside SQL
+}
+
+// NewRun takes from an application what [Diff] compares.
+func NewRun(app *status.App) *Run {
+	wall := insight.Breakdown(app)
+	start, end := insight.Span(app)
+	run := &Run{
+		ID: app.ID, AttemptID: app.AttemptID, Name: app.Name, StartTime: start,
+		Summary: insight.Summarize(app), StartUp: wall.StartUp, DriverOnly: wall.DriverOnly, settings: settingsOf(app),
+	}
+	queries := map[*status.Execution]*query{}
+	for _, e := range app.Executions {
+		queries[e] = &query{
+			Work:  Work{Runs: 1, Time: max(0, cmp.Or(e.CompletionTime, end)-e.SubmissionTime), Link: insight.QueryLink(e.ID)},
+			label: insight.Label(e.Description), plan: planOf(&e.Plan), settings: slices.Clone(e.ModifiedConfigs),
+		}
+		run.queries = append(run.queries, queries[e])
+	}
+	critical := map[*status.Stage]int64{}
+	for _, step := range wall.Critical {
+		critical[app.Stage(step.StageID, step.Attempt)] = step.Time
+	}
+	for _, s := range app.Stages {
+		if s.SubmissionTime == 0 {
+			continue
+		}
+		work := Work{
+			Runs: 1, Time: critical[s], TaskTime: insight.TaskTime(s), Tasks: len(s.Tasks),
+			InputBytes: s.Totals[status.InputBytes], InputRecords: s.Totals[status.InputRecords],
+			ShuffleBytes: s.Totals.Get(status.ShuffleReadBytes), SpilledBytes: s.Totals[status.DiskBytesSpilled],
+			Link: insight.StageLink(s.ID, s.Attempt),
+		}
+		owner := queries[insight.QueryOf(app, s)]
+		if owner != nil {
+			owner.addTasks(work)
+		}
+		run.stages = append(run.stages, stage{work, insight.StageLabel(app, s), operationsOf(s), owner})
+	}
+	return run
+}
+
+// operationsOf names what a stage does, from its source to its result.
+func operationsOf(s *status.Stage) string {
+	var names []string
+	for _, rdd := range slices.SortedFunc(slices.Values(s.RDDs), func(a, b status.StageRDD) int { return cmp.Compare(a.ID, b.ID) }) {
+		var scope struct{ Name string }
+		if json.Unmarshal([]byte(rdd.Scope), &scope) != nil {
+			scope.Name = rdd.Name
+		}
+		name, _, _ := strings.Cut(scope.Name, " (") // WholeStageCodegen (3)
+		if name = insight.Label(name); len(names) == 0 || name != names[len(names)-1] {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, " → ")
+}

@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/insight"
+)
+
+// Ranking is the runs of a period, singly and in groups.
+type Ranking struct {
+	By      Measure `json:"by"`
+	Total   Usage   `json:"total"`
+	Pending int     `json:"pending"` // runs of the period that have no summary yet, and are left out
+
+	Applications []Run   `json:"applications"`
+	Users        []Group `json:"users"`
+	Names        []Group `json:"names"` // those that recur, each with its trend
+}
+
+// Usage is what some runs cost, and how many failed.
+type Usage struct {
+	Runs          int     `json:"runs"`
+	Failures      int     `json:"failures"` // runs whose outcome is failed
+	FailedJobs    int     `json:"failedJobs"`
+	CoreHours     float64 `json:"coreHours"`
+	IdleCoreHours float64 `json:"idleCoreHours"`
+}
+
+// Run is one attempt at an application.
+type Run struct {
+	ID        string          `json:"id"`
+	AttemptID string          `json:"attemptId,omitempty"`
+	Name      string          `json:"name"`
+	User      string          `json:"user"`
+	StartTime int64           `json:"startTime"`
+	Duration  int64           `json:"duration"`
+	Outcome   insight.Outcome `json:"outcome"`
+	Cause     string          `json:"cause,omitempty"`
+	Usage
+}
+
+// Group is the runs of one user, or of one recurring name.
+type Group struct {
+	Name string `json:"name"`
+	Usage
+	Trend *Trend `json:"trend,omitempty"`
+
+	runs []*Run
+}
+
+// IdleShare returns the share of the core time that was idle, from 0 to 1.
+func (u Usage) IdleShare() float64 {
+	if u.CoreHours == 0 {
+		return 0
+	}
+	return u.IdleCoreHours / u.CoreHours
+}
+
+func (u *Usage) add(other Usage) {
+	u.Runs += other.Runs
+	u.Failures += other.Failures
+	u.FailedJobs += other.FailedJobs
+	u.CoreHours += other.CoreHours
+	u.IdleCoreHours += other.IdleCoreHours
+}
+
+// compare orders the greater first.
+func (m Measure) compare(a, b Usage) int {
+	byCost := cmp.Compare(b.CoreHours, a.CoreHours)
+	switch m {
+	case IdleCoreHours:
+		return cmp.Or(cmp.Compare(b.IdleCoreHours, a.IdleCoreHours), byCost)
+	case Failures:
+		return cmp.Or(cmp.Compare(b.Failures, a.Failures), cmp.Compare(b.FailedJobs, a.FailedJobs), byCost)
+	}
+	return byCost
+}
+
+// Rank ranks applications. Every attempt counts as a run, since each was paid for.
+func Rank(applications iter.Seq[*apps.Application], q Query) *Ranking {
+	r := &Ranking{By: q.By, Applications: []Run{}}
+	var runs []*Run
+	for app := range applications {
+		for _, attempt := range app.Attempts {
+			if attempt.Summary == nil {
+				if q.covers(cmp.Or(attempt.EndTime, attempt.LastUpdated)) {
+					r.Pending++
+				}
+			} else if q.covers(cmp.Or(attempt.EndTime, attempt.Summary.LastEventTime)) {
+				run := newRun(attempt, attempt.Summary.At(q.Now))
+				r.Total.add(run.Usage)
+				runs = append(runs, run)
+			}
+		}
+	}
+
+	r.Users = q.top(group(runs, func(run *Run) string { return run.User }))
+	recurring := map[string]string{}
+	names := group(runs, func(run *Run) string {
+		if _, known := recurring[run.Name]; !known {
+			recurring[run.Name] = insight.Recurring(run.Name)
+		}
+		return recurring[run.Name]
+	})
+	r.Names = q.top(slices.DeleteFunc(names, func(g Group) bool { return g.Runs < 2 }))
+	for i := range r.Names {
+		r.Names[i].Trend = newTrend(r.Names[i].runs)
+	}
+	slices.SortFunc(runs, func(a, b *Run) int {
+		return cmp.Or(q.By.compare(a.Usage, b.Usage), cmp.Compare(b.StartTime, a.StartTime))
+	})
+	for _, run := range runs[:min(len(runs), q.Limit)] {
+		r.Applications = append(r.Applications, *run)
+	}
+	return r
+}
+
+func newRun(attempt *apps.Attempt, s insight.Summary) *Run {
+	const hour = 3_600_000
+	run := &Run{
+		ID: attempt.ID, AttemptID: attempt.AttemptID, Name: attempt.Name, User: attempt.User,
+		StartTime: attempt.StartTime, Duration: s.Duration, Outcome: s.Outcome, Cause: s.Cause,
+		Usage: Usage{Runs: 1, FailedJobs: s.FailedJobs, CoreHours: float64(s.CoreTimeHeld) / hour, IdleCoreHours: float64(s.CoreTimeIdle()) / hour},
+	}
+	if s.Outcome == insight.Failed {
+		run.Failures = 1
+	}
+	return run
+}
+
+func group(runs []*Run, nameOf func(*Run) string) []Group {
+	groups, index := []Group{}, map[string]int{}
+	for _, run := range runs {
+		name := nameOf(run)
+		if _, known := index[name]; !known {
+			index[name], groups = len(groups), append(groups, Group{Name: name})
+		}
+		g := &groups[index[name]]
+		g.add(run.Usage)
+		g.runs = append(g.runs, run)
+	}
+	return groups
+}
+
+func (q Query) top(groups []Group) []Group {
+	slices.SortFunc(groups, func(a, b Group) int { return cmp.Or(q.By.compare(a.Usage, b.Usage), cmp.Compare(a.Name, b.Name)) })
+	return groups[:min(len(groups), q.Limit)]
+}
