@@ -16,7 +16,7 @@ import (
 // OwnPrefix is the path of the answers that Spark does not have.
 const OwnPrefix = "/api/sparklog/"
 
-// NewOwn returns the answers that tell what is missing: skipped files, and each attempt's damage.
+// NewOwn returns the answers that tell what is missing (skipped files, and each attempt's damage), and what a run's figures mean.
 func NewOwn(provider apps.Provider) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc(OwnPrefix+"skipped", func(w http.ResponseWriter, r *http.Request) {
@@ -38,6 +38,7 @@ func NewOwn(provider apps.Provider) http.Handler {
 	}
 	mux.HandleFunc(OwnPrefix+"applications/{app}/problems", damage)
 	mux.HandleFunc(OwnPrefix+"applications/{app}/{attempt}/problems", damage)
+	addInsight(mux, provider)
 	return mux
 }
 

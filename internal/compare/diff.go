@@ -37,9 +37,9 @@ type PlanChange struct {
 }
 
 const (
-	maxRows        = 10
-	minTimeShare   = 0.01 // of the longer run
-	minInputChange = 0.10 // of the larger input
+	maxRows      = 10
+	minTimeShare = 0.01 // of the longer run
+	minChange    = 0.10 // of the larger of two figures
 )
 
 // Slower returns by how many milliseconds the later run took longer.
@@ -115,7 +115,6 @@ func Diff(before, after *Run) *Comparison {
 
 // inputChange weighs by bytes, but counts a change in records too: some sources report no bytes.
 func inputChange(c Change) float64 {
-	differs := func(a, b int64) bool { return float64(abs(a-b)) > minInputChange*float64(max(a, b)) }
 	if !differs(c.Before.InputBytes, c.After.InputBytes) && !differs(c.Before.InputRecords, c.After.InputRecords) {
 		return 0
 	}
@@ -155,5 +154,7 @@ func changedPlans(pairs []pair) []PlanChange {
 	slices.SortStableFunc(plans, func(a, b PlanChange) int { return cmp.Compare(weight(b), weight(a)) })
 	return plans[:min(len(plans), maxRows)]
 }
+
+func differs(a, b int64) bool { return float64(abs(a-b)) > minChange*float64(max(a, b)) }
 
 func abs(n int64) int64 { return max(n, -n) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -24,6 +25,15 @@ type Finding struct {
 type Evidence struct {
 	Text string `json:"text"`
 	Link string `json:"link"` // from the root of the application's pages
+}
+
+// Cost words what the finding costs.
+func (f Finding) Cost() string {
+	text := insight.CoreTimeText(f.CoreTime)
+	if f.Time > 0 {
+		text = millis(f.Time) + " and " + text
+	}
+	return "about " + text + ", " + percent(f.Share) + " of the run"
 }
 
 const maxEvidence = 3

@@ -62,11 +62,7 @@ func (s *stage) readsShuffle() bool {
 func (s *stage) tail() float64 { return max(0, min(s.critical, s.duration()-s.taskTime/s.slots)) }
 
 func (s *stage) place(c cost, change, format string, args ...any) place {
-	id := fmt.Sprint(s.ID)
-	if s.Attempt > 0 {
-		id += fmt.Sprint(".", s.Attempt)
-	}
-	text := fmt.Sprintf("Stage %s (%s): %s.", id, insight.StageLabel(s.app, s.Stage), fmt.Sprintf(format, args...))
+	text := fmt.Sprintf("Stage %s (%s): %s.", insight.StageNumber(s.ID, s.Attempt), insight.StageLabel(s.app, s.Stage), fmt.Sprintf(format, args...))
 	return place{c, text, insight.StageLink(s.ID, s.Attempt), change}
 }
 

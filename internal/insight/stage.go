@@ -51,3 +51,11 @@ func StageLink(id, attempt int) string {
 
 // QueryLink returns the path of a query's page, from the root of its application's pages.
 func QueryLink(id int64) string { return fmt.Sprintf("SQL/execution/?id=%d", id) }
+
+// StageNumber words a stage's id, with its attempt if that is not the first: 7 or 7.1.
+func StageNumber(id, attempt int) string {
+	if attempt == 0 {
+		return fmt.Sprint(id)
+	}
+	return fmt.Sprintf("%d.%d", id, attempt)
+}

@@ -1,0 +1,44 @@
+package compare
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sparklog/sparklog/internal/units"
+)
+
+// Signed words a difference in milliseconds: +1.5 s or -20 ms.
+func Signed(ms int64) string {
+	if ms < 0 {
+		return "-" + units.Millis(-ms)
+	}
+	return "+" + units.Millis(ms)
+}
+
+// Details words how the two sides differ, but for their time.
+func (c Change) Details() string {
+	var parts []string
+	add := func(what string, format func(int64) string, before, after int64) {
+		switch {
+		case c.Before.Runs == 0 || c.After.Runs == 0:
+			if only := before + after; only > 0 && (what != "runs" || only > 1) {
+				parts = append(parts, what+" "+format(only))
+			}
+		case differs(before, after):
+			parts = append(parts, fmt.Sprintf("%s %s → %s", what, format(before), format(after)))
+		}
+	}
+	if c.Before.Runs == 0 {
+		parts = append(parts, "new")
+	} else if c.After.Runs == 0 {
+		parts = append(parts, "gone")
+	}
+	add("runs", units.Count, int64(c.Before.Runs), int64(c.After.Runs))
+	add("tasks", units.Count, int64(c.Before.Tasks), int64(c.After.Tasks))
+	add("task time", units.Millis, c.Before.TaskTime, c.After.TaskTime)
+	add("input", units.Bytes, c.Before.InputBytes, c.After.InputBytes)
+	add("input records", units.Count, c.Before.InputRecords, c.After.InputRecords)
+	add("shuffle read", units.Bytes, c.Before.ShuffleBytes, c.After.ShuffleBytes)
+	add("spill", units.Bytes, c.Before.SpilledBytes, c.After.SpilledBytes)
+	return strings.Join(parts, ", ")
+}
