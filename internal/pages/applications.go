@@ -1,0 +1,208 @@
+package pages
+
+import (
+	"cmp"
+	"math"
+	"strings"
+	"time"
+	_ "time/tzdata" // days are the reader's, and a container may have no zone files
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/insight"
+)
+
+// notRead is the outcome of a finished application whose events have not been summed up yet.
+const notRead insight.Outcome = "not read yet"
+
+func outcomeState(outcome insight.Outcome) state {
+	class := "idle"
+	switch outcome {
+	case insight.Succeeded:
+		class = "ok"
+	case insight.Failed:
+		class = "bad"
+	case insight.FailedJobs, insight.Silent:
+		class = "warn"
+	case insight.Running:
+		class = "run"
+	}
+	return state{string(outcome), class}
+}
+
+// An appRow is an application with its latest attempt.
+type appRow struct {
+	all *apps.Application
+	*apps.Attempt
+}
+
+// lastHeard is the time of the last event, or else of the last change to the log.
+func (r appRow) lastHeard() int64 {
+	if r.Summary != nil {
+		return r.Summary.LastEventTime
+	}
+	return r.LastUpdated
+}
+
+func (r appRow) outcome(now time.Time) insight.Outcome {
+	switch {
+	case r.Summary == nil && r.Completed:
+		return notRead
+	case r.Summary != nil && r.Summary.Outcome != insight.Running:
+		return r.Summary.Outcome
+	}
+	return insight.Summary{Outcome: insight.Running, LastEventTime: r.lastHeard()}.At(now).Outcome
+}
+
+func (r appRow) duration() int64 {
+	if r.StartTime == 0 {
+		return r.summary().Duration
+	}
+	return max(0, cmp.Or(r.EndTime, r.lastHeard())-r.StartTime)
+}
+
+var noSummary insight.Summary
+
+func (r appRow) summary() *insight.Summary { return cmp.Or(r.Summary, &noSummary) }
+
+// appFilter is what the request asks of an application, but for its outcome.
+type appFilter struct {
+	words         search
+	user          string
+	after, before int64 // its start
+	atLeast       int64 // its duration
+	incomplete    bool
+}
+
+func (v *view) appFilter() appFilter {
+	f := appFilter{words: v.search("q"), user: strings.TrimSpace(v.query.Get("user")), before: math.MaxInt64}
+	f.incomplete = v.query.Get("showIncomplete") == "true" // Spark's link
+	zone, err := time.LoadLocation(v.query.Get("zone"))
+	if err != nil {
+		zone = time.UTC
+	}
+	if day, err := time.ParseInLocation(time.DateOnly, v.query.Get("from"), zone); err == nil {
+		f.after = day.UnixMilli()
+	}
+	if day, err := time.ParseInLocation(time.DateOnly, v.query.Get("to"), zone); err == nil {
+		f.before = day.AddDate(0, 0, 1).UnixMilli()
+	}
+	if least, err := time.ParseDuration(v.query.Get("longer")); err == nil {
+		f.atLeast = least.Milliseconds()
+	}
+	return f
+}
+
+func (f *appFilter) keeps(r appRow) bool {
+	return f.after <= r.StartTime && r.StartTime < f.before &&
+		(f.atLeast == 0 || r.duration() >= f.atLeast) &&
+		(!f.incomplete || !r.Completed) &&
+		(f.user == "" || strings.EqualFold(f.user, r.User)) &&
+		(len(f.words) == 0 || f.words.in(r.Name, r.ID, r.User))
+}
+
+func applicationsPage(v *view) error {
+	v.heading("Applications")
+	v.page.Refresh = 10 * time.Second
+	wanted, outcomes := v.appFilter(), v.newTally("outcome")
+	var rows []appRow
+	var finished, others int
+	for app := range v.provider.Applications(v.ctx) {
+		row, seen := appRow{app, app.Latest()}, &others
+		if row.Completed {
+			seen = &finished
+		}
+		if *seen++; v.MaxApplications > 0 && *seen > v.MaxApplications {
+			continue
+		}
+		if wanted.keeps(row) && outcomes.keeps(outcomeState(row.outcome(v.now))) {
+			if len(rows) == cap(rows) { // append alone grows a long slice by only a quarter
+				rows = append(make([]appRow, 0, 4*len(rows)+64), rows...)
+			}
+			rows = append(rows, row)
+		}
+	}
+
+	if n := len(v.provider.Skipped(v.ctx)); n > 0 {
+		v.page.Nav[1].Count = n
+	}
+	options := tableOptions{sort: "-started", empty: "No application matches."}
+	if finished+others == 0 {
+		options.empty = "There are no applications to show yet. Logs appear here as they are found."
+		v.page.Refresh = 2 * time.Second
+	}
+	controls := v.newFilter(outcomes.links(v, "page"),
+		searchField("q", "Search by name, id or user"),
+		field{Name: "user", Label: "User", Type: "text"},
+		field{Name: "from", Label: "Started from", Type: "date"},
+		field{Name: "to", Label: "to", Type: "date"},
+		field{Name: "longer", Label: "Duration", Type: "select", Options: []option{
+			{"", "Any duration"}, {"1m", "Over a minute"}, {"10m", "Over 10 minutes"}, {"1h", "Over an hour"}, {"6h", "Over 6 hours"}, {"24h", "Over a day"},
+		}},
+		field{Name: "zone", Type: "hidden"},
+		field{Name: "showIncomplete", Type: "hidden"},
+	)
+	list := v.section("", controls, newTable(v, options, rows, v.applicationColumns()...))
+	if v.MaxApplications > 0 && max(finished, others) > v.MaxApplications {
+		list.Blocks = append(list.Blocks, remark("This list is limited to the latest "+plural(v.MaxApplications, "application")+
+			" by spark.history.ui.maxApplications. Others still open by their address."))
+	}
+	return nil
+}
+
+func (v *view) applicationColumns() []column[appRow] {
+	return []column[appRow]{
+		titleColumn("Name", func(r appRow) string { return r.Name }, func(r appRow) cell {
+			c := titleCell(r.Name, r.ID, v.attemptURL(r.Attempt))
+			c.Links = v.attemptLinks(r.all, nil)
+			return c
+		}),
+		{
+			title: "Outcome", class: "title",
+			number: func(r appRow) int64 { return outcomeState(r.outcome(v.now)).urgency() },
+			cell: func(r appRow) cell {
+				outcome := r.outcome(v.now)
+				c := outcomeState(outcome).cell()
+				if outcome == insight.Silent {
+					c.Text, c.Time = "silent since ", timeCell(r.lastHeard(), dateAndTime).Time
+				}
+				c.Sub = clip(cmp.Or(r.summary().Cause, r.Note), maxLine)
+				return c
+			},
+		},
+		textColumn("User", func(r appRow) string { return r.User }),
+		timeColumn(v, "Started", func(r appRow) int64 { return r.StartTime }),
+		durationColumn("Duration", appRow.duration),
+		amountColumn("Jobs", count, func(r appRow) int64 { return int64(r.summary().Jobs) }),
+		amountColumn("Core time", duration, func(r appRow) int64 { return r.summary().CoreTimeHeld }).
+			explained("The cores that executors held, times how long they held them"),
+		amountColumn("Busy", permille, func(r appRow) int64 { return share(r.summary().CoreTimeBusy, r.summary().CoreTimeHeld) }).
+			explained("The share of core time in which a task ran"),
+		textColumn("Spark", func(r appRow) string { return r.SparkVersion }),
+		amountColumn("Log", size, func(r appRow) int64 { return r.LogSize }).showing(func(r appRow) cell {
+			return cell{Text: size(r.LogSize), Href: v.downloadURL(r.Attempt), Hint: "Download"}
+		}),
+	}
+}
+
+func skippedPage(v *view) error {
+	v.heading("Skipped files")
+	words := v.search("q")
+	var rows []eventlog.Skipped
+	for _, file := range v.provider.Skipped(v.ctx) {
+		if words.in(file.Path, file.Reason) {
+			rows = append(rows, file)
+		}
+	}
+	options := tableOptions{sort: "file"}
+	if len(words) == 0 {
+		options.empty = "No file was skipped."
+	}
+	v.section("",
+		remark("These files are among the logs, but are not shown as applications."),
+		v.newFilter(nil, searchField("q", "Search by file or reason")),
+		newTable(v, options, rows,
+			proseColumn("File", func(f eventlog.Skipped) string { return f.Path }),
+			proseColumn("Reason", func(f eventlog.Skipped) string { return f.Reason })))
+	return nil
+}

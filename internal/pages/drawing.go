@@ -1,0 +1,101 @@
+package pages
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/sparklog/sparklog/internal/pages/graph"
+	"github.com/sparklog/sparklog/status"
+)
+
+const (
+	maxBoxes   = 400
+	maxBoxLine = 36 // characters
+)
+
+// A drawing is a block that shows a graph, to be panned and zoomed.
+type drawing struct {
+	*graph.Drawing
+	LeftOut int
+}
+
+// newDrawing draws the boxes nearest to the starts, of n nodes. It tells box if a node has inputs that are left out.
+func newDrawing(n int, edges []graph.Edge, starts []int, box func(i int, cut bool) graph.Node) *drawing {
+	kept, among, cut := graph.Trim(n, edges, starts, maxBoxes)
+	nodes := make([]graph.Node, len(kept))
+	for i, index := range kept {
+		node := box(index, cut[i])
+		node.Title = clip(node.Title, maxBoxLine-6)
+		node.Lines = slices.DeleteFunc(node.Lines, func(line string) bool { return line == "" })
+		for j, line := range node.Lines {
+			node.Lines[j] = clip(line, maxBoxLine)
+		}
+		nodes[i] = node
+	}
+	return &drawing{graph.Layout(nodes, among), n - len(kept)}
+}
+
+// lineage draws things that name their parents by id.
+func lineage[T any](all []T, family func(T) (id int, parents []int), box func(T) graph.Node) *drawing {
+	index := map[int]int{}
+	for i, one := range all {
+		id, _ := family(one)
+		index[id] = i
+	}
+	var edges []graph.Edge
+	feeds := make([]bool, len(all))
+	for i, one := range all {
+		_, parents := family(one)
+		for _, id := range parents {
+			if parent, ok := index[id]; ok {
+				edges, feeds[parent] = append(edges, graph.Edge{From: parent, To: i}), true
+			}
+		}
+	}
+	var results []int
+	for i := range all {
+		if !feeds[i] {
+			results = append(results, i)
+		}
+	}
+	return newDrawing(len(all), edges, results, func(i int, _ bool) graph.Node { return box(all[i]) })
+}
+
+// operation names the step of the program that made a dataset.
+func operation(rdd status.StageRDD) string {
+	var scope struct{ Name string }
+	_ = json.Unmarshal([]byte(rdd.Scope), &scope) // many have none, and then go by their own name
+	return oneLine(cmp.Or(scope.Name, rdd.Name))
+}
+
+func inOrderOfMaking(rdds []status.StageRDD) []status.StageRDD {
+	return slices.SortedFunc(slices.Values(rdds), func(a, b status.StageRDD) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// operations lists the first few steps of a stage.
+func operations(stage *status.Stage) (names []string) {
+	const most = 4
+	for _, rdd := range inOrderOfMaking(stage.RDDs) {
+		if name := operation(rdd); !slices.Contains(names, name) {
+			if len(names) == most {
+				return append(names, "…")
+			}
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func stageGraph(stage *status.Stage) *drawing {
+	family := func(rdd status.StageRDD) (int, []int) { return rdd.ID, rdd.ParentIDs }
+	return lineage(inOrderOfMaking(stage.RDDs), family, func(rdd status.StageRDD) graph.Node {
+		node := graph.Node{Title: operation(rdd), Hint: clip(rdd.CallSite, 2*maxWord),
+			Lines: []string{fmt.Sprintf("[%d] %s", rdd.ID, oneLine(rdd.Name)), rdd.CallSite}}
+		if rdd.Cached {
+			node.Class, node.Lines = "ok", append(node.Lines, "cached")
+		}
+		return node
+	})
+}
