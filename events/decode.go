@@ -30,12 +30,13 @@ func Name(line []byte) (string, error) {
 // A Decoder decodes many lines, and gets faster as it learns what they repeat.
 // It is for one goroutine at a time.
 type Decoder struct {
-	borrow  bool
-	depth   int
-	strings stringCache
-	scratch []byte
-	source  bytes.Buffer
-	library jsontext.Decoder
+	borrow    bool
+	depth     int
+	strings   stringCache
+	templates [256]accumulableTemplate // by id
+	scratch   []byte
+	source    bytes.Buffer
+	library   jsontext.Decoder
 	scanState
 }
 

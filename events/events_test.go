@@ -13,7 +13,11 @@ import (
 
 var moreLogs = flag.String("logs", "", "a pattern of more uncompressed logs to test and time")
 
-const sampleLog = "../testdata/logs/local-1798896085886"
+const (
+	sampleLog = "../testdata/logs/local-1798896085886"
+	// rareEvents holds what the sample logs lack, as Spark 4.1.2's JsonProtocol wrote it after reading it.
+	rareEvents = "testdata/rare-events.jsonl"
+)
 
 var sameFloats = cmp.Comparer(func(a, b Float) bool { return a == b || math.IsNaN(float64(a)) && math.IsNaN(float64(b)) })
 
@@ -37,7 +41,7 @@ func logs(t testing.TB, paths ...string) []string {
 }
 
 func TestSparksOwnLinesComeBackByteForByte(t *testing.T) {
-	for _, path := range logs(t, sampleLog) {
+	for _, path := range logs(t, sampleLog, rareEvents) {
 		lines := linesOf(t, path)
 		if !bytes.Contains(lines[0], []byte(SparkVersion)) {
 			continue
@@ -55,7 +59,7 @@ func TestSparksOwnLinesComeBackByteForByte(t *testing.T) {
 }
 
 func TestTheScannerReadsRealLogsAsTheLibraryDoes(t *testing.T) {
-	for _, path := range logs(t, sampleLog, "../testdata/logs/local-1798896490013.inprogress") {
+	for _, path := range logs(t, sampleLog, rareEvents, "../testdata/logs/local-1798896490013.inprogress") {
 		d := NewBorrowingDecoder()
 		for n, line := range linesOf(t, path) {
 			want, err := unmarshal(line)

@@ -106,6 +106,7 @@ func (d *Decoder) scanOddValue(s string, into stdjson.Unmarshaler) string {
 }
 
 func (d *Decoder) scanRawMessage(s string, raw *stdjson.RawMessage) string {
+	*raw = nil // or its last bytes, which another event may own, would be overwritten
 	return d.scanOddValue(s, raw)
 }
 
@@ -115,6 +116,7 @@ type pool[T any] struct {
 	pending []T // the items so far of lists that contain lists of T
 }
 
+// add returns an item that still holds its last value: whatever scans into it overwrites all of it.
 func (p *pool[T]) add() *T {
 	n := len(p.items)
 	if n == cap(p.items) {
@@ -124,11 +126,7 @@ func (p *pool[T]) add() *T {
 	return &p.items[n]
 }
 
-// truncate keeps what lies past the end zeroed, ready for add.
-func (p *pool[T]) truncate(n int) {
-	clear(p.items[n:])
-	p.items = p.items[:n]
-}
+func (p *pool[T]) truncate(n int) { p.items = p.items[:n] }
 
 // since returns the items added from start on: lent, or else copied and forgotten.
 func (p *pool[T]) since(start int, borrow bool) []T {
@@ -194,7 +192,6 @@ func scanTree[T any](d *Decoder, s string, p *pool[T], scanItem scanFunc[T]) ([]
 	d.depth--
 	start := len(p.items)
 	p.items = append(p.items, p.pending[first:]...)
-	clear(p.pending[first:])
 	p.pending = p.pending[:first]
 	return p.since(start, d.borrow), expect(s, ']')
 }

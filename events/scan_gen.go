@@ -252,6 +252,7 @@ func (d *Decoder) scanBuiltin(name, s string) (Event, string) {
 }
 
 func (d *Decoder) scanLogStart(s string, v *LogStart) string {
+	*v = LogStart{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -277,6 +278,7 @@ func (d *Decoder) scanLogStart(s string, v *LogStart) string {
 }
 
 func (d *Decoder) scanApplicationStart(s string, v *ApplicationStart) string {
+	*v = ApplicationStart{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -332,6 +334,7 @@ func (d *Decoder) scanApplicationStart(s string, v *ApplicationStart) string {
 }
 
 func (d *Decoder) scanApplicationEnd(s string, v *ApplicationEnd) string {
+	*v = ApplicationEnd{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -366,6 +369,7 @@ func (d *Decoder) scanApplicationEnd(s string, v *ApplicationEnd) string {
 }
 
 func (d *Decoder) scanEnvironmentUpdate(s string, v *EnvironmentUpdate) string {
+	*v = EnvironmentUpdate{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -429,6 +433,7 @@ func (d *Decoder) scanEnvironmentUpdate(s string, v *EnvironmentUpdate) string {
 }
 
 func (d *Decoder) scanResourceProfileAdded(s string, v *ResourceProfileAdded) string {
+	*v = ResourceProfileAdded{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -462,6 +467,7 @@ func (d *Decoder) scanResourceProfileAdded(s string, v *ResourceProfileAdded) st
 }
 
 func (d *Decoder) scanExecutorResourceRequest(s string, v *ExecutorResourceRequest) string {
+	*v = ExecutorResourceRequest{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -499,6 +505,7 @@ func (d *Decoder) scanExecutorResourceRequest(s string, v *ExecutorResourceReque
 }
 
 func (d *Decoder) scanTaskResourceRequest(s string, v *TaskResourceRequest) string {
+	*v = TaskResourceRequest{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -528,6 +535,7 @@ func (d *Decoder) scanTaskResourceRequest(s string, v *TaskResourceRequest) stri
 }
 
 func (d *Decoder) scanMiscellaneousProcessAdded(s string, v *MiscellaneousProcessAdded) string {
+	*v = MiscellaneousProcessAdded{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -594,6 +602,7 @@ func (d *Decoder) scanProcessInfo(s string, v *ProcessInfo) string {
 }
 
 func (d *Decoder) scanGap(s string, v *Gap) string {
+	*v = Gap{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -627,6 +636,7 @@ func (d *Decoder) scanGap(s string, v *Gap) string {
 }
 
 func (d *Decoder) scanExecutorExcluded(s string, v *ExecutorExcluded) string {
+	*v = ExecutorExcluded{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -660,6 +670,7 @@ func (d *Decoder) scanExecutorExcluded(s string, v *ExecutorExcluded) string {
 }
 
 func (d *Decoder) scanExecutorExcludedForStage(s string, v *ExecutorExcludedForStage) string {
+	*v = ExecutorExcludedForStage{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -701,6 +712,7 @@ func (d *Decoder) scanExecutorExcludedForStage(s string, v *ExecutorExcludedForS
 }
 
 func (d *Decoder) scanExecutorUnexcluded(s string, v *ExecutorUnexcluded) string {
+	*v = ExecutorUnexcluded{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -730,6 +742,7 @@ func (d *Decoder) scanExecutorUnexcluded(s string, v *ExecutorUnexcluded) string
 }
 
 func (d *Decoder) scanNodeExcluded(s string, v *NodeExcluded) string {
+	*v = NodeExcluded{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -763,6 +776,7 @@ func (d *Decoder) scanNodeExcluded(s string, v *NodeExcluded) string {
 }
 
 func (d *Decoder) scanNodeExcludedForStage(s string, v *NodeExcludedForStage) string {
+	*v = NodeExcludedForStage{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -804,6 +818,7 @@ func (d *Decoder) scanNodeExcludedForStage(s string, v *NodeExcludedForStage) st
 }
 
 func (d *Decoder) scanNodeUnexcluded(s string, v *NodeUnexcluded) string {
+	*v = NodeUnexcluded{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -833,6 +848,7 @@ func (d *Decoder) scanNodeUnexcluded(s string, v *NodeUnexcluded) string {
 }
 
 func (d *Decoder) scanExecutorBlacklisted(s string, v *ExecutorBlacklisted) string {
+	*v = ExecutorBlacklisted{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -866,6 +882,7 @@ func (d *Decoder) scanExecutorBlacklisted(s string, v *ExecutorBlacklisted) stri
 }
 
 func (d *Decoder) scanExecutorBlacklistedForStage(s string, v *ExecutorBlacklistedForStage) string {
+	*v = ExecutorBlacklistedForStage{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -907,6 +924,7 @@ func (d *Decoder) scanExecutorBlacklistedForStage(s string, v *ExecutorBlacklist
 }
 
 func (d *Decoder) scanExecutorUnblacklisted(s string, v *ExecutorUnblacklisted) string {
+	*v = ExecutorUnblacklisted{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -936,6 +954,7 @@ func (d *Decoder) scanExecutorUnblacklisted(s string, v *ExecutorUnblacklisted) 
 }
 
 func (d *Decoder) scanNodeBlacklisted(s string, v *NodeBlacklisted) string {
+	*v = NodeBlacklisted{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -969,6 +988,7 @@ func (d *Decoder) scanNodeBlacklisted(s string, v *NodeBlacklisted) string {
 }
 
 func (d *Decoder) scanNodeBlacklistedForStage(s string, v *NodeBlacklistedForStage) string {
+	*v = NodeBlacklistedForStage{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1010,6 +1030,7 @@ func (d *Decoder) scanNodeBlacklistedForStage(s string, v *NodeBlacklistedForSta
 }
 
 func (d *Decoder) scanNodeUnblacklisted(s string, v *NodeUnblacklisted) string {
+	*v = NodeUnblacklisted{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1039,6 +1060,7 @@ func (d *Decoder) scanNodeUnblacklisted(s string, v *NodeUnblacklisted) string {
 }
 
 func (d *Decoder) scanExecutorAdded(s string, v *ExecutorAdded) string {
+	*v = ExecutorAdded{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1141,6 +1163,7 @@ func (d *Decoder) scanExecutorInfo(s string, v *ExecutorInfo) string {
 }
 
 func (d *Decoder) scanResourceInfo(s string, v *ResourceInfo) string {
+	*v = ResourceInfo{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1170,6 +1193,7 @@ func (d *Decoder) scanResourceInfo(s string, v *ResourceInfo) string {
 }
 
 func (d *Decoder) scanExecutorRemoved(s string, v *ExecutorRemoved) string {
+	*v = ExecutorRemoved{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1203,6 +1227,7 @@ func (d *Decoder) scanExecutorRemoved(s string, v *ExecutorRemoved) string {
 }
 
 func (d *Decoder) scanExecutorMetricsUpdate(s string, v *ExecutorMetricsUpdate) string {
+	*v = ExecutorMetricsUpdate{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1236,6 +1261,7 @@ func (d *Decoder) scanExecutorMetricsUpdate(s string, v *ExecutorMetricsUpdate) 
 }
 
 func (d *Decoder) scanTaskUpdate(s string, v *TaskUpdate) string {
+	*v = TaskUpdate{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1253,7 +1279,7 @@ func (d *Decoder) scanTaskUpdate(s string, v *TaskUpdate) string {
 		}
 		if len(s) > 23 && s[0] == sep && s[1:23] == `"Accumulator Updates":` {
 			s, sep, found = s[23:], ',', found|1<<3
-			v.Accumulables, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulable)
+			v.Accumulables, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulableItem)
 		}
 		if seen&found != 0 {
 			break
@@ -1270,6 +1296,7 @@ func (d *Decoder) scanTaskUpdate(s string, v *TaskUpdate) string {
 }
 
 func (d *Decoder) scanAccumulable(s string, v *Accumulable) string {
+	*v = Accumulable{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1324,6 +1351,7 @@ func (d *Decoder) scanAccumulable(s string, v *Accumulable) string {
 }
 
 func (d *Decoder) scanStageMetrics(s string, v *StageMetrics) string {
+	*v = StageMetrics{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1464,6 +1492,7 @@ func (d *Decoder) scanExecutorMetrics(s string, v *ExecutorMetrics) string {
 }
 
 func (d *Decoder) scanJobStart(s string, v *JobStart) string {
+	*v = JobStart{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1514,6 +1543,7 @@ func (d *Decoder) scanJobStart(s string, v *JobStart) string {
 }
 
 func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
+	*v = StageInfo{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1577,7 +1607,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"Accumulables":` {
 			s, sep, found = s[16:], ',', found|1<<10
-			v.Accumulables, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulable)
+			v.Accumulables, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulableItem)
 		}
 		if len(s) > 23 && s[0] == sep && s[1:23] == `"Resource Profile Id":` {
 			s, sep, found = s[23:], ',', found|1<<11
@@ -1609,6 +1639,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 }
 
 func (d *Decoder) scanRDDInfo(s string, v *RDDInfo) string {
+	*v = RDDInfo{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1725,6 +1756,7 @@ func (d *Decoder) scanStorageLevel(s string, v *StorageLevel) string {
 }
 
 func (d *Decoder) scanJobEnd(s string, v *JobEnd) string {
+	*v = JobEnd{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1821,6 +1853,7 @@ func (d *Decoder) scanException(s string, v *Exception) string {
 }
 
 func (d *Decoder) scanStackFrame(s string, v *StackFrame) string {
+	*v = StackFrame{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1860,6 +1893,7 @@ func (d *Decoder) scanStackFrame(s string, v *StackFrame) string {
 }
 
 func (d *Decoder) scanStageSubmitted(s string, v *StageSubmitted) string {
+	*v = StageSubmitted{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1892,6 +1926,7 @@ func (d *Decoder) scanStageSubmitted(s string, v *StageSubmitted) string {
 }
 
 func (d *Decoder) scanStageCompleted(s string, v *StageCompleted) string {
+	*v = StageCompleted{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1917,6 +1952,7 @@ func (d *Decoder) scanStageCompleted(s string, v *StageCompleted) string {
 }
 
 func (d *Decoder) scanStageExecutorMetrics(s string, v *StageExecutorMetrics) string {
+	*v = StageExecutorMetrics{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1954,6 +1990,7 @@ func (d *Decoder) scanStageExecutorMetrics(s string, v *StageExecutorMetrics) st
 }
 
 func (d *Decoder) scanUnschedulableTaskSetAdded(s string, v *UnschedulableTaskSetAdded) string {
+	*v = UnschedulableTaskSetAdded{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -1980,6 +2017,7 @@ func (d *Decoder) scanUnschedulableTaskSetAdded(s string, v *UnschedulableTaskSe
 }
 
 func (d *Decoder) scanUnschedulableTaskSetRemoved(s string, v *UnschedulableTaskSetRemoved) string {
+	*v = UnschedulableTaskSetRemoved{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2006,6 +2044,7 @@ func (d *Decoder) scanUnschedulableTaskSetRemoved(s string, v *UnschedulableTask
 }
 
 func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
+	*v = SQLExecutionStart{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2083,6 +2122,7 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 }
 
 func (d *Decoder) scanPlanNode(s string, v *PlanNode) string {
+	*v = PlanNode{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2124,6 +2164,7 @@ func (d *Decoder) scanPlanNode(s string, v *PlanNode) string {
 }
 
 func (d *Decoder) scanPlanMetric(s string, v *PlanMetric) string {
+	*v = PlanMetric{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2154,6 +2195,7 @@ func (d *Decoder) scanPlanMetric(s string, v *PlanMetric) string {
 }
 
 func (d *Decoder) scanSQLExecutionEnd(s string, v *SQLExecutionEnd) string {
+	*v = SQLExecutionEnd{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2192,6 +2234,7 @@ func (d *Decoder) scanSQLExecutionEnd(s string, v *SQLExecutionEnd) string {
 }
 
 func (d *Decoder) scanSQLAdaptiveExecutionUpdate(s string, v *SQLAdaptiveExecutionUpdate) string {
+	*v = SQLAdaptiveExecutionUpdate{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2225,6 +2268,7 @@ func (d *Decoder) scanSQLAdaptiveExecutionUpdate(s string, v *SQLAdaptiveExecuti
 }
 
 func (d *Decoder) scanSQLAdaptiveSQLMetricUpdates(s string, v *SQLAdaptiveSQLMetricUpdates) string {
+	*v = SQLAdaptiveSQLMetricUpdates{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2254,6 +2298,7 @@ func (d *Decoder) scanSQLAdaptiveSQLMetricUpdates(s string, v *SQLAdaptiveSQLMet
 }
 
 func (d *Decoder) scanDriverAccumUpdates(s string, v *DriverAccumUpdates) string {
+	*v = DriverAccumUpdates{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2283,6 +2328,7 @@ func (d *Decoder) scanDriverAccumUpdates(s string, v *DriverAccumUpdates) string
 }
 
 func (d *Decoder) scanStartupStep(s string, v *StartupStep) string {
+	*v = StartupStep{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2328,6 +2374,7 @@ func (d *Decoder) scanStartupStep(s string, v *StartupStep) string {
 }
 
 func (d *Decoder) scanBlockManagerAdded(s string, v *BlockManagerAdded) string {
+	*v = BlockManagerAdded{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2415,6 +2462,7 @@ func (d *Decoder) scanBlockManagerID(s string, v *BlockManagerID) string {
 }
 
 func (d *Decoder) scanBlockManagerRemoved(s string, v *BlockManagerRemoved) string {
+	*v = BlockManagerRemoved{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2447,6 +2495,7 @@ func (d *Decoder) scanBlockManagerRemoved(s string, v *BlockManagerRemoved) stri
 }
 
 func (d *Decoder) scanBlockUpdated(s string, v *BlockUpdated) string {
+	*v = BlockUpdated{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2513,6 +2562,7 @@ func (d *Decoder) scanBlockInfo(s string, v *BlockInfo) string {
 }
 
 func (d *Decoder) scanUnpersistRDD(s string, v *UnpersistRDD) string {
+	*v = UnpersistRDD{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2538,6 +2588,7 @@ func (d *Decoder) scanUnpersistRDD(s string, v *UnpersistRDD) string {
 }
 
 func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
+	*v = QueryStarted{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2592,6 +2643,7 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 }
 
 func (d *Decoder) scanQueryProgress(s string, v *QueryProgress) string {
+	*v = QueryProgress{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2697,6 +2749,7 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 }
 
 func (d *Decoder) scanStateProgress(s string, v *StateProgress) string {
+	*v = StateProgress{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2766,6 +2819,7 @@ func (d *Decoder) scanStateProgress(s string, v *StateProgress) string {
 }
 
 func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
+	*v = SourceProgress{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2867,6 +2921,7 @@ func (d *Decoder) scanSinkProgress(s string, v *SinkProgress) string {
 }
 
 func (d *Decoder) scanQueryIdle(s string, v *QueryIdle) string {
+	*v = QueryIdle{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2900,6 +2955,7 @@ func (d *Decoder) scanQueryIdle(s string, v *QueryIdle) string {
 }
 
 func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
+	*v = QueryTerminated{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -2947,6 +3003,7 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 }
 
 func (d *Decoder) scanTaskStart(s string, v *TaskStart) string {
+	*v = TaskStart{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -3037,7 +3094,7 @@ func (d *Decoder) scanTaskInfo(s string, v *TaskInfo) string {
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"Accumulables":` {
 			s, sep, found = s[16:], ',', found|1<<13
-			v.Accumulables, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulable)
+			v.Accumulables, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulableItem)
 		}
 		if seen&found != 0 {
 			break
@@ -3063,6 +3120,7 @@ func (d *Decoder) scanTaskInfo(s string, v *TaskInfo) string {
 }
 
 func (d *Decoder) scanTaskGettingResult(s string, v *TaskGettingResult) string {
+	*v = TaskGettingResult{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -3088,6 +3146,7 @@ func (d *Decoder) scanTaskGettingResult(s string, v *TaskGettingResult) string {
 }
 
 func (d *Decoder) scanTaskEnd(s string, v *TaskEnd) string {
+	*v = TaskEnd{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -3215,7 +3274,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 		}
 		if len(s) > 23 && s[0] == sep && s[1:23] == `"Accumulator Updates":` {
 			s, sep, found = s[23:], ',', found|1<<12
-			v.AccumulatorUpdates, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulable)
+			v.AccumulatorUpdates, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulableItem)
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Job ID":` {
 			s, sep, found = s[10:], ',', found|1<<13
@@ -3564,6 +3623,7 @@ func (d *Decoder) scanOutputMetrics(s string, v *OutputMetrics) string {
 }
 
 func (d *Decoder) scanUpdatedBlock(s string, v *UpdatedBlock) string {
+	*v = UpdatedBlock{}
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
@@ -3620,6 +3680,7 @@ func (d *Decoder) scanBlockStatus(s string, v *BlockStatus) string {
 }
 
 func (d *Decoder) scanSpeculativeTaskSubmitted(s string, v *SpeculativeTaskSubmitted) string {
+	*v = SpeculativeTaskSubmitted{}
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)

@@ -8,7 +8,8 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-var ChunkSize = 1 << 20
+// chunkSize is large enough that handing over between workers costs little.
+const chunkSize = 1 << 20
 
 // A batch is a chunk of a log with its decoded lines, and the memory for both.
 type batch struct {
@@ -35,7 +36,7 @@ func takeBatch(borrow bool) *batch {
 	if b, ok := home.Get().(*batch); ok {
 		return b
 	}
-	return &batch{buffer: make([]byte, ChunkSize), decoder: newDecoder(), home: home}
+	return &batch{buffer: make([]byte, chunkSize), decoder: newDecoder(), home: home}
 }
 
 func (b *batch) giveBack() {
@@ -53,7 +54,7 @@ func (b *batch) release() {
 func (b *batch) read(reader *eventlog.Reader) (err error) {
 	b.Chunk, err = reader.Read(b.buffer)
 	// Where one line outgrew the buffer, more like it tend to follow.
-	if grown := cap(b.Data); cap(b.buffer) < grown && grown <= 8*ChunkSize {
+	if grown := cap(b.Data); cap(b.buffer) < grown && grown <= 8*chunkSize {
 		b.buffer = b.Data
 	}
 	return err

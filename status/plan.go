@@ -122,7 +122,7 @@ func (b *planBuilder) connect(from, to int32) {
 func (b *planBuilder) reuse(op *events.PlanNode, parent int32) bool {
 	for _, earlier := range slices.Backward(b.shared[op.SimpleString]) {
 		if sameOperator(*earlier.operator, *op) {
-			if !slices.Contains(b.plan.Edges, PlanEdge{earlier.id, parent}) {
+			if op.Name != "Subquery" || !slices.Contains(b.plan.Edges, PlanEdge{earlier.id, parent}) {
 				b.connect(earlier.id, parent)
 			}
 			return true

@@ -81,7 +81,7 @@ func (s *sqlState) taskReported(stageID, attempt int, taskID int64, index int, u
 		if next == len(stage.series) || stage.series[next].id != update.ID {
 			next = stage.seriesFor(update.ID, len(updates))
 		}
-		stage.series[next].record(slot, value, taskID)
+		stage.series[next].record(slot, stage.numTasks, value, taskID)
 		next++
 	}
 }
@@ -121,16 +121,17 @@ func (s *stageValues) seriesFor(id int64, expected int) int {
 	return i
 }
 
-func (s *series) record(slot int, value, taskID int64) {
+func (s *series) record(slot, numTasks int, value, taskID int64) {
 	if s.ignored {
 		return
 	}
 	if len(s.values) == 0 || value > s.highest {
 		s.highest, s.task = value, taskID
 	}
-	for len(s.values) <= slot {
-		s.values = append(s.values, 0)
+	if slot >= cap(s.values) { // in few steps, but not on the stage's word alone
+		s.values = slices.Grow(s.values, max(slot+1, min(numTasks, 16*(slot+8)), 2*slot)-len(s.values))
 	}
+	s.values = s.values[:max(len(s.values), slot+1)]
 	s.values[slot] = value
 }
 
@@ -210,13 +211,12 @@ func (a *aggregator) summarize(sources []source, kind metricKind) MetricValue {
 	if kind == sumMetric || len(values) == 0 {
 		return result
 	}
-	slices.Sort(values)
-	at := func(i int64) int64 {
-		if i < int64(zeros) {
-			return 0
-		}
-		return values[i-int64(zeros)]
+	result.Max = slices.Max(values)
+	if zeros == 0 {
+		result.Min = slices.Min(values)
 	}
-	result.Min, result.Median, result.Max = at(0), at(result.Count/2), at(result.Count-1)
+	if middle := int(result.Count/2) - zeros; middle >= 0 {
+		result.Median = selectNth(values, middle)
+	}
 	return result
 }

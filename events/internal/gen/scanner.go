@@ -63,6 +63,9 @@ func (w *scannerWriter) writeScanObject(o *object) {
 		first = ',' // after the name
 	}
 	w.line("func (d *Decoder) scan%s(s string, v *%[1]s) string {", o.name)
+	if o.pooled {
+		w.line("*v = %s{}", o.name)
+	}
 	w.line("sep, seen := byte(%q), uint32(0)\nfor s != failed {\nfound := uint32(0)", first)
 	required := 0
 	for i, f := range o.fields {
@@ -133,6 +136,9 @@ func (w *scannerWriter) scanValue(target string, typ typeName) string {
 func (w *scannerWriter) scanFunc(typ typeName) string {
 	if typ.basic() {
 		return fmt.Sprintf("func(d *Decoder, s string, v *%s) string {\n%s\nreturn s\n}", typ, w.scanValue("*v", typ))
+	}
+	if typ == "Accumulable" { // it has a hand-written shortcut
+		return "(*Decoder).scanAccumulableItem"
 	}
 	return "(*Decoder).scan" + typ.title()
 }

@@ -24,6 +24,7 @@ type schema struct {
 type object struct {
 	name      string
 	eventName string // empty unless it is an event
+	pooled    bool   // it is scanned into reused memory: an event, or an item of a list or map
 	fields    []field
 }
 
@@ -105,7 +106,7 @@ func readSchema(dir string) (*schema, error) {
 	s := &schema{byName: map[string]*object{}}
 	for _, root := range roots {
 		s.add(root[0], declared)
-		s.byName[root[0]].eventName = root[1]
+		s.byName[root[0]].eventName, s.byName[root[0]].pooled = root[1], true
 	}
 	return s, nil
 }
@@ -139,5 +140,9 @@ func (s *schema) add(name string, declared map[string]ast.Expr) {
 		typ := typeName(types.ExprString(f.Type))
 		o.fields = append(o.fields, field{f.Names[0].Name, typ, tag.Parse(reflect.StructTag(strings.Trim(f.Tag.Value, "`")))})
 		s.add(string(typ.innermost()), declared)
+		_, optional := typ.optional()
+		if inner := s.byName[string(typ.innermost())]; inner != nil && typ != typ.innermost() && !optional {
+			inner.pooled = true
+		}
 	}
 }
