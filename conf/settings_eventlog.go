@@ -41,7 +41,7 @@ var (
 	EventLogLongForm = declare("spark.eventLog.longForm.enabled", boolean, "false",
 		"Whether whoever posts an RDD's call site gives the whole stack rather than one line.")
 	EventLogErasureCoding = declare("spark.eventLog.erasureCoding.enabled", boolean, "false",
-		"Whether the log may be erasure coded, on storage that offers it. Local files ignore it.")
+		"Accepted for Spark's sake. sparklog never writes an erasure-coded log.")
 )
 
 var blockSize = size("b").where("from 64b to 32m", between(64, 32<<20))
