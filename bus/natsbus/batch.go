@@ -1,6 +1,8 @@
 package natsbus
 
 import (
+	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/klauspost/compress/s2"
@@ -8,16 +10,20 @@ import (
 
 // A batch is full at either of these.
 const (
-	batchLines = 1000
-	batchBytes = 2 << 20
+	batchLines = 4000
+	batchBytes = 4 << 20
 )
 
 // A batch is consecutive lines on their way to the stream.
 type batch struct {
-	lines  []batchLine
-	text   []byte
-	packed bool // text is compressed
+	lines []batchLine
+	text  []byte
 }
+
+// Growing fresh batches took a tenth of a publisher's time.
+var spareBatches = sync.Pool{New: func() any { return &batch{} }}
+
+func newBatch() *batch { return spareBatches.Get().(*batch) }
 
 type batchLine struct {
 	number, eventNumber int64
@@ -33,6 +39,9 @@ type eventKind struct {
 }
 
 func (b *batch) add(line batchLine, text []byte) {
+	if size := len(b.text) + len(text); size > cap(b.text) && size > batchBytes/32 {
+		b.text = slices.Grow(b.text, max(len(text), batchBytes+batchBytes/32-len(b.text)))
+	}
 	line.size = len(text)
 	b.lines, b.text = append(b.lines, line), append(b.text, text...)
 }
@@ -43,24 +52,38 @@ func (b *batch) memory() int64 {
 	return int64(len(b.text) + len(b.lines)*int(unsafe.Sizeof(batchLine{})))
 }
 
-// emptied returns an empty batch that reuses b's memory, unless a huge line has swollen it.
-func (b *batch) emptied() *batch {
-	if b == nil || cap(b.text) > 2*batchBytes {
-		return &batch{}
+// recycle gives b's memory to a later batch, unless a huge line has swollen it.
+func (b *batch) recycle() {
+	if cap(b.text) <= 2*batchBytes {
+		b.lines, b.text = b.lines[:0], b.text[:0]
+		spareBatches.Put(b)
 	}
-	return &batch{lines: b.lines[:0], text: b.text[:0]}
 }
 
-// packedCopy compresses the text, with scratch as working space.
-func (b *batch) packedCopy(scratch []byte) *batch {
-	return &batch{lines: append([]batchLine(nil), b.lines...), text: append([]byte(nil), s2.Encode(scratch, b.text)...), packed: true}
+// A parcel is a batch in a backlog.
+type parcel struct {
+	memory int64
+	unpack func() (*batch, error) // does its work once
+	packed bool
 }
 
-func (b *batch) unpackedText() ([]byte, error) {
-	if !b.packed {
-		return b.text, nil
-	}
-	return s2.Decode(nil, b.text)
+func plainParcel(b *batch) parcel {
+	return parcel{memory: b.memory(), unpack: func() (*batch, error) { return b, nil }}
+}
+
+// packedParcel takes over b, and keeps its text compressed.
+func packedParcel(b *batch) parcel {
+	scratch := newBatch()
+	scratch.text = s2.Encode(scratch.text, b.text)
+	packed := batch{slices.Clone(b.lines), slices.Clone(scratch.text)}
+	b.recycle()
+	scratch.recycle()
+	return parcel{memory: packed.memory(), packed: true, unpack: sync.OnceValues(func() (b *batch, err error) {
+		b = newBatch()
+		b.lines = packed.lines
+		b.text, err = s2.Decode(b.text, packed.text)
+		return b, err
+	})}
 }
 
 // numbering gives a log's lines their subjects and their numbers among their type.

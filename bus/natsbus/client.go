@@ -22,9 +22,13 @@ const (
 	forever        = time.Duration(0) // as a patience
 )
 
-// ErrNoStream means that nothing has been published yet, or that
-// spark.eventLog.nats.stream names the wrong stream.
-var ErrNoStream = errors.New("there is no such stream")
+var (
+	// ErrUnavailable means that NATS refused, or failed for all of spark.eventLog.nats.timeout.
+	ErrUnavailable = errors.New("cannot use NATS")
+	// ErrNoStream means that nothing has been published yet, or that
+	// spark.eventLog.nats.stream names the wrong stream.
+	ErrNoStream = errors.New("there is no such stream")
+)
 
 // Client is a connection to the stream of events. It is safe for concurrent use.
 type Client struct {
@@ -130,8 +134,11 @@ func (c *Client) persist(ctx context.Context, patience time.Duration, try func()
 		if c.conn != nil && errors.Is(c.conn.LastError(), nats.ErrPermissionViolation) {
 			err = fmt.Errorf("%w, after %w", err, c.conn.LastError())
 		}
+		if patience != forever && errors.Is(err, ErrUnavailable) { // try has persisted itself
+			return err
+		}
 		if patience != forever && (time.Since(start) > patience || needsAnOperator(err)) {
-			return fmt.Errorf("stream %s at %s: %w", c.stream, c.dialer.Address(), err)
+			return fmt.Errorf("%w at %s: stream %s: %w", ErrUnavailable, c.dialer.Address(), c.stream, err)
 		}
 		if time.Now().After(warnAt) {
 			warnAt = time.Now().Add(30 * time.Second)
@@ -217,6 +224,7 @@ func (c *Client) ensureStream(ctx context.Context) (jetstream.Stream, error) {
 		MaxBytes:           c.maxBytes,
 		Replicas:           cmp.Or(c.replicas, 1),
 		AllowAtomicPublish: natsconn.ServerIsAtLeast(c.conn, 2, 12),
+		AllowBatchPublish:  natsconn.ServerIsAtLeast(c.conn, 2, 14),
 	}
 	if c.replicas == 0 && c.conn.ConnectedClusterName() != "" {
 		config.Replicas = 3
@@ -235,9 +243,6 @@ func (c *Client) ensureStream(ctx context.Context) (jetstream.Stream, error) {
 	}
 	return nil, err
 }
-
-// keepsOrder reports whether publishers use atomic batches on the stream.
-func keepsOrder(stream jetstream.Stream) bool { return stream.CachedInfo().Config.AllowAtomicPublish }
 
 // lastMessage returns the last message under subject, or one with the sequence 0.
 func lastMessage(ctx context.Context, stream jetstream.Stream, subject string) (*jetstream.RawStreamMsg, error) {

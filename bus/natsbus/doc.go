@@ -18,7 +18,7 @@
 // # Out
 //
 // [Client.Subscribe] gives lines, and [Client.Listen] gives typed events to the
-// listeners that a bus takes.
+// listeners that a bus takes. [Client.Archive] writes logs that Spark opens.
 //
 //   - Each log's lines come in order and once, whatever their order in the stream.
 //     A durable subscription that was cut short may repeat some, again in order.

@@ -38,7 +38,7 @@ func (c *Client) Publish(ctx context.Context, log *eventlog.Log, follow bool) (P
 	}
 	r := &relay{
 		publisher: c.newPublisher(id, c.patience(follow)), numbering: c.newNumbering(id),
-		result: Published{Log: id}, open: &batch{}, sending: make(chan error, 1),
+		result: Published{Log: id}, sending: make(chan error, 1),
 	}
 	defer r.publisher.close()
 	r.sending <- nil
@@ -62,18 +62,21 @@ func (c *Client) Publish(ctx context.Context, log *eventlog.Log, follow bool) (P
 
 // A relay fills one batch from a log while its publisher sends the one before.
 type relay struct {
-	publisher   *publisher
-	numbering   numbering
-	result      Published
-	lost        string // for the next line
-	open, spare *batch
-	sending     chan error // holds the outcome of the last batch once that is known
+	publisher *publisher
+	numbering numbering
+	result    Published
+	lost      string // for the next line
+	open      *batch
+	sending   chan error // holds the outcome of the last batch once that is known
 }
 
 func (r *relay) addLine(ctx context.Context, line eventlog.StoredLine) error {
 	name, _ := events.Name(line.Text) // a damaged line travels too, under the empty name
 	numbered := r.numbering.next(line.Number, name)
 	numbered.lost, r.lost = r.lost, ""
+	if r.open == nil {
+		r.open = newBatch()
+	}
 	r.open.add(numbered, eventlog.RedactLine(line.Text, r.publisher.client.redactor))
 	r.result.Lines++
 	if r.open.full() {
@@ -98,12 +101,12 @@ func (r *relay) addProblem(problem eventlog.Problem) error {
 
 // dispatch starts to send the open batch, once the one before is stored.
 func (r *relay) dispatch(ctx context.Context) error {
-	if err := r.wait(); err != nil || len(r.open.lines) == 0 {
+	if err := r.wait(); err != nil || r.open == nil {
 		return err
 	}
 	<-r.sending
 	b := r.open
-	r.open, r.spare = r.spare.emptied(), b
+	r.open = nil
 	go func() { r.sending <- r.publisher.send(ctx, b) }()
 	return nil
 }

@@ -24,9 +24,11 @@ type publisher struct {
 
 	stream jetstream.Stream
 	synced bool   // no attempt has failed since held and last were brought up to date
-	last   uint64 // the sequence of the log's last message
+	origin uint64 // the sequence of the log's first message
+	last   uint64 // and of its last
 	held   holdings
 	link   link
+	window int // the most messages in a flight
 
 	pending []outgoing
 	sent    int64 // lines
@@ -45,19 +47,16 @@ func (c *Client) newPublisher(log LogID, patience time.Duration) *publisher {
 	return &publisher{
 		client: c, log: log, wildcard: log.subject(c.prefix, "*"), patience: patience,
 		held: holdings{lines: map[int64]uint64{}, parts: map[position]bool{}},
-		link: newLink(),
+		link: link{conn: c.conn}, window: batchLines,
 	}
 }
 
-// send returns once the stream holds every line of b.
+// send returns once the stream holds every line of b, which it recycles.
 func (p *publisher) send(ctx context.Context, b *batch) error {
-	text, err := b.unpackedText()
-	if err != nil {
-		return err
-	}
+	defer b.recycle()
 	var fresh int64
-	err = p.persist(ctx, func() (err error) {
-		fresh, err = p.prepare(ctx, b.lines, text)
+	err := p.persist(ctx, func() (err error) {
+		fresh, err = p.prepare(ctx, b.lines, b.text)
 		return err
 	})
 	rest := p.pending

@@ -2,6 +2,7 @@ package natsbus
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,7 +78,7 @@ func (p *publisher) sync(ctx context.Context) error {
 		return err
 	}
 	if p.stream != nil && stream.CachedInfo().State.LastSeq < p.held.scanned {
-		p.held.scanned = 0 // the stream was replaced
+		p.held.scanned, p.origin = 0, 0 // the stream was replaced
 	}
 	scan := p.client.newFeed(stream, []string{p.wildcard}, p.held.scanned)
 	scan.headersOnly = true
@@ -93,6 +94,7 @@ func (p *publisher) sync(ctx context.Context) error {
 		if p.stream == nil && p.held.highest == nil {
 			p.held.expired = m.line - 1
 		}
+		p.origin = cmp.Or(p.origin, m.seq)
 		p.held.add(m)
 		return nil
 	})

@@ -25,11 +25,9 @@ type Sink struct {
 	done      chan struct{}
 
 	mu        sync.Mutex
-	sealed    []*batch // oldest first
+	sealed    []parcel // oldest first
 	open      *batch   // takes the next line
-	spare     *batch
-	scratch   []byte
-	memory    int64 // of sealed and open
+	memory    int64    // of sealed and open
 	closing   bool
 	written   int64 // lines
 	confirmed int64
@@ -52,7 +50,7 @@ func NewSink(c *conf.SparkConf, log LogID, logger *slog.Logger) (*Sink, error) {
 	}
 	s := &Sink{
 		client: client, log: log, numbering: client.newNumbering(log),
-		wake: make(chan struct{}, 1), done: make(chan struct{}), open: &batch{},
+		wake: make(chan struct{}, 1), done: make(chan struct{}), open: newBatch(),
 	}
 	var ctx context.Context
 	ctx, s.giveUp = context.WithCancelCause(context.Background())
@@ -106,17 +104,13 @@ func (s *Sink) admits(line eventlog.Line) bool {
 }
 
 func (s *Sink) seal() {
-	b := s.open
-	if len(s.sealed) < plainBatches {
-		s.sealed, s.open, s.spare = append(s.sealed, b), s.spare.emptied(), nil
-		return
+	wrap := plainParcel
+	if len(s.sealed) >= plainBatches {
+		wrap = packedParcel
 	}
-	if s.scratch == nil {
-		s.scratch = make([]byte, 2*batchBytes)
-	}
-	packed := b.packedCopy(s.scratch)
-	s.memory += packed.memory() - b.memory()
-	s.sealed, s.open = append(s.sealed, packed), b.emptied()
+	s.memory -= s.open.memory()
+	p := wrap(s.open)
+	s.sealed, s.open, s.memory = append(s.sealed, p), newBatch(), s.memory+p.memory
 }
 
 func (s *Sink) signal() {
@@ -126,20 +120,20 @@ func (s *Sink) signal() {
 	}
 }
 
-// take counts sent as delivered, and returns the oldest waiting lines, or nil.
-func (s *Sink) take(sent *batch) (next *batch, closing bool) {
+// take counts the lines that were delivered, and returns the oldest that wait, if any do.
+func (s *Sink) take(delivered int) (next parcel, closing bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if sent != nil {
-		s.confirmed += int64(len(sent.lines))
-		s.spare = sent
-	}
+	s.confirmed += int64(delivered)
 	if len(s.sealed) == 0 && len(s.open.lines) > 0 {
 		s.seal()
 	}
 	if len(s.sealed) > 0 {
-		next, s.sealed[0], s.sealed = s.sealed[0], nil, s.sealed[1:]
-		s.memory -= next.memory()
+		next, s.sealed[0], s.sealed = s.sealed[0], parcel{}, s.sealed[1:]
+		s.memory -= next.memory
+	}
+	if len(s.sealed) > 0 && s.sealed[0].packed {
+		go func(p parcel) { _, _ = p.unpack() }(s.sealed[0]) // so that the server need not wait for it
 	}
 	return next, s.closing
 }
@@ -150,17 +144,22 @@ func (s *Sink) run(ctx context.Context) error {
 	}
 	p := s.client.newPublisher(s.log, forever)
 	defer p.close()
-	var b *batch
-	for closing := false; ; {
-		switch b, closing = s.take(b); {
-		case b != nil:
-			if err := p.send(ctx, b); err != nil {
-				return err
+	for delivered := 0; ; {
+		next, closing := s.take(delivered)
+		if delivered = 0; next.unpack == nil {
+			if closing {
+				return nil
 			}
-		case closing:
-			return nil
-		default:
 			<-s.wake
+			continue
+		}
+		b, err := next.unpack()
+		if err != nil {
+			return err
+		}
+		delivered = len(b.lines)
+		if err := p.send(ctx, b); err != nil {
+			return err
 		}
 	}
 }

@@ -75,13 +75,13 @@ func TestTheSinkCatchesUpInOrderWhenNATSComes(t *testing.T) {
 	node := natstest.Start(t)
 	node.Stop()
 	app := startApplication(t, withFile(t, node.URL), "app")
-	app.runJobs(4000) // enough that some are compressed
+	app.runJobs(12_000) // enough that some are compressed
 	succeed(t, app.WaitUntilEmpty(t.Context()))
 	node.Start()
 	got := follow(t, connect(t, node.URL), natsbus.Subscription{})
-	got.await(t, numbers(1, 8002))
+	got.await(t, numbers(1, 24_002))
 	succeed(t, app.stop())
-	got.await(t, numbers(1, 8003))
+	got.await(t, numbers(1, 24_003))
 	sameLines(t, got.lines, readLog(t, app.logger.Location()))
 }
 

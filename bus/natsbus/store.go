@@ -33,7 +33,8 @@ func openStore(ctx context.Context, u *url.URL, c *conf.SparkConf) (storage.Stor
 		return nil, errors.New("the path is either empty or the name of one log")
 	}
 	server := url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host}
-	client, err := Connect(cmp.Or(c, conf.Empty()).Clone().Set(conf.NATSURL.Key(), server.String()), nil)
+	single := strings.ReplaceAll(server.String(), ",", "%2C") // a comma would start a second URL
+	client, err := Connect(cmp.Or(c, conf.Empty()).Clone().Set(conf.NATSURL.Key(), single), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/natsconn"
 )
@@ -39,6 +39,7 @@ type Line struct {
 	Number int64  // in its log, from 1
 	Event  string // empty for a damaged line
 	JSON   []byte // without a line feed; the handler may keep it
+	Stored time.Time
 }
 
 // Gap is a run of lines that will not be delivered.
@@ -52,7 +53,8 @@ type Gap struct {
 	// Count is 0 if the publisher could not read them from the log. They were
 	// then never numbered, and First is the line that follows them.
 	Count int64
-	// Cause is the kind of [eventlog.Problem] that the publisher met, if Count is 0.
+	// Cause is the kind of [eventlog.Problem] that the published log has here. It
+	// is empty if the fault is the stream's.
 	Cause string
 	// Time is when the message after the gap was stored.
 	Time time.Time
@@ -62,6 +64,8 @@ func (g Gap) String() string {
 	switch {
 	case g.Count == 0:
 		return fmt.Sprintf("%s: the published log lacked events before line %d (%s)", g.Log, g.First, escape(g.Cause))
+	case g.Cause != "":
+		return fmt.Sprintf("%s: line %d is not a valid event", g.Log, g.First)
 	case g.Event != "":
 		return fmt.Sprintf("%s: the stream lacks %q events %d to %d", g.Log, g.Event, g.First, g.First+g.Count-1)
 	}
@@ -78,6 +82,10 @@ func lostBefore(m *message) (Gap, bool) {
 	return Gap{Log: m.log, First: m.line, Cause: m.lost, Time: m.stored}, m.lost != ""
 }
 
+func damagedLine(line Line) Gap {
+	return Gap{Log: line.Log, First: line.Number, Count: 1, Cause: string(eventlog.BadLine), Time: line.Stored}
+}
+
 // Listen hands a subscription's events to listeners, one call at a time. It asks
 // listenerFor for the listener of each event's log. A gap, or a line that cannot
 // be decoded, arrives as an [*events.Gap]. It returns as [Client.Subscribe] does.
@@ -91,8 +99,7 @@ func (c *Client) Listen(ctx context.Context, s Subscription, listenerFor func(Lo
 	return c.Subscribe(ctx, s, func(line Line) error {
 		e, err := decoder.Decode(line.JSON)
 		if err != nil {
-			c.logger.Warn("a line is not an event", "log", line.Log, "line", line.Number, "error", err)
-			return s.OnGap(Gap{Log: line.Log, First: line.Number, Count: 1, Time: time.Now()})
+			return s.OnGap(damagedLine(line))
 		}
 		listenerFor(line.Log).OnEvent(e)
 		return nil
@@ -144,7 +151,7 @@ func (c *Client) Subscribe(ctx context.Context, s Subscription, handle func(Line
 		if !allows(s.Apps, m.log.App) || !allows(s.Events, m.event) {
 			return nil
 		}
-		return handle(Line{Log: m.log, Number: m.line, Event: m.event, JSON: join(parts)})
+		return handle(Line{Log: m.log, Number: m.line, Event: m.event, JSON: join(parts), Stored: m.stored})
 	}
 	return r.run(ctx)
 }
@@ -199,119 +206,4 @@ func tokens(names []string, several bool) []string {
 		return []string{"*"}
 	}
 	return escaped
-}
-
-// A reading passes a feed through a sequencer, and decides when a hole is a gap.
-type reading struct {
-	client *Client
-	feed   *feed
-	order  sequencer
-	follow bool
-
-	backlogEnd uint64    // the stream's last sequence when the reading began
-	nextCheck  time.Time // for overdue holes
-	reconnects uint64
-	lastAcked  jetstream.Msg
-}
-
-func (c *Client) newReading(stream jetstream.Stream, follow bool) *reading {
-	r := &reading{
-		client: c, feed: c.newFeed(stream, nil, 0), follow: follow,
-		backlogEnd: stream.CachedInfo().State.LastSeq, reconnects: c.conn.Stats().Reconnects,
-	}
-	r.feed.patience = c.patience(follow)
-	r.order.firstIsFirst = true
-	r.order.startOf = func(trackKey) (int64, error) { return 1, nil }
-	return r
-}
-
-func (r *reading) run(ctx context.Context) error {
-	defer r.feed.close()
-	defer r.confirmAcks(ctx)
-	start := r.feed.last
-	r.order.firstIsFirst = !r.order.byEvent || keepsOrder(r.feed.stream)
-	r.order.startOf = func(key trackKey) (int64, error) { return r.numberAfter(ctx, key, start) }
-	if !r.follow {
-		if err := r.feed.endBy(ctx, noEnd); err != nil {
-			return err
-		}
-	}
-	var err error
-	for err == nil {
-		err = r.step(ctx)
-	}
-	if r.follow || r.feed.last < r.feed.until || !errors.Is(err, errEnd) {
-		return err
-	}
-	// A durable leaves a young hole for its next run, by when it may be filled.
-	if err := r.order.giveUp(time.Now().Add(-r.client.gapWait), r.feed.durable == ""); err != nil {
-		return err
-	}
-	return r.settle(ctx)
-}
-
-// errEnd is the feed's end, as against an io.EOF from a handler.
-var errEnd = errors.New("the end of the stream")
-
-// step handles one message or one tick.
-func (r *reading) step(ctx context.Context) error {
-	m, err := r.feed.next(ctx)
-	if err == io.EOF {
-		return errEnd
-	}
-	if err != nil {
-		return err
-	}
-	if m != nil {
-		if err := r.add(m); err != nil {
-			return err
-		}
-	}
-	if len(r.order.stalled) == 0 || !r.feed.caughtUp {
-		return nil
-	}
-	now := time.Now()
-	if reconnects := r.client.conn.Stats().Reconnects; reconnects != r.reconnects {
-		// The publisher may have been cut off too, and needs its time again.
-		r.reconnects, r.nextCheck = reconnects, now.Add(r.client.gapWait)
-	}
-	if now.Before(r.nextCheck) {
-		return nil
-	}
-	r.nextCheck = now.Add(tick)
-	return r.order.giveUp(now.Add(-r.client.gapWait), false)
-}
-
-func (r *reading) add(m *message) error {
-	since := m.stored
-	if m.seq > r.backlogEnd {
-		since = time.Now() // the server's clock is trusted only where there is no other
-	}
-	err := r.order.add(m, since)
-	if err == nil && m.receipt != nil && len(r.order.stalled) == 0 {
-		r.lastAcked = m.receipt
-	}
-	return err
-}
-
-// numberAfter returns the number that follows those of a track up to the sequence start.
-func (r *reading) numberAfter(ctx context.Context, key trackKey, start uint64) (int64, error) {
-	if start == 0 {
-		return 1, nil
-	}
-	event := "*"
-	if r.order.byEvent {
-		event = escape(key.event)
-	}
-	scan := r.client.newFeed(r.feed.stream, []string{key.log.subject(r.client.prefix, event)}, 0)
-	scan.headersOnly, scan.patience = true, r.feed.patience
-	if err := scan.endBy(ctx, start); err != nil {
-		return 0, err
-	}
-	var highest int64
-	err := scan.each(ctx, func(m *message) error {
-		highest = max(highest, r.order.number(m))
-		return nil
-	})
-	return highest + 1, err
 }

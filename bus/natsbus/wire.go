@@ -96,8 +96,7 @@ type envelope struct {
 	compacted   string // the index of the log's compacted part
 }
 
-func (e envelope) header() nats.Header {
-	h := make(nats.Header, 8)
+func (e envelope) writeTo(h nats.Header) {
 	h.Set(headerLine, strconv.FormatInt(e.line, 10))
 	h.Set(headerEventNumber, strconv.FormatInt(e.eventNumber, 10))
 	if e.parts > 1 {
@@ -109,7 +108,6 @@ func (e envelope) header() nats.Header {
 	if e.compacted != "" {
 		h.Set(headerCompacted, e.compacted)
 	}
-	return h
 }
 
 func parseEnvelope(h nats.Header) (envelope, error) {

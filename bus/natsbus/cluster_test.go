@@ -1,0 +1,190 @@
+package natsbus_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sparklog/sparklog/bus/natsbus"
+	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+)
+
+// TestMain also plays the publisher and the consumer that the cluster test kills.
+func TestMain(m *testing.M) {
+	if len(os.Args) != 4 || os.Args[1] != "publisher" && os.Args[1] != "consumer" {
+		os.Exit(m.Run())
+	}
+	if err := play(os.Args[1], os.Args[2], os.Args[3]); err != nil {
+		fmt.Fprintln(os.Stderr, os.Args[1], err)
+		os.Exit(1)
+	}
+}
+
+func play(role, url, path string) error {
+	client, err := natsbus.Connect(settings(url, "spark.eventLog.nats.gapWait=5m"), silent)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if role == "publisher" {
+		_, err := tryPublish(context.Background(), client, path, true)
+		return err
+	}
+	seen, err := os.OpenFile(path, os.O_APPEND|os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(seen, "start")
+	s := natsbus.Subscription{Durable: "d", Follow: true, OnGap: func(gap natsbus.Gap) error { return errors.New(gap.String()) }}
+	return client.Subscribe(context.Background(), s, func(line natsbus.Line) error {
+		_, err := fmt.Fprintln(seen, line.Number)
+		return err
+	})
+}
+
+func spawn(t *testing.T, args ...string) (kill func()) {
+	process := exec.Command(os.Args[0], args...)
+	process.Stderr = os.Stderr
+	succeed(t, process.Start())
+	kill = func() {
+		_ = process.Process.Kill()
+		_ = process.Wait() // it reports the kill
+	}
+	t.Cleanup(kill)
+	return kill
+}
+
+func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("it waits for several elections")
+	}
+	outage, err := time.ParseDuration(cmp.Or(os.Getenv("SPARKLOG_TEST_NATS_OUTAGE"), "0s"))
+	succeed(t, err)
+	cluster := natstest.StartCluster(t)
+	js := natstest.JetStream(t, cluster.URL)
+
+	const burst = 4000
+	lines := sampleLines("app", 10*burst)
+	log, written := writeFile(t, filepath.Join(t.TempDir(), "app.inprogress"), text(lines[:2])), 2
+	seen := writeFile(t, filepath.Join(t.TempDir(), "seen"), "")
+	file, err := os.OpenFile(log, os.O_APPEND|os.O_WRONLY, 0)
+	succeed(t, err)
+	defer file.Close()
+	awaitStored := func(n int) {
+		t.Helper()
+		natstest.Await(t, fmt.Sprint(n, " messages"), func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			stream, err := js.Stream(ctx, streamName)
+			if err == nil && stream.CachedInfo().State.Msgs < uint64(n) {
+				err = fmt.Errorf("there are %d", stream.CachedInfo().State.Msgs)
+			}
+			return err
+		})
+	}
+	// midStream adds lines to the log, and returns when the first of them are stored.
+	midStream := func() {
+		t.Helper()
+		_, err := file.WriteString(text(lines[written : written+burst]))
+		succeed(t, err)
+		awaitStored(written + 1)
+		written += burst
+	}
+	killPublisher, killConsumer := spawn(t, "publisher", cluster.URL, log), spawn(t, "consumer", cluster.URL, seen)
+	awaitStored(2)
+	live := startApplication(t, withFile(t, cluster.URL, "spark.eventLog.nats.stream=LIVE", "spark.eventLog.nats.subjectPrefix=live", "spark.eventLog.nats.stopTimeout=2m"), "live")
+
+	for range 4 {
+		midStream()
+		live.runJobs(500)
+		cluster.StepDown(streamName)
+		cluster.StepDown("LIVE")
+	}
+	midStream()
+	killPublisher()
+	spawn(t, "publisher", cluster.URL, log)
+	midStream()
+	killConsumer()
+	spawn(t, "consumer", cluster.URL, seen)
+
+	leader := cluster.Leader(streamName)
+	midStream()
+	live.runJobs(500)
+	leader.Stop()
+	midStream()
+	leader.Start()
+
+	midStream()
+	live.runJobs(500)
+	for _, node := range cluster.Nodes {
+		node.Stop()
+	}
+	live.runJobs(500)
+	time.Sleep(outage)
+	for _, node := range cluster.Nodes {
+		node.Start()
+	}
+	_, err = file.WriteString(text(lines[written:]))
+	succeed(t, err)
+	awaitStored(len(lines))
+	succeed(t, live.stop())
+
+	checkConsumed(t, seen, len(lines))
+	checkStored(t, cluster.URL, lines)
+	got := subscribe(t, connect(t, cluster.URL, "spark.eventLog.nats.stream=LIVE", "spark.eventLog.nats.subjectPrefix=live"), natsbus.Subscription{})
+	sameLines(t, got.lines, readLog(t, live.logger.Location()))
+}
+
+// checkConsumed expects each run of the consumer to go up by ones, from a line no later than the next.
+func checkConsumed(t *testing.T, path string, total int) {
+	var seen []string
+	natstest.Await(t, "the consumer", func() error {
+		content, err := os.ReadFile(path)
+		if seen = strings.Fields(string(content)); err == nil && seen[len(seen)-1] != strconv.Itoa(total) {
+			err = fmt.Errorf("it is at %s", seen[len(seen)-1])
+		}
+		return err
+	})
+	previous, restarted := 0, false
+	for _, word := range seen {
+		n, err := strconv.Atoi(word)
+		if err != nil {
+			restarted = true
+			continue
+		}
+		if n != previous+1 && (!restarted || n > previous) {
+			t.Fatalf("the consumer went from line %d to %d", previous, n)
+		}
+		previous, restarted = n, false
+	}
+	t.Logf("the consumer saw %d lines again", len(seen)-2-total)
+}
+
+func checkStored(t *testing.T, url string, lines []string) {
+	var order []int
+	for _, m := range storedMessages(t, url) {
+		n, err := strconv.Atoi(m.Headers().Get("Spark-Line"))
+		if succeed(t, err); string(m.Data()) != lines[n-1] {
+			t.Fatalf("line %d is %s", n, m.Data())
+		}
+		order = append(order, n)
+	}
+	inOrder := slices.IsSorted(order)
+	if slices.Sort(order); len(order) != len(lines) || len(slices.Compact(order)) != len(lines) {
+		t.Errorf("%d messages for %d lines, or some twice", len(order), len(lines))
+	}
+	config := openStream(t, url).CachedInfo().Config
+	if t.Logf("atomic batches: %t; in order: %t", config.AllowAtomicPublish, inOrder); config.AllowAtomicPublish && !inOrder || config.Replicas != 3 {
+		t.Errorf("with %d replicas, in order: %t", config.Replicas, inOrder)
+	}
+}

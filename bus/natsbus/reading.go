@@ -1,0 +1,125 @@
+package natsbus
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A reading passes a feed through a sequencer, and decides when a hole is a gap.
+type reading struct {
+	client *Client
+	feed   *feed
+	order  sequencer
+	follow bool
+
+	backlogEnd uint64    // the stream's last sequence when the reading began
+	nextCheck  time.Time // for overdue holes
+	reconnects uint64
+	lastAcked  jetstream.Msg
+}
+
+func (c *Client) newReading(stream jetstream.Stream, follow bool) *reading {
+	r := &reading{
+		client: c, feed: c.newFeed(stream, nil, 0), follow: follow,
+		backlogEnd: stream.CachedInfo().State.LastSeq, reconnects: c.conn.Stats().Reconnects,
+	}
+	r.feed.patience = c.patience(follow)
+	r.order.firstIsFirst = true
+	r.order.startOf = func(trackKey) (int64, error) { return 1, nil }
+	return r
+}
+
+func (r *reading) run(ctx context.Context) error {
+	defer r.feed.close()
+	defer r.confirmAcks(ctx)
+	start := r.feed.last
+	r.order.firstIsFirst = !r.order.byEvent || keepsOrder(r.feed.stream)
+	r.order.startOf = func(key trackKey) (int64, error) { return r.numberAfter(ctx, key, start) }
+	if !r.follow {
+		if err := r.feed.endBy(ctx, noEnd); err != nil {
+			return err
+		}
+	}
+	var err error
+	for err == nil {
+		err = r.step(ctx)
+	}
+	if r.follow || r.feed.last < r.feed.until || !errors.Is(err, errEnd) {
+		return err
+	}
+	// A durable leaves a young hole for its next run, by when it may be filled.
+	if err := r.order.giveUp(time.Now().Add(-r.client.gapWait), r.feed.durable == ""); err != nil {
+		return err
+	}
+	return r.settle(ctx)
+}
+
+// errEnd is the feed's end, as against an io.EOF from a handler.
+var errEnd = errors.New("the end of the stream")
+
+// step handles one message or one tick.
+func (r *reading) step(ctx context.Context) error {
+	m, err := r.feed.next(ctx)
+	if err == io.EOF {
+		return errEnd
+	}
+	if err != nil {
+		return err
+	}
+	if m != nil {
+		if err := r.add(m); err != nil {
+			return err
+		}
+	}
+	if len(r.order.stalled) == 0 || !r.feed.caughtUp {
+		return nil
+	}
+	now := time.Now()
+	if reconnects := r.client.conn.Stats().Reconnects; reconnects != r.reconnects {
+		// The publisher may have been cut off too, and needs its time again.
+		r.reconnects, r.nextCheck = reconnects, now.Add(r.client.gapWait)
+	}
+	if now.Before(r.nextCheck) {
+		return nil
+	}
+	r.nextCheck = now.Add(tick)
+	return r.order.giveUp(now.Add(-r.client.gapWait), false)
+}
+
+func (r *reading) add(m *message) error {
+	since := m.stored
+	if m.seq > r.backlogEnd {
+		since = time.Now() // the server's clock is trusted only where there is no other
+	}
+	err := r.order.add(m, since)
+	if err == nil && m.receipt != nil && len(r.order.stalled) == 0 {
+		r.lastAcked = m.receipt
+	}
+	return err
+}
+
+// numberAfter returns the number that follows those of a track up to the sequence start.
+func (r *reading) numberAfter(ctx context.Context, key trackKey, start uint64) (int64, error) {
+	if start == 0 {
+		return 1, nil
+	}
+	event := "*"
+	if r.order.byEvent {
+		event = escape(key.event)
+	}
+	scan := r.client.newFeed(r.feed.stream, []string{key.log.subject(r.client.prefix, event)}, 0)
+	scan.headersOnly, scan.patience = true, r.feed.patience
+	if err := scan.endBy(ctx, start); err != nil {
+		return 0, err
+	}
+	var highest int64
+	err := scan.each(ctx, func(m *message) error {
+		highest = max(highest, r.order.number(m))
+		return nil
+	})
+	return highest + 1, err
+}
