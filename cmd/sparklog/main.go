@@ -89,6 +89,8 @@ func newRoot(s *session) *cobra.Command {
 	root.PersistentFlags().StringVar(&propertiesFile, "properties-file", "", "a `file` of settings, in place of $SPARK_CONF_DIR/spark-defaults.conf")
 	root.AddCommand(
 		newServe(s),
+		newPublish(s),
+		newSubscribe(s),
 	)
 	return root
 }
