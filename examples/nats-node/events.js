@@ -1,0 +1,73 @@
+// Prints the events that the stream holds, each log's in order, using only
+// docs/nats-contract.md. Gaps go to standard error, and make the exit code 1.
+//
+//   npm install
+//   node events.js nats://127.0.0.1:4222 [APP [EVENT]]
+import { once } from "node:events";
+import { jetstream } from "@nats-io/jetstream";
+import { connect } from "@nats-io/transport-node";
+
+const [servers, app, event] = process.argv.slice(2);
+
+// token makes a name one token of a subject. No name gives the wildcard.
+function token(name) {
+  if (name === undefined) return "*";
+  if (name === "") return "_";
+  if (name === "_") return "%5F";
+  return encodeURIComponent(name).replace(/[.!~*'()]/g, (c) => "%" + c.charCodeAt(0).toString(16).toUpperCase());
+}
+
+// With a filter on the event, it is the numbers among that type that are consecutive.
+const numberHeader = event === undefined ? "Spark-Line" : "Spark-Event-Number";
+const logs = new Map();
+
+async function receive(message) {
+  const name = message.subject.split(".").slice(-3, -1).join("/");
+  if (!logs.has(name)) logs.set(name, { name, next: 1, whole: new Map(), pieces: new Map() });
+  const log = logs.get(name);
+  const number = Number(message.headers?.get(numberHeader));
+  if (!(number >= log.next)) return; // a repeat, or no line of a log
+  if (message.headers.has("Spark-Lost")) reportGap(`${name} lacked events before ${number}`);
+
+  const [part, count] = (message.headers.get("Spark-Part") || "1/1").split("/").map(Number);
+  const key = `${number}/${count}`;
+  const parts = (log.pieces.get(key) ?? new Map()).set(part, message.data);
+  log.pieces.set(key, parts);
+  if (parts.size < count) return;
+  log.pieces.delete(key);
+  log.whole.set(number, Buffer.concat(Array.from({ length: count }, (_, i) => parts.get(i + 1))));
+  await printReady(log);
+}
+
+async function printReady(log) {
+  for (; log.whole.has(log.next); log.whole.delete(log.next++)) {
+    process.stdout.write(log.whole.get(log.next));
+    if (!process.stdout.write("\n")) await once(process.stdout, "drain");
+  }
+}
+
+function reportGap(text) {
+  console.error(text);
+  process.exitCode = 1;
+}
+
+const connection = await connect({ servers });
+const consumer = await jetstream(connection).consumers.get("SPARK_EVENTS", {
+  filter_subjects: `spark.events.${token(app)}.*.${token(event)}`,
+});
+if ((await consumer.info(true)).num_pending > 0) {
+  for await (const message of await consumer.consume({ max_messages: 32 })) {
+    await receive(message);
+    if (message.info.pending === 0) break;
+  }
+}
+await connection.close();
+
+// Whatever still waits is behind a line that the stream lacks.
+for (const log of logs.values()) {
+  for (const number of [...log.whole.keys()].sort((a, b) => a - b)) {
+    if (number > log.next) reportGap(`${log.name} lacks ${log.next} to ${number - 1}`);
+    log.next = Math.max(log.next, number);
+    await printReady(log);
+  }
+}
