@@ -62,6 +62,7 @@ func (a *Application) Attempt(id string) *Attempt {
 type Attempt struct {
 	status.Info
 	Completed   bool  // the log is finished, and has an end event
+	LacksStart  bool  // the log has no start event, so Info is pieced together from others
 	LastUpdated int64 // when the log last changed
 	Viewers     Viewers
 	Log         string // its path or URL; empty for a live application

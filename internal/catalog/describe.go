@@ -26,6 +26,7 @@ type describer struct {
 	attempt                      apps.Attempt
 	idSetting, nameSetting       string
 	earliest                     int64 // stands in for the time of a missing start event
+	firstLoss                    error
 	anyEvent, anyWork            bool
 	started, hasSettings, hasEnd bool
 }
@@ -66,6 +67,8 @@ func describe(ctx context.Context, log *eventlog.Log) (attempt *apps.Attempt, se
 	switch {
 	case log.InProgress && !d.started && !d.anyWork:
 		return nil, false, errNotStarted
+	case !d.anyEvent && d.firstLoss != nil:
+		return nil, false, fmt.Errorf("%w: what is left holds no event of Spark's: %w", eventlog.ErrNotALog, d.firstLoss)
 	case !d.anyEvent:
 		return nil, false, fmt.Errorf("%w: it holds no event of Spark's", eventlog.ErrNotALog)
 	}
@@ -81,6 +84,9 @@ func (d *describer) readUntil(reader *eventlog.Reader, enough func() bool) error
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if d.firstLoss == nil && len(chunk.Problems) > 0 {
+			d.firstLoss = chunk.Problems[0]
 		}
 		d.take(chunk.Data)
 	}
@@ -148,7 +154,7 @@ func (d *describer) result(log *eventlog.Log) *apps.Attempt {
 		}
 		a.ID, a.Note = cmp.Or(d.idSetting, log.Name().Base), fmt.Sprintf("%s, so the id is taken from %s.", lack, origin)
 	}
-	if !d.started {
+	if a.LacksStart = !d.started; a.LacksStart {
 		a.Name, a.StartTime = cmp.Or(d.nameSetting, a.ID), cmp.Or(d.earliest, a.EndTime, log.ModTime.UnixMilli())
 	}
 	if log.InProgress {
