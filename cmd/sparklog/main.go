@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/printable"
 )
 
 // The exit codes.
@@ -48,7 +49,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitOK
 	}
-	fmt.Fprintln(stderr, "sparklog:", err)
+	fmt.Fprintln(stderr, "sparklog:", printable.Lines(err.Error()))
 	// Settings are loaded only once the command line has been understood.
 	if _, usage := errors.AsType[usageError](err); !usage && s.conf != nil {
 		return exitFault
@@ -67,6 +68,7 @@ func newRoot(s *session) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sparklog COMMAND",
 		Short:         "Apache Spark's event log and history server, in Go",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
@@ -91,6 +93,10 @@ func newRoot(s *session) *cobra.Command {
 		newServe(s),
 		newPublish(s),
 		newSubscribe(s),
+		newLs(s),
+		newCat(s),
+		newVerify(s),
+		newConvert(s),
 	)
 	return root
 }

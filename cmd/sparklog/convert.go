@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sparklog/sparklog/codec"
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/convert"
+)
+
+func newConvert(s *session) *cobra.Command {
+	var codecName string
+	var redact, asJSON bool
+	command := &cobra.Command{
+		Use:     "convert LOG DIR",
+		Short:   "Write a log that Spark opens, from any log that sparklog can read",
+		Example: "  sparklog convert databricks.json.gz /tmp/spark-events\n  sparklog convert app-1.zstd shared --codec none --redact --conf spark.eventLog.rolling.enabled=false",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			options := convert.Options{Conf: s.conf.Clone().Set(conf.EventLogDir.Key(), args[1])}
+			if err := chooseCodec(options.Conf, codecName); err != nil {
+				return err
+			}
+			if options.Redactor, err = s.redactorIf(redact); err != nil {
+				return err
+			}
+			log, err := eventlog.OpenLog(command.Context(), args[0], s.conf)
+			if err != nil {
+				return err
+			}
+			defer log.Close()
+
+			var result struct {
+				convert.Result
+				problemList
+			}
+			bar := newProgress(command.ErrOrStderr(), "Converting")
+			options.Progress = bar.set
+			options.Report = func(problem eventlog.Problem) {
+				if result.add(problem); !asJSON {
+					bar.println(command.ErrOrStderr(), problem)
+				}
+			}
+			result.Result, err = convert.Log(command.Context(), log, options)
+			switch bar.clear(); {
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(command.OutOrStdout(), result)
+			}
+			bar.println(command.OutOrStdout(), result.Log)
+			return nil
+		},
+	}
+	command.Flags().StringVar(&codecName, "codec", "", "the new log's codec: zstd, lz4, lzf, snappy or none (default: as spark.eventLog.* says, so zstd)")
+	command.Flags().BoolVar(&redact, "redact", false, "hide secrets by spark.redaction.regex")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func chooseCodec(c *conf.SparkConf, name string) error {
+	if name == "" {
+		return nil
+	}
+	chosen, err := codec.Parse(name)
+	if err != nil || chosen == codec.Gzip {
+		return usageError{fmt.Errorf("--codec is %q, but must be zstd, lz4, lzf, snappy or none", name)}
+	}
+	if c.Set(conf.EventLogCompress.Key(), strconv.FormatBool(chosen != codec.None)); chosen != codec.None {
+		c.Set(conf.EventLogCodec.Key(), chosen.String())
+	}
+	return nil
+}

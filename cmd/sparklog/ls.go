@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/catalog"
+	"github.com/sparklog/sparklog/internal/printable"
+	"github.com/sparklog/sparklog/internal/units"
+)
+
+// A listing is the result of ls.
+type listing struct {
+	Applications []listedAttempt    `json:"applications"`
+	Skipped      []eventlog.Skipped `json:"skipped"`
+}
+
+type listedAttempt struct {
+	ID           string `json:"id"`
+	AttemptID    string `json:"attemptId,omitzero"`
+	Name         string `json:"name"`
+	User         string `json:"user"`
+	SparkVersion string `json:"sparkVersion"`
+	StartTime    int64  `json:"startTime"`
+	EndTime      int64  `json:"endTime,omitzero"`
+	Completed    bool   `json:"completed"`
+	Log          string `json:"log"`
+	Size         int64  `json:"size"`
+	Note         string `json:"note,omitzero"`
+}
+
+func newLs(s *session) *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "ls [SOURCE...]",
+		Short:   "List the applications in a source, and the files that are skipped",
+		Example: "  sparklog ls /tmp/spark-events\n  sparklog ls s3a://bucket/logs --json",
+		RunE: func(command *cobra.Command, locations []string) error {
+			result, err := s.listAttempts(command.Context(), locations)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(command.OutOrStdout(), result)
+			}
+			return result.print(command.OutOrStdout(), command.ErrOrStderr())
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (s *session) listAttempts(ctx context.Context, locations []string) (listing, error) {
+	r := s.conf.Reader()
+	config := catalog.Config{
+		Workers: conf.HistoryReplayThreads.Read(r), Logger: slog.New(slog.DiscardHandler),
+		Yield: func(context.Context) {}, Forget: func(*eventlog.Log) {},
+	}
+	if len(locations) == 0 {
+		locations = []string{conf.HistoryLogDirectory.Read(r)}
+	}
+	if r.Err() != nil {
+		return listing{}, usageError{r.Err()}
+	}
+	for _, location := range locations {
+		source, err := eventlog.OpenSource(ctx, location, s.conf)
+		if err != nil {
+			return listing{}, err
+		}
+		defer source.Close()
+		config.Sources = append(config.Sources, source)
+	}
+	found := catalog.New(config)
+	if err := found.Scan(ctx); err != nil {
+		return listing{}, err
+	}
+
+	result := listing{Skipped: found.Skipped()}
+	for _, app := range found.Applications() {
+		for _, a := range app.Attempts {
+			result.Applications = append(result.Applications, listedAttempt{
+				a.ID, a.AttemptID, a.Name, a.User, a.SparkVersion, a.StartTime, a.EndTime, a.Completed, a.Log, a.LogSize, a.Note,
+			})
+		}
+	}
+	// A file that is named is meant to be a log.
+	for _, skipped := range result.Skipped {
+		named := slices.ContainsFunc(config.Sources, func(s *eventlog.Source) bool { return s.Location() == skipped.Path })
+		if named && len(result.Applications) == 0 {
+			return listing{}, errors.New(withPath(skipped))
+		}
+	}
+	return result, nil
+}
+
+func (l listing) print(stdout, stderr io.Writer) error {
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tATTEMPT\tSTARTED (UTC)\tDURATION\tUSER\tSPARK\tSIZE\tNAME")
+	for _, a := range l.Applications {
+		duration := "unfinished"
+		if a.Completed {
+			duration = units.Millis(a.EndTime - a.StartTime)
+		}
+		started := time.UnixMilli(a.StartTime).UTC().Format(time.DateTime)
+		for _, cell := range []string{a.ID, a.AttemptID, started, duration, a.User, a.SparkVersion, units.Bytes(a.Size)} {
+			fmt.Fprint(table, printable.Line(cmp.Or(cell, "-")), "\t")
+		}
+		fmt.Fprintln(table, printable.Line(a.Name))
+	}
+	err := table.Flush()
+	for _, a := range l.Applications {
+		if a.Note != "" {
+			fmt.Fprintln(stderr, printable.Line(a.Log+": "+a.Note))
+		}
+	}
+	for _, skipped := range l.Skipped {
+		fmt.Fprintln(stderr, "Skipped", printable.Line(withPath(skipped)))
+	}
+	return err
+}
+
+// withPath names the file once: some reasons begin with it.
+func withPath(skipped eventlog.Skipped) string {
+	return skipped.Path + ": " + strings.TrimPrefix(skipped.Reason, skipped.Path+": ")
+}
