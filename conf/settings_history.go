@@ -12,6 +12,8 @@ var (
 		"How many logs of a source a scan reads at once.")
 	HistoryOnDemand = declare("spark.history.fs.eventLog.rolling.onDemandLoadEnabled", boolean, "true",
 		"Whether an application that no scan has seen yet is looked for when someone asks for it, in either layout.")
+	HistorySummaries = declare("spark.history.summaries.enabled", boolean, "true",
+		"Whether each log is replayed once in the background, for the outcomes in the list and the fleet view. That reads every log in full. Not a setting of Spark's.")
 	HistoryRetainedApplications = declare("spark.history.retainedApplications", positive(integer), "50",
 		"The most applications that are open at once. It does not limit the list.")
 	HistoryMaxMemory = declare("spark.history.store.maxMemoryUsage", positive(size("b")), "1g",

@@ -72,6 +72,12 @@ func New(ctx context.Context, config Config) (*Server, error) {
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.background.Go(func() { s.scan(ctx, settings.scanInterval) })
+	if settings.summaries {
+		s.background.Go(func() {
+			<-s.listed
+			s.catalog.Summarize(ctx, s.cache.Visit, min(settings.scanInterval, time.Second))
+		})
+	}
 	return s, nil
 }
 

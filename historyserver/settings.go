@@ -11,6 +11,7 @@ import (
 type settings struct {
 	logDirectory string
 	scanInterval time.Duration
+	summaries    bool
 	storePath    string
 	storeSize    int64
 	catalog      catalog.Config
@@ -24,6 +25,7 @@ func readSettings(c *conf.SparkConf) (settings, error) {
 	s := settings{
 		logDirectory: conf.HistoryLogDirectory.Read(r),
 		scanInterval: conf.HistoryUpdateInterval.Read(r),
+		summaries:    conf.HistorySummaries.Read(r),
 		storePath:    conf.HistoryStorePath.Read(r),
 		storeSize:    conf.HistoryMaxDiskUsage.Read(r),
 		catalog: catalog.Config{

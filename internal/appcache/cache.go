@@ -25,8 +25,9 @@ const (
 	followPatience = 500 * time.Millisecond
 	// maxReplays bounds the memory of replays under way. The rest wait.
 	maxReplays = 8
-	// longestYield keeps a stream of requests from stopping background work altogether.
-	longestYield = 2 * time.Second
+	// After longestYield, background work runs for workBetweenYields, so that a stream of requests cannot stop it altogether.
+	longestYield      = 2 * time.Second
+	workBetweenYields = 200 * time.Millisecond
 )
 
 // Config is what a [Cache] needs.
@@ -68,6 +69,8 @@ type Cache struct {
 	slots map[string]*slot // by the log's key
 	idle  chan struct{}    // closed when loading next reaches zero
 	stats Stats
+
+	noYieldBefore time.Time
 }
 
 // New returns an empty cache, which must be closed.
@@ -143,16 +146,6 @@ func (c *Cache) touch(log *eventlog.Log) (*slot, <-chan struct{}, error) {
 	return s, s.reading, nil
 }
 
-// Peek returns log's application if it is open and has been read as far as log goes.
-func (c *Cache) Peek(log *eventlog.Log) (App, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if s := c.slots[log.Key()]; s != nil && s.app.Store != nil && s.log.Fingerprint() == log.Fingerprint() {
-		return s.app, true
-	}
-	return App{}, false
-}
-
 // Progress says how far log's first reading has come, from 0 to 1.
 func (c *Cache) Progress(log *eventlog.Log) float64 {
 	c.mu.Lock()
@@ -188,12 +181,15 @@ func (c *Cache) Yield(ctx context.Context) {
 		return
 	}
 	c.mu.Lock()
-	idle, busy := c.idle, c.loading.Load() > 0
+	idle, busy := c.idle, c.loading.Load() > 0 && time.Now().After(c.noYieldBefore)
 	c.mu.Unlock()
 	if busy {
 		select {
 		case <-idle:
 		case <-time.After(longestYield):
+			c.mu.Lock()
+			c.noYieldBefore = time.Now().Add(workBetweenYields)
+			c.mu.Unlock()
 		case <-ctx.Done():
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"slices"
@@ -49,9 +48,10 @@ type Catalog struct {
 // An entry is what is known of one log. It is replaced, never changed.
 type entry struct {
 	record
-	log    *eventlog.Log
-	source int
-	found  time.Time
+	log       *eventlog.Log
+	source    int
+	found     time.Time
+	restUntil time.Time // when it may be summarized again
 }
 
 // A record is the part of an entry that outlasts a restart.
@@ -148,14 +148,13 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 	if old.current(log) {
 		return false
 	}
-	e := &entry{record{Key: key, Fingerprint: log.Fingerprint()}, log, source, time.Now()}
+	e := &entry{record: record{Key: key, Fingerprint: log.Fingerprint()}, log: log, source: source, found: time.Now()}
 	if old != nil && old.Growing && log.InProgress && log.Size >= old.Attempt.LogSize {
-		e.Attempt, e.Growing, e.Summarized = withFiles(old.Attempt, log), true, old.Summarized
-	} else if attempt, settled, err := describeSafely(ctx, log); err == nil {
-		e.Attempt, e.Growing = attempt, settled && log.InProgress
-	} else if ctx.Err() != nil {
-		return false
-	} else {
+		e.Attempt, e.Growing, e.Summarized, e.restUntil = withFiles(old.Attempt, log), true, old.Summarized, old.restUntil
+	} else if err := guarded(func() error { return e.describe(ctx) }); err != nil {
+		if ctx.Err() != nil {
+			return false
+		}
 		e.Reason, e.Retry = err.Error(), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, errNotStarted)
 		if old != nil && e.Retry {
 			e.Attempt = old.Attempt // storage that falters must not hide what was listed
@@ -170,14 +169,10 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 	return true
 }
 
-// describeSafely keeps a log that finds a fault of ours from hiding the others.
-func describeSafely(ctx context.Context, log *eventlog.Log) (attempt *apps.Attempt, settled bool, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("reading it panicked: %v", cause)
-		}
-	}()
-	return describe(ctx, log)
+func (e *entry) describe(ctx context.Context) error {
+	attempt, settled, err := describe(ctx, e.log)
+	e.Attempt, e.Growing = attempt, settled && e.log.InProgress
+	return err
 }
 
 // assemble makes an application of the logs that carry its id. Of two logs of

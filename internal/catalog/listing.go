@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
@@ -21,6 +22,21 @@ func (c *Catalog) Applications() []*apps.Application { return c.listing.Load().a
 
 // Skipped returns the files that are not shown, by path. The caller must not change it.
 func (c *Catalog) Skipped() []eventlog.Skipped { return c.listing.Load().skipped }
+
+const publishEvery = 250 * time.Millisecond
+
+// A pacedPublisher lets long work show what it has so far, for a tenth of its time at most.
+type pacedPublisher struct {
+	c   *Catalog
+	due time.Time
+}
+
+func (p *pacedPublisher) publishIfDue() {
+	if start := time.Now(); start.After(p.due) {
+		p.c.publish()
+		p.due = start.Add(max(publishEvery, 10*time.Since(start)))
+	}
+}
 
 func (c *Catalog) publish() {
 	c.publishing.Lock()

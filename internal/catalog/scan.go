@@ -17,12 +17,8 @@ import (
 	"github.com/sparklog/sparklog/internal/store"
 )
 
-const (
-	// publishEvery lets a long first scan show what it has so far.
-	publishEvery = 250 * time.Millisecond
-	// saveEvery keeps running applications from having the catalog written at each scan.
-	saveEvery = time.Minute
-)
+// saveEvery keeps running applications from having the catalog written at each scan.
+const saveEvery = time.Minute
 
 // Scan brings the catalog up to date, and opens only logs that have changed.
 // A source that cannot be listed keeps what it had, and is named in the error and among the skipped.
@@ -39,14 +35,12 @@ func (c *Catalog) Scan(ctx context.Context) error {
 	}
 	done := make(chan struct{})
 	go func() { scans.Wait(); close(done) }()
-	for pause := publishEvery; ; {
+	for publisher := (pacedPublisher{c: c}); ; {
 		select {
 		case <-done:
 			return errors.Join(failures...)
-		case <-time.After(pause):
-			start := time.Now()
-			c.publish()
-			pause = max(publishEvery, 10*time.Since(start))
+		case <-time.After(publishEvery):
+			publisher.publishIfDue()
 		}
 	}
 }

@@ -1,0 +1,92 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/status"
+)
+
+const (
+	// roundLength is how soon a new log gets its turn during a long backlog.
+	roundLength = 10 * time.Second
+	// restFactor holds a log that keeps growing to a twentieth of the time.
+	restFactor = 20
+	retryAfter = 10 * time.Minute
+)
+
+// A Visitor replays a log and shows the application to f.
+type Visitor func(ctx context.Context, log *eventlog.Log, f func(*status.App)) error
+
+// Summarize gives each attempt its Summary, newest first, until ctx ends. It looks for more work at each interval.
+func (c *Catalog) Summarize(ctx context.Context, visit Visitor, interval time.Duration) {
+	for pause := interval; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		pause = interval
+		start, publisher := time.Now(), pacedPublisher{c: c}
+		for _, e := range c.unsummarized() {
+			if c.Yield(ctx); ctx.Err() != nil || time.Since(start) > roundLength {
+				pause = 0
+				break
+			}
+			c.summarize(ctx, visit, e)
+			publisher.publishIfDue()
+		}
+		c.publish()
+	}
+}
+
+func (c *Catalog) unsummarized() (pending []*entry) {
+	now := time.Now()
+	c.mu.Lock()
+	for _, e := range c.entries {
+		if e.Attempt != nil && e.Summarized != e.Fingerprint && !now.Before(e.restUntil) {
+			pending = append(pending, e)
+		}
+	}
+	c.mu.Unlock()
+	slices.SortFunc(pending, func(a, b *entry) int { return b.log.ModTime.Compare(a.log.ModTime) })
+	return pending
+}
+
+func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
+	start := time.Now()
+	var summary insight.Summary
+	err := guarded(func() error {
+		return visit(ctx, e.log, func(app *status.App) { summary = insight.Summarize(app) })
+	})
+	if err != nil && ctx.Err() == nil {
+		c.Logger.Warn("cannot summarize a log", "path", e.log.Path, "error", err)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.entries[e.Key]
+	if now == nil || now.Attempt == nil || now.Fingerprint != e.Fingerprint && !now.Growing {
+		return
+	}
+	next := *now
+	if next.restUntil = time.Now().Add(retryAfter); err == nil {
+		next.Attempt = new(*now.Attempt)
+		next.Attempt.Summary, next.Summarized, next.restUntil = &summary, e.Fingerprint, time.Now().Add(restFactor*time.Since(start))
+	}
+	c.replace(e.Key, &next)
+}
+
+// guarded keeps a log that finds a fault of ours from hiding the others.
+func guarded(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("reading it panicked: %v", cause)
+		}
+	}()
+	return work()
+}
