@@ -4,6 +4,59 @@ package events
 
 import "encoding/json"
 
+// Names returns the names of the events that this package has types for.
+func Names() []string {
+	return []string{
+		"SparkListenerLogStart",
+		"SparkListenerApplicationStart",
+		"SparkListenerApplicationEnd",
+		"SparkListenerEnvironmentUpdate",
+		"SparkListenerResourceProfileAdded",
+		"org.apache.spark.scheduler.SparkListenerMiscellaneousProcessAdded",
+		"sparklog.Gap",
+		"org.apache.spark.scheduler.SparkListenerExecutorExcluded",
+		"org.apache.spark.scheduler.SparkListenerExecutorExcludedForStage",
+		"org.apache.spark.scheduler.SparkListenerExecutorUnexcluded",
+		"org.apache.spark.scheduler.SparkListenerNodeExcluded",
+		"org.apache.spark.scheduler.SparkListenerNodeExcludedForStage",
+		"org.apache.spark.scheduler.SparkListenerNodeUnexcluded",
+		"org.apache.spark.scheduler.SparkListenerExecutorBlacklisted",
+		"org.apache.spark.scheduler.SparkListenerExecutorBlacklistedForStage",
+		"org.apache.spark.scheduler.SparkListenerExecutorUnblacklisted",
+		"org.apache.spark.scheduler.SparkListenerNodeBlacklisted",
+		"org.apache.spark.scheduler.SparkListenerNodeBlacklistedForStage",
+		"org.apache.spark.scheduler.SparkListenerNodeUnblacklisted",
+		"SparkListenerExecutorAdded",
+		"SparkListenerExecutorRemoved",
+		"SparkListenerExecutorMetricsUpdate",
+		"SparkListenerJobStart",
+		"SparkListenerJobEnd",
+		"SparkListenerStageSubmitted",
+		"SparkListenerStageCompleted",
+		"SparkListenerStageExecutorMetrics",
+		"org.apache.spark.scheduler.SparkListenerUnschedulableTaskSetAdded",
+		"org.apache.spark.scheduler.SparkListenerUnschedulableTaskSetRemoved",
+		"org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionStart",
+		"org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd",
+		"org.apache.spark.sql.execution.ui.SparkListenerSQLAdaptiveExecutionUpdate",
+		"org.apache.spark.sql.execution.ui.SparkListenerSQLAdaptiveSQLMetricUpdates",
+		"org.apache.spark.sql.execution.ui.SparkListenerDriverAccumUpdates",
+		"sparklog.StartupStep",
+		"SparkListenerBlockManagerAdded",
+		"SparkListenerBlockManagerRemoved",
+		"SparkListenerBlockUpdated",
+		"SparkListenerUnpersistRDD",
+		"org.apache.spark.sql.streaming.StreamingQueryListener$QueryStartedEvent",
+		"org.apache.spark.sql.streaming.StreamingQueryListener$QueryProgressEvent",
+		"org.apache.spark.sql.streaming.StreamingQueryListener$QueryIdleEvent",
+		"org.apache.spark.sql.streaming.StreamingQueryListener$QueryTerminatedEvent",
+		"SparkListenerTaskStart",
+		"SparkListenerTaskGettingResult",
+		"SparkListenerTaskEnd",
+		"org.apache.spark.scheduler.SparkListenerSpeculativeTaskSubmitted",
+	}
+}
+
 func newBuiltin(name string) Event {
 	switch name {
 	case "SparkListenerLogStart":

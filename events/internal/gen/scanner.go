@@ -19,6 +19,12 @@ func writeScanner(out *output, s *schema) {
 	w := &scannerWriter{output: out, pools: map[string]string{}, memos: map[string]string{}}
 	w.line("import \"encoding/json\"\n")
 
+	w.line("// Names returns the names of the events that this package has types for.\nfunc Names() []string {\nreturn []string{")
+	for _, o := range s.events() {
+		w.line("%q,", o.eventName)
+	}
+	w.line("}\n}\n")
+
 	w.line("func newBuiltin(name string) Event {\nswitch name {")
 	for _, o := range s.events() {
 		w.line("case %q:\nreturn new(%s)", o.eventName, o.name)
