@@ -64,10 +64,9 @@ func (c *Client) wholeLines(ctx context.Context, s Subscription, report func(Gap
 		}
 		return handle(Line{Log: gap.Log, Number: gap.First, Event: gapEvent, JSON: bytes.TrimSpace(gapLine(gap))})
 	}
-	decoder := events.NewBorrowingDecoder()
+	decoder := events.NewDecoder() // a borrowing one leaves plans unchecked
 	return c.Subscribe(ctx, s, func(line Line) error {
-		_, err := decoder.Decode(line.JSON)
-		if decoder.Release(); err != nil || bytes.IndexByte(line.JSON, '\n') >= 0 {
+		if _, err := decoder.Decode(line.JSON); err != nil || bytes.IndexByte(line.JSON, '\n') >= 0 {
 			return s.OnGap(damagedLine(line))
 		}
 		return handle(line)

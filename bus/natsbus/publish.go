@@ -19,18 +19,21 @@ const (
 	maxPoll = 5 * time.Second
 )
 
+const maxProblems = 100
+
 // Published says what [Client.Publish] did with a log.
 type Published struct {
 	Log   LogID `json:"log"`
-	Lines int64 `json:"lines"` // read from the log
+	Lines int64 `json:"lines"` // the log's valid events
 	Sent  int64 `json:"sent"`  // of those, the ones that the stream lacked
-	// Problems are the places where the log itself has lost something.
+	// Problems are the first places where the log itself has lost something.
 	Problems []eventlog.Problem `json:"problems,omitempty"`
 }
 
-// Publish sends the stream the lines of a log that it lacks, redacted. It returns
-// at the log's present end, or with follow when the log is finished. A log in
-// progress that does not yet name its application gives [eventlog.ErrNoMoreYet].
+// Publish sends the stream the lines of a log that it lacks, redacted, and leaves
+// out any that is no valid event. It returns at the log's present end, or with
+// follow when the log is finished. A log in progress that does not yet name its
+// application gives [eventlog.ErrNoMoreYet].
 func (c *Client) Publish(ctx context.Context, log *eventlog.Log, follow bool) (Published, error) {
 	id, err := identify(ctx, log, follow)
 	if err != nil {
@@ -38,7 +41,7 @@ func (c *Client) Publish(ctx context.Context, log *eventlog.Log, follow bool) (P
 	}
 	r := &relay{
 		publisher: c.newPublisher(id, c.patience(follow)), numbering: c.newNumbering(id),
-		result: Published{Log: id}, sending: make(chan error, 1),
+		result: Published{Log: id}, decoder: events.NewBorrowingDecoder(), sending: make(chan error, 1),
 	}
 	defer r.publisher.close()
 	r.sending <- nil
@@ -64,6 +67,7 @@ func (c *Client) Publish(ctx context.Context, log *eventlog.Log, follow bool) (P
 type relay struct {
 	publisher *publisher
 	numbering numbering
+	decoder   *events.Decoder
 	result    Published
 	lost      string // for the next line
 	open      *batch
@@ -71,14 +75,18 @@ type relay struct {
 }
 
 func (r *relay) addLine(ctx context.Context, line eventlog.StoredLine) error {
-	name, _ := events.Name(line.Text) // a damaged line travels too, under the empty name
-	numbered := r.numbering.next(line.Number, name)
+	_, err := r.decoder.Decode(line.Text)
+	if r.decoder.Release(); err != nil { // a fragment cannot be redacted
+		return r.addProblem(eventlog.Problem{Kind: eventlog.BadLine, File: line.Part, Line: line.NumberInPart, Cause: err.Error()})
+	}
+	name, _ := events.Name(line.Text)
+	r.result.Lines++
+	numbered := r.numbering.next(r.result.Lines, name)
 	numbered.lost, r.lost = r.lost, ""
 	if r.open == nil {
 		r.open = newBatch()
 	}
 	r.open.add(numbered, eventlog.RedactLine(line.Text, r.publisher.client.redactor))
-	r.result.Lines++
 	if r.open.full() {
 		return r.dispatch(ctx)
 	}
@@ -95,7 +103,9 @@ func (r *relay) addProblem(problem eventlog.Problem) error {
 	if problem.Kind != eventlog.MissingMarker { // which loses no line
 		r.lost = string(problem.Kind)
 	}
-	r.result.Problems = append(r.result.Problems, problem)
+	if len(r.result.Problems) < maxProblems {
+		r.result.Problems = append(r.result.Problems, problem)
+	}
 	return nil
 }
 

@@ -50,21 +50,20 @@ func TestMessagesFollowTheContract(t *testing.T) {
 		client := connect(t, url)
 		publish(t, client, writeLog(t, []string{
 			`{"Event":"SparkListenerApplicationStart","App Name":"n","App ID":"a.b *>é","Timestamp":1,"User":"u","App Attempt ID":"_"}`,
-			`{"Event":"x.Y$Z","Properties":{"my.password":"hunter2"}}`, ``, `not JSON`, `{"Event":"x.Y$Z"}`,
+			`{"Event":"x.Y$Z","Properties":{"my.password":"hunter2"}}`, ``, `assword":"hunter2"}}`, `{"Event":"x.Y$Z"}`,
 		}))
 		var got []string
 		for _, m := range storedMessages(t, url)[1:] {
-			got = append(got, fmt.Sprintf("%s %s %s %s", m.Subject(), m.Headers().Get("Spark-Line"), m.Headers().Get("Spark-Event-Number"), m.Data()))
+			got = append(got, fmt.Sprintf("%s %s %s %s%s", m.Subject(), m.Headers().Get("Spark-Line"), m.Headers().Get("Spark-Event-Number"), m.Headers().Get("Spark-Lost"), m.Data()))
 		}
 		const log = "spark.events.a%2Eb%20%2A%3E%C3%A9.%5F."
 		if diff := cmp.Diff([]string{
 			log + `x%2EY%24Z 2 1 {"Event":"x.Y$Z","Properties":{"my.password":"*********(redacted)"}}`,
-			log + `_ 3 1 not JSON`,
-			log + `x%2EY%24Z 4 2 {"Event":"x.Y$Z"}`,
+			log + `x%2EY%24Z 3 2 badLine{"Event":"x.Y$Z"}`,
 		}, got); diff != "" {
 			t.Error(diff)
 		}
-		if got := subscribe(t, client, natsbus.Subscription{Apps: []string{"a.b *>é"}, Events: []string{"x.Y$Z"}}); got.String() != "2 4" {
+		if got := subscribe(t, client, natsbus.Subscription{Apps: []string{"a.b *>é"}, Events: []string{"x.Y$Z"}}); got.String() != "2 [3+0badLine] 3" {
 			t.Errorf("got %s", got)
 		}
 	})

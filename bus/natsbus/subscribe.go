@@ -36,8 +36,8 @@ type Subscription struct {
 // Line is one line of one log.
 type Line struct {
 	Log    LogID
-	Number int64  // in its log, from 1
-	Event  string // empty for a damaged line
+	Number int64 // in its log, from 1
+	Event  string
 	JSON   []byte // without a line feed; the handler may keep it
 	Stored time.Time
 }

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+)
+
+const (
+	natsSampleApp = "local-1798896085886"
+	natsSampleLog = "../../testdata/logs/" + natsSampleApp
+)
+
+// runForExit runs a command line, and returns what it printed.
+func runForExit(t *testing.T, want int, args ...string) (stdout, stderr string) {
+	t.Helper()
+	var out, messages strings.Builder
+	if code := run(t.Context(), args, &out, &messages); code != want {
+		t.Fatalf("%q: exit %d, want %d: %s", args, code, want, &messages)
+	}
+	return out.String(), messages.String()
+}
+
+func TestNATSGivesBackWhatWasPublishedOnce(t *testing.T) {
+	url, dir := natstest.Start(t).URL, t.TempDir()
+	runForExit(t, exitOK, "publish", "../../testdata/logs", "--nats", url)
+	again, _ := runForExit(t, exitOK, "publish", "../../testdata/logs", "--nats", url)
+	if logs := strings.Count(again, "\n"); logs < 10 || strings.Count(again, ": sent 0 of ") != logs {
+		t.Errorf("the second time:\n%s", again)
+	}
+	want, _ := runForExit(t, exitOK, "cat", "--redact", natsSampleLog)
+	runForExit(t, exitOK, "subscribe", "--nats", url, "--app", natsSampleApp, "--to", dir)
+	for _, args := range [][]string{
+		{"subscribe", "--nats", url, "--app", natsSampleApp},
+		{"subscribe", "--nats", url, "--app", natsSampleApp, "--durable", "d"},
+		{"cat", url + "/" + natsSampleApp},
+		{"cat", filepath.Join(dir, "eventlog_v2_"+natsSampleApp)},
+	} {
+		if got, _ := runForExit(t, exitOK, args...); got != want {
+			t.Errorf("%q gave %d bytes that are not the log's %d", args, len(got), len(want))
+		}
+	}
+	if got, _ := runForExit(t, exitOK, "subscribe", "--nats", url, "--app", natsSampleApp, "--durable", "d"); got != "" {
+		t.Errorf("the durable gave %d bytes again", len(got))
+	}
+	want, _ = runForExit(t, exitOK, "cat", "--redact", natsSampleLog, "--event", "jobend,SQLExecutionStart")
+	if got, _ := runForExit(t, exitOK, "subscribe", "--nats", url, "--app", natsSampleApp, "--event", "jobend,SQLExecutionStart"); got != want || got == "" {
+		t.Errorf("by event: %d bytes, want %d", len(got), len(want))
+	}
+	if got, _ := runForExit(t, exitOK, "ls", url); !strings.Contains(got, natsSampleApp) {
+		t.Errorf("ls gave %s", got)
+	}
+}
+
+func TestNATSGapsAndMistakesSetTheExitCode(t *testing.T) {
+	url := natstest.Start(t).URL
+	runForExit(t, exitUsage, "subscribe")
+	runForExit(t, exitUsage, "subscribe", "--nats", url, "--to", t.TempDir(), "--durable", "d")
+	if _, said := runForExit(t, exitFault, "subscribe", "--nats", url); !strings.Contains(said, "SPARK_EVENTS: there is no such stream") {
+		t.Error(said)
+	}
+	runForExit(t, exitOK, "publish", natsSampleLog, "--nats", url, "--follow")
+	stream, err := natstest.JetStream(t, url).Stream(t.Context(), "SPARK_EVENTS")
+	if err != nil || stream.DeleteMsg(t.Context(), 30) != nil {
+		t.Fatal("cannot delete a message", err)
+	}
+	if _, said := runForExit(t, exitFault, "subscribe", "--nats", url); !strings.Contains(said, natsSampleApp+": the stream lacks lines 30 to 30") {
+		t.Error(said)
+	}
+	if said, _ := runForExit(t, exitFault, "verify", url+"/"+natsSampleApp); !strings.Contains(said, "line 30") {
+		t.Error(said)
+	}
+}
+
+func TestNATSFollowersPickUpANewLogAndEndCleanly(t *testing.T) {
+	url, from, to := natstest.Start(t).URL, t.TempDir(), t.TempDir()
+	ctx, interrupt := context.WithCancel(t.Context())
+	codes := make(chan int)
+	for _, args := range [][]string{{"publish", from}, {"subscribe", "--to", to}} {
+		go func() { codes <- run(ctx, append(args, "--nats", url, "--follow"), t.Output(), t.Output()) }()
+	}
+	log, err := os.ReadFile(natsSampleLog)
+	inProgress := filepath.Join(from, natsSampleApp+".inprogress")
+	if err = errors.Join(err, os.WriteFile(inProgress, log, 0o600)); err != nil {
+		t.Error(err)
+	}
+	natstest.Await(t, "the finished copy", func() error {
+		_, err := os.Stat(filepath.Join(to, "eventlog_v2_"+natsSampleApp, "appstatus_"+natsSampleApp))
+		return err
+	})
+	if interrupt(); <-codes+<-codes != exitOK {
+		t.Error("a follower failed")
+	}
+}
