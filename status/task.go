@@ -83,6 +83,9 @@ func (a *App) TaskLaunchTime(ref TaskRef) int64 { return a.tasks.row(ref).get(co
 // TaskExecutor returns the id of the executor that ran a task.
 func (a *App) TaskExecutor(ref TaskRef) string { return a.tasks.text(a.tasks.row(ref), columnExecutor) }
 
+// TaskLocality returns how near a task ran to its data, such as NODE_LOCAL.
+func (a *App) TaskLocality(ref TaskRef) string { return a.tasks.text(a.tasks.row(ref), columnLocality) }
+
 // TaskStatus returns how a task stands.
 func (a *App) TaskStatus(ref TaskRef) TaskStatus {
 	return TaskStatus(a.tasks.row(ref).get(columnStatus))
