@@ -55,10 +55,10 @@ func (r appRow) outcome(now time.Time) insight.Outcome {
 }
 
 func (r appRow) duration() int64 {
-	if r.StartTime == 0 {
+	if r.StartTime == 0 || r.EndTime == 0 {
 		return r.summary().Duration
 	}
-	return max(0, cmp.Or(r.EndTime, r.lastHeard())-r.StartTime)
+	return max(0, r.EndTime-r.StartTime)
 }
 
 var noSummary insight.Summary

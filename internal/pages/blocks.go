@@ -40,7 +40,7 @@ func textCell(text string) cell { return cell{Text: clip(text, maxLine)} }
 
 // titleCell is the name of a row, with another below it if that says something else.
 func titleCell(title, sub, href string) cell {
-	c := cell{Text: oneLine(title), Href: href, Sub: oneLine(sub)}
+	c := cell{Text: shortTitle(title), Href: href, Sub: shortTitle(sub)}
 	if c.Text == "" || c.Text == c.Sub {
 		c.Text, c.Sub = c.Sub, ""
 	}
@@ -101,7 +101,7 @@ type state struct{ word, class string }
 var (
 	failed     = state{"failed", "bad"}
 	unfinished = state{"unfinished", "warn"}
-	killed     = state{"killed", "warn"}
+	killed     = state{"killed", "idle"}
 	running    = state{"running", "run"}
 	pending    = state{"pending", "idle"}
 	skipped    = state{"skipped", "idle"}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sparklog/sparklog/internal/pages/graph"
 	"github.com/sparklog/sparklog/status"
@@ -12,7 +13,7 @@ import (
 
 const (
 	maxBoxes   = 400
-	maxBoxLine = 36 // characters
+	maxBoxLine = 34 // characters
 )
 
 // A drawing is a block that shows a graph, to be panned and zoomed.
@@ -27,7 +28,7 @@ func newDrawing(n int, edges []graph.Edge, starts []int, box func(i int, cut boo
 	nodes := make([]graph.Node, len(kept))
 	for i, index := range kept {
 		node := box(index, cut[i])
-		node.Title = clip(node.Title, maxBoxLine-6)
+		node.Title = clip(node.Title, maxBoxLine-9)
 		node.Lines = slices.DeleteFunc(node.Lines, func(line string) bool { return line == "" })
 		for j, line := range node.Lines {
 			node.Lines[j] = clip(line, maxBoxLine)
@@ -74,11 +75,11 @@ func inOrderOfMaking(rdds []status.StageRDD) []status.StageRDD {
 	return slices.SortedFunc(slices.Values(rdds), func(a, b status.StageRDD) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// operations lists the first few steps of a stage.
+// operations lists the first few steps of a stage, but for those of generated code, whose names are only numbers.
 func operations(stage *status.Stage) (names []string) {
 	const most = 4
 	for _, rdd := range inOrderOfMaking(stage.RDDs) {
-		if name := operation(rdd); !slices.Contains(names, name) {
+		if name := operation(rdd); !slices.Contains(names, name) && !strings.HasPrefix(name, "WholeStageCodegen") {
 			if len(names) == most {
 				return append(names, "…")
 			}
@@ -92,7 +93,7 @@ func stageGraph(stage *status.Stage) *drawing {
 	family := func(rdd status.StageRDD) (int, []int) { return rdd.ID, rdd.ParentIDs }
 	return lineage(inOrderOfMaking(stage.RDDs), family, func(rdd status.StageRDD) graph.Node {
 		node := graph.Node{Title: operation(rdd), Hint: clip(rdd.CallSite, 2*maxWord),
-			Lines: []string{fmt.Sprintf("[%d] %s", rdd.ID, oneLine(rdd.Name)), rdd.CallSite}}
+			Lines: []string{fmt.Sprintf("[%d] %s", rdd.ID, oneLine(rdd.Name)), shortTitle(rdd.CallSite)}}
 		if rdd.Cached {
 			node.Class, node.Lines = "ok", append(node.Lines, "cached")
 		}

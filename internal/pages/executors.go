@@ -15,16 +15,24 @@ var lostExecutor = state{"lost", "bad"}
 
 func (v *appView) executorState(e *status.Executor) state {
 	switch {
-	case e.Removed && insight.LossOf(e.RemoveReason) == insight.Released:
-		return state{"released", "idle"}
-	case e.Removed:
+	case lossReason(e) != "":
 		return lostExecutor
+	case e.Removed:
+		return state{"released", "idle"}
 	case e.Excluded:
 		return state{"excluded", "warn"}
 	case v.running():
 		return state{"active", "run"}
 	}
 	return state{"kept to the end", "ok"}
+}
+
+// lossReason is empty for an executor that the application gave back.
+func lossReason(e *status.Executor) string {
+	if !e.Removed || insight.LossOf(e.RemoveReason) == insight.Released {
+		return ""
+	}
+	return cmp.Or(e.RemoveReason, "The log gives no reason.")
 }
 
 func executorColumn[R any](v *appView, id func(R) string) column[R] {
@@ -66,7 +74,7 @@ func (v *appView) busyShare(e *status.Executor) int64 {
 	return min(1000, share(e.TaskTime, int64(e.MaxTasks)*v.elapsed(e.AddTime, e.RemoveTime)))
 }
 
-func executorTasksCell(v *appView, e *status.Executor) cell {
+func (v *appView) executorTasksCell(e *status.Executor) cell {
 	if e.TotalTasks == 0 {
 		return cell{}
 	}
@@ -94,7 +102,7 @@ func executorsPage(v *appView) error {
 		timeColumn(v.view, "Added", func(e row) int64 { return e.AddTime }),
 		amountColumn("Held for", duration, func(e row) int64 { return v.elapsed(e.AddTime, e.RemoveTime) }),
 		amountColumn("Cores", count, func(e row) int64 { return int64(e.TotalCores) }),
-		amountColumn("Tasks", count, func(e row) int64 { return int64(e.TotalTasks) }).showing(func(e row) cell { return executorTasksCell(v, e) }),
+		amountColumn("Tasks", count, func(e row) int64 { return int64(e.TotalTasks) }).showing(func(e row) cell { return v.executorTasksCell(e) }),
 		durationColumn("Task time", func(e row) int64 { return e.TaskTime }),
 		amountColumn("Busy", permille, v.busyShare).explained("The share of its cores' time in which a task ran"),
 		amountColumn("GC", permille, func(e row) int64 { return share(e.GCTime, e.TaskTime) }).explained("Garbage collection, as a share of task time"),
@@ -102,7 +110,7 @@ func executorsPage(v *appView) error {
 		amountColumn("Shuffle read", size, func(e row) int64 { return e.ShuffleRead }),
 		amountColumn("Shuffle write", size, func(e row) int64 { return e.ShuffleWrite }),
 		logsColumn(v, func(e row) row { return e }),
-		errorColumn("Why it went", func(e row) string { return e.RemoveReason }, func(e row) string { return v.executorURL(e.ID) })))
+		errorColumn("Why it went", lossReason, func(e row) string { return v.executorURL(e.ID) })))
 
 	memory := []column[row]{id,
 		amountColumn("Storage limit", size, func(e row) int64 { return e.MaxMemory }),
@@ -166,9 +174,11 @@ func (v *appView) executorTotals() tiles {
 	} else {
 		f.text("Cores at the end", count(int64(total.TotalCores)))
 	}
-	f.add("Tasks", executorTasksCell(v, &total))
+	f.add("Tasks", v.executorTasksCell(&total))
 	f.add("Task time", cell{Text: duration(total.TaskTime), Sub: duration(total.GCTime) + " in GC"})
-	f.add("Storage memory", cell{Text: size(total.MemoryUsed), Sub: "of " + size(total.MaxMemory)})
+	if v.blocksUnknown() == "" {
+		f.add("Storage memory", cell{Text: size(total.MemoryUsed), Sub: "of " + size(total.MaxMemory)})
+	}
 	f.amount("Input", size, total.InputBytes)
 	f.amount("Shuffle read", size, total.ShuffleRead)
 	f.amount("Shuffle write", size, total.ShuffleWrite)
@@ -182,7 +192,7 @@ func (v *appView) addExecutor(e *status.Executor) {
 	f.add("Added", timeCell(e.AddTime, dateAndTime))
 	f.add("Removed", timeCell(e.RemoveTime, dateAndTime))
 	f.amount("Cores", count, int64(e.TotalCores))
-	f.add("Tasks", executorTasksCell(v, e))
+	f.add("Tasks", v.executorTasksCell(e))
 	f.amount("Task time", duration, e.TaskTime)
 	f.amount("GC time", duration, e.GCTime)
 	f.amount("Storage on heap", size, e.MaxOnHeap.Value)
@@ -199,7 +209,7 @@ func (v *appView) addExecutor(e *status.Executor) {
 	s := v.section("Executor "+clip(e.ID, maxWord), f)
 	s.ID, s.Close = "executor", v.with("id", "")
 	if e.Removed {
-		s.Blocks = append(s.Blocks, newListing(cmp.Or(e.RemoveReason, "The log gives no reason for its removal.")))
+		s.Blocks = append(s.Blocks, newListing(cmp.Or(e.RemoveReason, lossReason(e))))
 	}
 	if len(e.Attributes) > 0 {
 		v.section("Its attributes", v.settingsTable(tableOptions{name: "attributes"}, e.Attributes, nil)).Folded = true

@@ -3,6 +3,7 @@ package pages
 import (
 	"fmt"
 	"math"
+	"path"
 	"strconv"
 	"strings"
 	"unicode"
@@ -42,6 +43,15 @@ func oneLine(text string) string {
 	return clip(strings.Join(words, " "), maxLine)
 }
 
+// shortTitle also drops the directory from a call site, as in "collect at /srv/etl/daily.py:59".
+func shortTitle(text string) string {
+	action, place, _ := strings.Cut(text, " at /")
+	if strings.Contains(place, ":") && !strings.ContainsAny(action+place, " \n") {
+		text = action + " at " + path.Base(place)
+	}
+	return oneLine(text)
+}
+
 // slug makes a title fit to be a parameter or an id: "Shuffle read" gives "shuffle-read".
 func slug(title string) string {
 	words := strings.FieldsFunc(strings.ToLower(title), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
@@ -63,7 +73,12 @@ func duration(ms int64) string {
 	return fmt.Sprintf("%d d %d h", ms/day, ms%day/hour)
 }
 
-func nanoseconds(ns int64) string { return duration(ns / 1e6) }
+func nanoseconds(ns int64) string {
+	if 0 < ns && ns < 10e6 {
+		return fmt.Sprintf("%.1f ms", float64(ns)/1e6)
+	}
+	return duration(ns / 1e6)
+}
 
 func size(bytes int64) string { return strings.Replace(units.Bytes(bytes), ".0 B", " B", 1) }
 

@@ -126,7 +126,7 @@ func (v *appView) jobTable(options tableOptions, jobs []*status.Job) *table {
 func (v *appView) jobTrack(jobs []*status.Job) chart.Track {
 	track := chart.Track{Title: "Jobs", Describe: func(i int) chart.Detail {
 		job := jobs[i]
-		title := clip(oneLine(jobTitle(job)), 2*maxWord)
+		title := clip(shortTitle(jobTitle(job)), 2*maxWord)
 		return chart.Detail{Label: fmt.Sprintf("%d %s", job.ID, clip(title, maxWord)), Href: v.jobURL(job.ID),
 			Hint: fmt.Sprintf("Job %d, %s, %s\n%s", job.ID, v.jobState(job).word, duration(v.elapsed(job.SubmissionTime, job.CompletionTime)), title)}
 	}}
@@ -146,7 +146,7 @@ func jobsPage(v *appView) error {
 		func(words search, j *status.Job) bool {
 			return words.in(j.Description.Value, j.Name, j.Group.Value, strings.Join(j.Tags, " "), j.Failure)
 		})
-	v.section("Timeline", v.newTimeline(v.life, legendOf(succeeded, failed, v.underWay()), v.executorTrack(), v.jobTrack(jobs))).Folded = true
+	v.section("Timeline", v.newTimeline(v.life, v.legend(), v.executorTrack(), v.jobTrack(jobs))).Folded = true
 	v.section("", controls, v.jobTable(options, jobs))
 	return nil
 }
@@ -165,7 +165,8 @@ func jobPage(v *appView) error {
 	f.add("Tasks", v.jobTasksCell(job))
 	f.add("Query", v.queryCell(job.ExecutionID))
 	f.text("Group", job.Group.Value)
-	f.text("Tags", strings.Join(job.Tags, ", "))
+	sparks := func(tag string) bool { return strings.HasPrefix(tag, "spark-session-") } // Spark puts two on every job
+	f.text("Tags", strings.Join(slices.DeleteFunc(slices.Clone(job.Tags), sparks), ", "))
 	v.section("", f)
 	if job.Status == status.JobFailed {
 		v.section("", errorNotice("Why it failed", job.Failure))
@@ -184,7 +185,7 @@ func jobPage(v *appView) error {
 	}
 	whole := chart.Window{From: job.SubmissionTime, To: job.SubmissionTime + v.elapsed(job.SubmissionTime, job.CompletionTime)}
 	ran := slices.DeleteFunc(slices.Clone(stages), func(s *status.Stage) bool { return !ranFor(job, s) })
-	v.section("Timeline", v.newTimeline(whole, legendOf(succeeded, failed, v.underWay()), v.executorTrack(), v.stageTrack(ran)))
+	v.section("Timeline", v.newTimeline(whole, v.legend(), v.executorTrack(), v.stageTrack(ran)))
 	v.section("Graph", v.jobGraph(stages, stateOf))
 	return nil
 }

@@ -26,7 +26,9 @@ func (v *appView) addOutcome() {
 			Text: "The driver may have been killed, or may still be alive and idle. Only its own output can say which."}
 		n.Facts.add("Silent since", timeCell(v.summary.LastEventTime, dateAndTime))
 		underWay := slices.DeleteFunc(slices.Clone(v.app.Jobs), func(j *status.Job) bool { return j.Status != status.JobRunning })
-		n.Facts.add("Unfinished jobs", linksCell(underWay, maxLinks, func(j *status.Job) link { return v.jobLink(j.ID) }))
+		n.Facts.add("Left unfinished", linksCell(underWay, maxLinks, func(j *status.Job) link {
+			return link{Text: "job " + decimal(j.ID), Href: v.jobURL(j.ID)}
+		}))
 		v.section("", n)
 	}
 	causes := insight.Causes(v.app)
@@ -117,7 +119,7 @@ func (v *appView) totals() tiles {
 	f.add("Tasks", counted(s.Tasks, failedTasks, "failed", v.base+"stages/"))
 	f.add("Executors", counted(executors, lost, "lost", v.base+"executors/"))
 	if s.CoreTimeHeld > 0 {
-		f.add("Cores busy", cell{Text: permille(share(s.CoreTimeBusy, s.CoreTimeHeld)), Sub: duration(s.CoreTimeBusy) + " of " + duration(s.CoreTimeHeld)})
+		f.add("Cores busy", cell{Text: permille(share(s.CoreTimeBusy, s.CoreTimeHeld)), Sub: "of " + duration(s.CoreTimeHeld)})
 	}
 	f.amount("Input", size, total[status.InputBytes])
 	f.amount("Shuffled", size, total[status.ShuffleWriteBytes])
@@ -131,7 +133,7 @@ func (v *appView) appTimeline() *timeline {
 	if len(v.app.Executions) > 0 {
 		tracks = append(tracks, v.queryTrack())
 	}
-	return v.newTimeline(v.life, legendOf(succeeded, failed, v.underWay()), append(tracks, v.jobTrack(v.app.Jobs))...)
+	return v.newTimeline(v.life, v.legend(), append(tracks, v.jobTrack(v.app.Jobs))...)
 }
 
 func (v *appView) coresPlot() *chart.Plot {

@@ -41,6 +41,13 @@ func (m planMetric) millis() int64 {
 	return 0
 }
 
+func (m planMetric) bytes() int64 {
+	if m.Type == "size" {
+		return m.Total
+	}
+	return 0
+}
+
 func (m planMetric) format(n int64) string {
 	switch m.Type {
 	case "size":
@@ -58,6 +65,9 @@ func (m planMetric) format(n int64) string {
 // hasSpread reports whether Min, Median and Max mean anything.
 func (m planMetric) hasSpread() bool { return m.Count > 1 && m.Max > 0 }
 
+// notItsOwn marks the metrics that take in other operators' work, or whose sum over tasks says little.
+var notItsOwn = []string{"cumulative", "stage duration", "memory", "average", "smallest", "largest", " dist"}
+
 func operatorsOf(query *status.Execution) []*operator {
 	values := query.MetricValues()
 	operators := make([]*operator, len(query.Plan.Nodes))
@@ -73,11 +83,12 @@ func operatorsOf(query *status.Execution) []*operator {
 			switch name := m.Name; {
 			case strings.HasSuffix(name, "output rows"), name == "shuffle records written" && !op.hasRows:
 				op.rows, op.hasRows = m.Total, true
+			case m.bytes() > 0 && strings.Contains(name, "spill"):
+				op.spill = max(op.spill, m.Total)
+			case slices.ContainsFunc(notItsOwn, func(word string) bool { return strings.Contains(name, word) }):
 			case m.millis() > op.time.millis():
 				op.time = m
-			case m.Type == "size" && strings.Contains(name, "spill"):
-				op.spill = max(op.spill, m.Total)
-			case m.Type == "size" && m.Total > op.size.Total && !strings.Contains(name, "memory"):
+			case m.bytes() > op.size.Total:
 				op.size = m
 			}
 		}
@@ -245,10 +256,13 @@ func (v *appView) clusterGroup(cluster, chosen *operator) *graph.Group {
 }
 
 func (v *appView) addOperator(op *operator) {
-	const maxMetrics = 80
+	const maxMetrics = 150
 	metrics := &table{Headers: []header{{Title: "Metric"}, {Title: "Total", Class: "number"}}, Empty: "It reported no metrics."}
 	var stages []*status.Stage
 	var zeros []string
+	slices.SortStableFunc(op.metrics, func(a, b planMetric) int {
+		return cmp.Or(cmp.Compare(b.millis(), a.millis()), cmp.Compare(b.bytes(), a.bytes()), cmp.Compare(b.Total, a.Total))
+	})
 	for _, m := range firstOf(op.metrics, maxMetrics) {
 		if m.Total == 0 {
 			zeros = append(zeros, m.Name)

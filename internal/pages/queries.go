@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/pages/chart"
@@ -49,7 +50,7 @@ func (v *appView) queryTrack() chart.Track {
 	queries := v.app.Executions
 	track := chart.Track{Title: "Queries", Describe: func(i int) chart.Detail {
 		query := queries[i]
-		title := clip(oneLine(query.Description), 2*maxWord)
+		title := clip(shortTitle(query.Description), 2*maxWord)
 		return chart.Detail{Label: fmt.Sprintf("%d %s", query.ID, clip(title, maxWord)), Href: v.queryURL(query.ID),
 			Hint: fmt.Sprintf("Query %d, %s, %s\n%s", query.ID, v.queryState(query).word, duration(v.elapsed(query.SubmissionTime, query.CompletionTime)), title)}
 	}}
@@ -78,7 +79,7 @@ func (v *appView) queryTable(options tableOptions, queries []*status.Execution) 
 		idColumn("Query", func(q row) int64 { return q.ID }, href),
 		stateColumn("Status", v.queryState),
 		titleColumn("Description", func(q row) string { return q.Description }, func(q row) cell {
-			return titleCell(cmp.Or(oneLine(q.Description), "(no description)"), "", href(q))
+			return titleCell(cmp.Or(strings.TrimSpace(q.Description), "(no description)"), "", href(q))
 		}),
 		amountColumn("Part of", count, func(q row) int64 { return rootOf(q).Or(-1) + 1 }).showing(func(q row) cell { return v.queryCell(rootOf(q)) }),
 		timeColumn(v.view, "Submitted", func(q row) int64 { return q.SubmissionTime }),

@@ -38,7 +38,7 @@ type page struct {
 // A section is a titled part of a page.
 type section struct {
 	ID, Title, Note string
-	Class           string // "half", "wide" and "narrow" stand side by side
+	Class           string // side by side stand "half" and "half", "larger" and "smaller", "wide" and "narrow"
 	Folded          bool
 	Close           string // the address of the page without it
 	Blocks          []block

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sparklog/sparklog/internal/pages/chart"
 	"github.com/sparklog/sparklog/status"
@@ -60,7 +61,7 @@ func (v *appView) stageFacts(stage *status.Stage) (f facts) {
 	f.add("Status", v.stageState(stage).cell())
 	f.add("Submitted", timeCell(stage.SubmissionTime, dateAndTime))
 	f.amount("Duration", duration, v.elapsed(stage.SubmissionTime, stage.CompletionTime))
-	f.add("Tasks", v.tasksCell(&stage.TaskCounts, stage.NumTasks))
+	f.add("Tasks", v.stageTasksCell(stage))
 	f.add("Skew", v.skewOf(stage).cell())
 	f.amount("Speculative", count, int64(stage.Speculated))
 	f.amount("Run time", duration, stage.Totals[status.RunTime])
@@ -85,9 +86,26 @@ func (v *appView) stageFacts(stage *status.Stage) (f facts) {
 			return link{Text: decimal(s.Attempt), Href: v.stageURL(s.ID, s.Attempt), Current: s == stage}
 		}))
 	}
+	f.text("Locality", v.localities(stage))
 	f.text("Pool", ownPool(stage))
+	if stage.Description.Valid {
+		f.text("Call site", stage.Name)
+	}
 	f.amount("Resource profile", count, int64(stage.ResourceProfileID))
 	return f
+}
+
+// localities counts tasks by how near they ran to their data.
+func (v *appView) localities(stage *status.Stage) string {
+	tasks := map[string]int64{}
+	for _, ref := range stage.Tasks {
+		tasks[v.app.TaskLocality(ref)]++
+	}
+	var words []string
+	for _, level := range slices.Sorted(maps.Keys(tasks)) {
+		words = append(words, count(tasks[level])+" "+strings.ToLower(strings.ReplaceAll(level, "_", " ")))
+	}
+	return strings.Join(words, ", ")
 }
 
 func flowCell(bytes, records int64) cell {
@@ -180,8 +198,8 @@ func (v *appView) addDistributions(stage *status.Stage) {
 		}
 	}
 	s := v.section("Quantiles", quantiles)
-	s.Class, s.Note = "half dense", "Of "+plural(len(tasks), "successful task")+"."
-	v.section("Histogram", choices, histogram, subheading("Where the tasks spent their time"), v.timeSpent(stage)).Class = "half"
+	s.Class, s.Note = "larger dense", "Of "+plural(len(tasks), "successful task")+"."
+	v.section("Histogram", choices, histogram, subheading("Where the tasks spent their time"), v.timeSpent(stage)).Class = "smaller"
 }
 
 func (v *appView) timeSpent(stage *status.Stage) breakdown {
@@ -242,18 +260,13 @@ func (v *appView) taskTimeline(stage *status.Stage) *timeline {
 		}
 		for _, id := range group {
 			track.Spans = append(track.Spans, spans[id]...)
+			if executor := v.app.Executor(id); executor != nil {
+				track.Lanes += executor.MaxTasks
+			}
 		}
 		tracks = append(tracks, track)
 	}
-	legend := phasesOf(func(status.Metric) int64 { return 0 })
-	for _, a := range []struct {
-		n int
-		state
-	}{{stage.FailedTasks, failed}, {stage.KilledTasks, killed}, {stage.ActiveTasks, v.underWay()}} {
-		if a.n > 0 {
-			legend = append(legend, legendOf(a.state)...)
-		}
-	}
+	legend := append(phasesOf(func(status.Metric) int64 { return 0 }), legendOf(failed, killed, v.underWay())...)
 	return v.newTimeline(whole, legend, tracks...)
 }
 

@@ -3,6 +3,7 @@ package pages
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sparklog/sparklog/internal/pages/chart"
 	"github.com/sparklog/sparklog/status"
@@ -48,8 +49,8 @@ func (v *appView) skewOf(stage *status.Stage) skew {
 	s, known := v.skews[stage]
 	if !known {
 		durations := v.app.SortedMetric(nil, v.app.SucceededTasks(stage), status.Duration)
-		if n := len(durations); n > 1 { // of two tasks, the shorter stands for the median
-			s = skew{max(1, durations[(n-1)/2]), max(1, durations[n-1])}
+		if n := len(durations); n > 1 { // the median is Spark's, but of two tasks the shorter stands for it
+			s = skew{max(1, durations[min(n/2, n-2)]), max(1, durations[n-1])}
 		}
 		v.skews[stage] = s
 	}
@@ -99,12 +100,14 @@ func (v *appView) stageTable(options tableOptions, stages []*status.Stage, state
 		idColumn("Stage", func(s row) int64 { return int64(s.ID)<<20 + int64(s.Attempt) }, href).
 			showing(func(s row) cell { return cell{Text: stageNumber(s.ID, s.Attempt), Href: href(s)} }),
 		stateColumn("Status", stateOf),
-		titleColumn("Description", stageTitle, func(s row) cell { return titleCell(stageTitle(s), s.Name, href(s)) }),
+		titleColumn("Description", stageTitle, func(s row) cell {
+			return titleCell(stageTitle(s), strings.Join(operations(s), " › "), href(s))
+		}),
 		textColumn("Pool", ownPool),
 		timeColumn(v.view, "Submitted", func(s row) int64 { return s.SubmissionTime }),
 		durationColumn("Duration", func(s row) int64 { return v.elapsed(s.SubmissionTime, s.CompletionTime) }),
 		amountColumn("Tasks", count, func(s row) int64 { return int64(s.NumTasks) }).
-			showing(func(s row) cell { return v.tasksCell(&s.TaskCounts, s.NumTasks) }),
+			showing(v.stageTasksCell),
 		skewColumn(v.skewOf),
 		total("Input", status.InputBytes),
 		total("Output", status.OutputBytes),
@@ -112,6 +115,13 @@ func (v *appView) stageTable(options tableOptions, stages []*status.Stage, state
 		total("Shuffle write", status.ShuffleWriteBytes),
 		total("Spill", status.DiskBytesSpilled).explained(spillHint),
 		errorColumn("Failure", func(s row) string { return s.Failure.Value }, href))
+}
+
+func (v *appView) stageTasksCell(stage *status.Stage) cell {
+	if stage.SubmissionTime == 0 && len(stage.Tasks) == 0 {
+		return cell{Text: count(int64(stage.NumTasks)), Class: "quiet"}
+	}
+	return v.tasksCell(&stage.TaskCounts, stage.NumTasks)
 }
 
 // ownPool is empty for the pool that most stages are in.
@@ -125,7 +135,7 @@ func ownPool(stage *status.Stage) string {
 func (v *appView) stageTrack(stages []*status.Stage) chart.Track {
 	track := chart.Track{Title: "Stages", Describe: func(i int) chart.Detail {
 		stage := stages[i]
-		number, title := stageNumber(stage.ID, stage.Attempt), clip(oneLine(stage.Name), 2*maxWord)
+		number, title := stageNumber(stage.ID, stage.Attempt), clip(shortTitle(stage.Name), 2*maxWord)
 		return chart.Detail{Label: number + " " + title, Href: v.stageURL(stage.ID, stage.Attempt),
 			Hint: fmt.Sprintf("Stage %s, %s, %s\n%s", number, v.stageState(stage).word, duration(v.elapsed(stage.SubmissionTime, stage.CompletionTime)), title)}
 	}}

@@ -134,7 +134,7 @@ func (v *appView) addStreamCharts(stream *status.Stream) {
 	plot := func(title string, unit chart.Unit, all ...chart.Series) {
 		for i := range batches {
 			if all[0].Value(i) > 0 {
-				v.section(title, chart.NewPlot(w, 5, unit, samples, all...)).Class = "half"
+				v.section(title, chart.NewPlot(w, 7, unit, samples, all...)).Class = "half"
 				return
 			}
 		}

@@ -43,7 +43,7 @@ func (v *appView) chooseTask(ref status.TaskRef) string {
 
 func (v *appView) addTasks(stage *status.Stage) {
 	type row = status.TaskRef
-	app, options := v.app, tableOptions{sort: "index"}
+	app, options := v.app, tableOptions{sort: "index", size: 25}
 	tasks, controls := filtered(v.view, options, "Search by task id, executor, host, locality or error", stage.Tasks, v.taskState,
 		func(words search, ref row) bool {
 			task := app.Task(ref)

@@ -1,6 +1,8 @@
 package pages
 
 import (
+	"slices"
+
 	"github.com/sparklog/sparklog/internal/pages/chart"
 )
 
@@ -34,8 +36,9 @@ func (v *view) newTimeline(whole chart.Window, legend []chart.Phase, tracks ...c
 			return link{Text: text, Href: v.with("from", decimal(next.From), "to", decimal(next.To))}
 		}
 	}
-	half := w.Length() / 2
-	return &timeline{chart.NewTimeline(w, tracks), legend, links{
+	half, drawn := w.Length()/2, chart.NewTimeline(w, tracks)
+	legend = slices.DeleteFunc(legend, func(p chart.Phase) bool { return !drawn.Shows(p.Class) })
+	return &timeline{drawn, legend, links{
 		move("‹ Earlier", w.From-half, w.To-half),
 		move("Zoom in", w.From+half/2, w.To-half/2),
 		move("Zoom out", w.From-half-1, w.To+half+1),
@@ -47,6 +50,10 @@ func (v *view) newTimeline(whole chart.Window, legend []chart.Phase, tracks ...c
 // span is something that began, coloured by how it stands.
 func (v *appView) span(ref int, start, end int64, s state) chart.Span {
 	return chart.Span{Ref: ref, Start: start, End: start + v.elapsed(start, end), Class: s.class, Urgent: s == failed}
+}
+
+func (v *appView) legend() []chart.Phase {
+	return legendOf(succeeded, state{"failed or lost", failed.class}, v.underWay())
 }
 
 func legendOf(states ...state) (legend []chart.Phase) {

@@ -40,6 +40,7 @@ type Phase struct {
 type Track struct {
 	Title, Href string
 	Spans       []Span
+	Lanes       int // the most that it needs, if that is known
 	Describe    func(ref int) Detail
 }
 
@@ -108,7 +109,7 @@ func NewTimeline(w Window, tracks []Track) *Timeline {
 	}
 	least := leastWeightOfBar(tracks)
 	for _, track := range tracks {
-		lanes, used := pack(track.Spans, max(1, min(maxLanesInTrack, maxLanes/len(tracks))))
+		lanes, used := pack(track.Spans, max(1, min(cmp.Or(track.Lanes, maxLanes), maxLanesInTrack, maxLanes/len(tracks))))
 		pitch := 20
 		if used > 4 || len(tracks) > 8 && used > 1 {
 			pitch = 8
@@ -143,6 +144,16 @@ func NewTimeline(w Window, tracks []Track) *Timeline {
 		timeline.Rows = append(timeline.Rows, row)
 	}
 	return timeline
+}
+
+// Shows reports whether anything of a class is drawn.
+func (t *Timeline) Shows(class string) bool {
+	inBar := func(bar Bar) bool {
+		return bar.Class == class || slices.ContainsFunc(bar.Slices, func(s Slice) bool { return s.Class == class })
+	}
+	return slices.ContainsFunc(t.Rows, func(row Row) bool {
+		return slices.ContainsFunc(row.Bars, inBar) || slices.ContainsFunc(row.Runs, func(s Shape) bool { return s.Class == class })
+	})
 }
 
 func (s Span) weight() int64 {
