@@ -1,0 +1,27 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+)
+
+// RemoveAll deletes a file, or a directory with all that is in it. It is no error if there is neither.
+func RemoveAll(ctx context.Context, s Store, name string) error {
+	entry, err := s.Stat(ctx, name)
+	if err == nil && entry.IsDir {
+		var children []Entry
+		children, err = s.List(ctx, name)
+		for i := 0; i < len(children) && err == nil; i++ {
+			err = RemoveAll(ctx, s, path.Join(name, children[i].Name))
+		}
+	}
+	if err == nil {
+		err = s.Remove(ctx, name)
+	}
+	if errors.Is(err, fs.ErrNotExist) { // an object store's directory goes with its last file
+		return nil
+	}
+	return err
+}
