@@ -1,0 +1,104 @@
+// Package block keeps an application's bytes: cached partitions in an executor's
+// [Manager], and whatever passes between executors in a [Store].
+package block
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Store holds the objects that the driver and all executors can read: shuffle
+// output, broadcasts, added files and large results. They outlive the executor
+// that wrote them. A Store is safe for concurrent use.
+type Store interface {
+	// Publish makes an object of the local file at path, which the store then owns.
+	// The file is a series of parts of the given lengths; each is read whole and alone.
+	Publish(ctx context.Context, object Object, path string, lengths []int64) error
+
+	// Open reads one part, which is never empty.
+	Open(ctx context.Context, part Part) (io.ReadCloser, error)
+
+	// Remove deletes a group's objects, if it has any.
+	Remove(ctx context.Context, group string) error
+}
+
+// Object names something in a [Store]. The objects of a group are removed together.
+type Object struct {
+	Group string // letters, digits and underscores, as in shuffle_3
+	ID    int64
+}
+
+// Part is one of the parts that an object was published in. A store finds it by Index or by Offset, as suits it.
+type Part struct {
+	Object
+	Index          int
+	Offset, Length int64
+}
+
+// Put publishes all of r as an object of one part, by way of a file in dir.
+func Put(ctx context.Context, s Store, dir string, object Object, r io.Reader) (Part, error) {
+	f, err := os.CreateTemp(dir, "put-")
+	if err != nil {
+		return Part{}, err
+	}
+	n, err := io.Copy(f, r)
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = s.Publish(ctx, object, f.Name(), []int64{n})
+	}
+	if err != nil {
+		os.Remove(f.Name())
+	}
+	return Part{Object: object, Length: n}, err
+}
+
+// Open is [Store.Open] for a part that may be empty.
+func Open(ctx context.Context, s Store, part Part) (io.ReadCloser, error) {
+	if part.Length == 0 {
+		return io.NopCloser(io.MultiReader()), nil
+	}
+	return s.Open(ctx, part)
+}
+
+// Get returns the whole of a part.
+func Get(ctx context.Context, s Store, part Part) ([]byte, error) {
+	r, err := Open(ctx, s, part)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	data := make([]byte, part.Length)
+	_, err = io.ReadFull(r, data)
+	return data, err
+}
+
+// DirStore is a [Store] in a local directory, for executors that share the driver's disk.
+type DirStore string
+
+func (d DirStore) path(o Object) string { return filepath.Join(string(d), o.Group, fmt.Sprint(o.ID)) }
+
+func (d DirStore) Publish(_ context.Context, object Object, path string, _ []int64) error {
+	// Not MkdirAll: a task that outlives its application must not bring the directory back.
+	if err := os.Mkdir(filepath.Dir(d.path(object)), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	return os.Rename(path, d.path(object))
+}
+
+func (d DirStore) Open(_ context.Context, part Part) (io.ReadCloser, error) {
+	f, err := os.Open(d.path(part.Object))
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(f, part.Offset, part.Length), f}, nil
+}
+
+func (d DirStore) Remove(_ context.Context, group string) error {
+	return os.RemoveAll(filepath.Join(string(d), group))
+}

@@ -1,0 +1,66 @@
+package executor
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"sync"
+	"time"
+
+	"github.com/sparklog/sparklog/events"
+)
+
+// watch measures a stretch of a goroutine that is locked to its thread.
+type watch struct {
+	began      time.Time
+	cpu, pause time.Duration
+}
+
+func startWatch() watch { return watch{time.Now(), threadCPU(), gcPause()} }
+
+// read returns the figures since the start, in the units of [events.TaskMetrics].
+func (w watch) read() (wallMillis, cpuNanos, gcMillis int64) {
+	cpuNanos = int64(threadCPU() - w.cpu)
+	if wallMillis = time.Since(w.began).Milliseconds(); wallMillis > 0 {
+		gcMillis = min(max((gcPause()-w.pause).Milliseconds(), 0), wallMillis)
+	}
+	return wallMillis, cpuNanos, gcMillis
+}
+
+// pauses spares each task the allocation of a sample.
+var pauses = struct {
+	sync.Mutex
+	sample [1]metrics.Sample
+}{sample: [1]metrics.Sample{{Name: "/cpu/classes/gc/pause:cpu-seconds"}}}
+
+// gcPause returns how long the collector has stopped the process. The runtime counts that time once for each processor.
+func gcPause() time.Duration {
+	pauses.Lock()
+	defer pauses.Unlock()
+	metrics.Read(pauses.sample[:])
+	return time.Duration(pauses.sample[0].Value.Float64() * float64(time.Second) / float64(runtime.GOMAXPROCS(0)))
+}
+
+// ProcessMetrics returns this process's memory and collections. The Go runtime stands where Spark's names say JVM.
+func ProcessMetrics() events.ExecutorMetrics {
+	samples := []metrics.Sample{
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/unused:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+		{Name: "/memory/classes/total:bytes"}, {Name: "/gc/cycles/total:gc-cycles"},
+	}
+	metrics.Read(samples)
+	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	paused := gcPause().Milliseconds()
+	return events.ExecutorMetrics{
+		JVMHeapMemory:     value(0),
+		JVMOffHeapMemory:  value(4) - value(0) - value(1) - value(2) - value(3),
+		ConcurrentGCCount: value(5), ConcurrentGCTime: paused, TotalGCTime: paused,
+	}
+}
+
+// Metrics is [ProcessMetrics] with what the executor holds for shuffles and the cache.
+func (e *Executor) Metrics() events.ExecutorMetrics {
+	m := ProcessMetrics()
+	m.OnHeapExecutionMemory, m.OnHeapStorageMemory = e.execution.Load(), e.Blocks.MemoryUsed()
+	m.OnHeapUnifiedMemory = m.OnHeapExecutionMemory + m.OnHeapStorageMemory
+	return m
+}
