@@ -90,6 +90,7 @@ func newRoot(s *session) *cobra.Command {
 	root.PersistentFlags().StringArrayVar(&pairs, "conf", nil, "a Spark setting, as `key=value`")
 	root.PersistentFlags().StringVar(&propertiesFile, "properties-file", "", "a `file` of settings, in place of $SPARK_CONF_DIR/spark-defaults.conf")
 	root.AddCommand(
+		newDemo(s),
 		newServe(s),
 		newPublish(s),
 		newSubscribe(s),

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sparklog/sparklog/conf"
+	appctx "github.com/sparklog/sparklog/context"
+	"github.com/sparklog/sparklog/internal/demo"
+)
+
+func newDemo(s *session) *cobra.Command {
+	var dir, address string
+	var noServe bool
+	command := &cobra.Command{
+		Use:     "demo",
+		Short:   "Run a Go job with event logging on, then serve its log",
+		Example: "  sparklog demo\n  sparklog demo --dir logs --no-serve",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if dir == "" && conf.EventLogDir.IsSet(s.conf) {
+				dir, err = conf.EventLogDir.Get(s.conf)
+			} else if dir == "" {
+				dir, err = os.MkdirTemp("", "sparklog-demo-")
+			}
+			if err != nil {
+				return err
+			}
+			if err := s.runDemo(command.Context(), command.OutOrStdout(), command.ErrOrStderr(), dir); err != nil || noServe {
+				return err
+			}
+			return s.serve(command.Context(), command.ErrOrStderr(), address, []string{dir})
+		},
+	}
+	command.Flags().StringVar(&dir, "dir", "", "the `directory` for the log (default: a new temporary one)")
+	command.Flags().BoolVar(&noServe, "no-serve", false, "end once the log is written")
+	command.Flags().StringVar(&address, "listen", "127.0.0.1:18080", "the `address` to serve the log at")
+	return command
+}
+
+func (s *session) runDemo(ctx context.Context, results, messages io.Writer, dir string) error {
+	c := s.conf.Clone().Set(conf.EventLogEnabled.Key(), "true").Set(conf.EventLogDir.Key(), dir).
+		SetIfMissing(conf.AppName.Key(), "sparklog demo").
+		SetIfMissing(conf.Master.Key(), "local[4]").
+		SetIfMissing(conf.TaskMaxFailures.Key(), "4").
+		SetIfMissing(conf.EventLogBlockUpdates.Key(), "true").
+		SetIfMissing(conf.EventLogStageExecutorMetrics.Key(), "true")
+	sc, err := appctx.New(c, appctx.WithLogger(s.logger))
+	if err != nil {
+		return err
+	}
+	if err := demo.Run(ctx, sc, demo.Orders, results); err != nil {
+		return errors.Join(err, sc.StopWithExitCode(exitFault))
+	}
+	if err := sc.Stop(); err != nil {
+		return err
+	}
+	fmt.Fprintln(messages, "Wrote", sc.EventLogLocation())
+	return nil
+}

@@ -1,0 +1,169 @@
+package context
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/sparklog/sparklog/bus"
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/block"
+	"github.com/sparklog/sparklog/internal/executor"
+	"github.com/sparklog/sparklog/internal/scheduler"
+	"github.com/sparklog/sparklog/internal/shuffle"
+	"github.com/sparklog/sparklog/internal/units"
+)
+
+// taskGrace is how long a stop waits for cancelled tasks to return.
+const taskGrace = 2 * time.Second
+
+func (sc *SparkContext) createEnv() (string, error) {
+	parent := os.TempDir()
+	if dirs := get(sc, conf.LocalDir); len(dirs) > 0 {
+		parent = dirs[0]
+	}
+	parent, err := filepath.Abs(parent)
+	if err == nil {
+		err = os.MkdirAll(parent, 0o770)
+	}
+	if err == nil {
+		sc.driver.Dir, err = os.MkdirTemp(parent, "sparklog-")
+	}
+	if err != nil {
+		return "", fmt.Errorf("making a directory under %s: %w", conf.LocalDir.Key(), err)
+	}
+	sc.driver.Store, sc.outputs = block.DirStore(sc.driver.Dir), shuffle.NewTracker()
+	sc.executor = executor.New(executor.Config{
+		ID: events.DriverID, Dir: sc.driver.Dir, Store: sc.driver.Store, MaxDirectResult: get(sc, conf.TaskMaxDirectResult),
+	})
+	return "binary serializer, block manager, map output tracker; shuffles and blocks in " + sc.driver.Dir, nil
+}
+
+func (sc *SparkContext) removeEnv() error { return os.RemoveAll(sc.driver.Dir) }
+
+func (sc *SparkContext) startHeartbeatReceiver() (string, error) {
+	interval, timeout := get(sc, conf.ExecutorHeartbeat), get(sc, conf.NetworkTimeout)
+	if timeout <= interval {
+		return "", fmt.Errorf("%s (%v) must be longer than %s (%v)", conf.NetworkTimeout.Key(), timeout, conf.ExecutorHeartbeat.Key(), interval)
+	}
+	sc.heartbeats = scheduler.NewHeartbeatReceiver(timeout, sc.bus.Post)
+	return fmt.Sprintf("removes executors that are silent for %v", timeout), nil
+}
+
+func (sc *SparkContext) stopHeartbeatReceiver() error {
+	sc.heartbeats.Stop()
+	return nil
+}
+
+func (sc *SparkContext) createTaskScheduler() (_ string, err error) {
+	sc.backend, err = scheduler.NewBackend(scheduler.BackendConfig{
+		Master: sc.master(), Conf: sc.conf, Host: sc.host, Driver: sc.executor, ExecutorMemory: sc.executorMemory,
+		Post: sc.bus.Post, Logger: sc.logger,
+	})
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", conf.Master.Key(), err)
+	}
+	if sc.driver.Tasks, err = scheduler.NewTaskScheduler(sc.conf, sc.backend, sc.bus.Post, sc.logger); err != nil {
+		return "", err
+	}
+	sc.heartbeats.Attach(sc.driver.Tasks)
+	return sc.backend.Describe().Summary, nil
+}
+
+func (sc *SparkContext) master() string { return strings.TrimSpace(get(sc, conf.Master)) }
+
+func (sc *SparkContext) createDAGScheduler() (_ string, err error) {
+	if sc.driver.DAG, err = scheduler.NewDAGScheduler(sc.conf, sc.driver.Tasks, sc.outputs); err != nil {
+		return "", err
+	}
+	interval := get(sc, conf.ExecutorHeartbeat)
+	sc.stopHeartbeats = scheduler.Every(interval, func() {
+		sc.heartbeats.Receive(executor.Heartbeat{
+			ExecutorID: events.DriverID, Stages: []events.StageMetrics{{StageID: -1, StageAttemptID: -1, Metrics: sc.executor.Metrics()}},
+		})
+	})
+	return fmt.Sprintf("the driver reports its memory every %v", interval), nil
+}
+
+func (sc *SparkContext) stopHeartbeater() error {
+	sc.stopHeartbeats()
+	return nil
+}
+
+func (sc *SparkContext) startBackend() (string, error) {
+	ctx := context.Background()
+	if err := sc.backend.Start(ctx, sc.driver.Tasks, sc.heartbeats); err != nil {
+		return "", err
+	}
+	if err := sc.driver.UseStore(ctx, sc.backend.Describe().Store); err != nil {
+		return "", errors.Join(err, sc.stopBackend())
+	}
+	return fmt.Sprintf("task slots so far: %d", sc.driver.Tasks.Slots()), nil
+}
+
+func (sc *SparkContext) stopBackend() error { return sc.backend.Stop(context.Background()) }
+
+func (sc *SparkContext) takeApplicationID() (string, error) {
+	sc.appID = cmp.Or(get(sc, conf.AppID), sc.backend.Describe().ApplicationID)
+	sc.conf.Set(conf.AppID.Key(), sc.appID)
+	if err := sc.driverLog.persist(sc.conf, get(sc, conf.DriverLogDFSDir), sc.appID, get(sc, conf.AppAttemptID)); err != nil {
+		return "", fmt.Errorf("%s: %w", conf.DriverLogDFSDir.Key(), err)
+	}
+	return sc.appID, nil
+}
+
+func (sc *SparkContext) takeAttemptID() (string, error) {
+	if sc.attemptID = get(sc, conf.AppAttemptID); sc.attemptID == "" {
+		return "", off(conf.AppAttemptID.Key() + " is not set")
+	}
+	return sc.attemptID, nil
+}
+
+func (sc *SparkContext) initializeBlockManager() (string, error) {
+	memory := sc.executor.Memory.Storage
+	sc.executor.Blocks.SetLimit(memory)
+	sc.bus.Post(scheduler.BlockManagerAdded(events.BlockManagerID{ExecutorID: events.DriverID, Host: sc.host, Port: get(sc, conf.DriverPort)}, memory))
+	return units.Bytes(memory) + " of memory for cached blocks, then disk", nil
+}
+
+func (sc *SparkContext) startAllocation() (string, error) {
+	if !get(sc, conf.AllocationEnabled) {
+		return "", isFalse(conf.AllocationEnabled)
+	}
+	if scheduler.IsLocal(sc.master()) && !get(sc, conf.AllocationTesting) {
+		return "", "the master is local, and " + isFalse(conf.AllocationTesting)
+	}
+	manager, err := scheduler.NewAllocationManager(sc.conf, sc.driver.Tasks)
+	if err != nil {
+		return "", err
+	}
+	if _, err := sc.bus.Add(bus.ExecutorManagementQueue, manager); err != nil {
+		return "", err
+	}
+	sc.allocation = manager
+	manager.Start()
+	return manager.String(), nil
+}
+
+func (sc *SparkContext) stopAllocation() error {
+	sc.allocation.Stop()
+	return nil
+}
+
+func (sc *SparkContext) waitForBackend() (string, error) {
+	err := sc.backend.WaitUntilReady(context.Background())
+	return fmt.Sprintf("task slots: %d", sc.driver.Tasks.Slots()), err
+}
+
+func (sc *SparkContext) cancelJobs() error {
+	grace, cancel := context.WithTimeout(context.Background(), taskGrace)
+	defer cancel()
+	sc.driver.DAG.Stop(grace, ErrStopped)
+	return nil
+}

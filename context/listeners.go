@@ -1,0 +1,171 @@
+package context
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sparklog/sparklog/bus"
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/scheduler"
+	"github.com/sparklog/sparklog/status"
+)
+
+var registeredListeners sync.Map // name → func(*conf.SparkConf) (events.Listener, error)
+
+// RegisterListener lets spark.extraListeners name a listener, which build makes for each
+// context that asks for it. It panics if the name is taken.
+func RegisterListener(name string, build func(*conf.SparkConf) (events.Listener, error)) {
+	if _, taken := registeredListeners.LoadOrStore(name, build); taken {
+		panic(fmt.Sprintf("context: the listener %q is registered twice", name))
+	}
+}
+
+func isFalse(s conf.Setting[bool]) off { return off(s.Key() + " is false") }
+
+func (sc *SparkContext) resolveEventLog() (string, error) {
+	if !get(sc, conf.EventLogEnabled) {
+		return "", isFalse(conf.EventLogEnabled)
+	}
+	store, dir, err := storage.Open(context.Background(), get(sc, conf.EventLogDir), sc.conf)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", conf.EventLogDir.Key(), err)
+	}
+	codec := "none"
+	if get(sc, conf.EventLogCompress) {
+		if codec = get(sc, conf.EventLogCodec); !conf.EventLogCodec.IsSet(sc.conf) {
+			codec = cmp.Or(get(sc, conf.IOCodec), codec)
+		}
+	}
+	return fmt.Sprintf("%s, codec %s", store.Location(dir), codec), store.Close()
+}
+
+func (sc *SparkContext) createBus() (string, error) {
+	config, err := bus.ConfigFrom(sc.conf)
+	if err != nil {
+		return "", err
+	}
+	config.Logger = sc.logger
+	sc.bus = bus.New(config)
+	return fmt.Sprintf("queues of %d events", get(sc, conf.BusCapacity)), nil
+}
+
+// discardBus drops the events of a start-up that failed before the bus started. What a drain left, drainBus has reported.
+func (sc *SparkContext) discardBus() error {
+	_ = sc.bus.Discard()
+	return nil
+}
+
+func (sc *SparkContext) createStatusStore() (string, error) {
+	sc.status = status.NewStore()
+	return "in memory, with no limit on what it keeps", nil
+}
+
+func (sc *SparkContext) addStatusListener() (string, error) {
+	listener := status.NewListener(sc.status).RedactWith(get(sc, conf.RedactionRegex))
+	listener.OnEvent(&events.LogStart{SparkVersion: events.SparkVersion}) // as a replay would begin
+	_, err := sc.bus.Add(bus.StatusQueue, listener)
+	return "on the " + bus.StatusQueue + " queue", err
+}
+
+func (sc *SparkContext) startLoggerAndCleaner() (string, error) {
+	logging, cleaning := "no event log", "no cleaner"
+	if get(sc, conf.EventLogEnabled) {
+		listener, err := eventlog.NewEventLoggingListener(context.Background(), sc.conf,
+			eventlog.ListenerConfig{AppID: sc.appID, AttemptID: sc.attemptID, Logger: sc.logger})
+		if err != nil {
+			return "", err
+		}
+		sc.eventLog, logging = listener, "logging to "+listener.Location()
+		if _, err := sc.bus.Add(bus.EventLogQueue, listener); err != nil {
+			return "", errors.Join(err, sc.stopLoggerAndCleaner())
+		}
+	}
+	if get(sc, conf.CleanerEnabled) {
+		sc.driver.Cleaner, cleaning = scheduler.NewCleaner(sc.driver.DAG), "a cleaner of unreachable blocks, shuffles and broadcasts"
+	} else if sc.eventLog == nil {
+		return "", isFalse(conf.EventLogEnabled) + ", and " + isFalse(conf.CleanerEnabled)
+	}
+	return logging + "; " + cleaning, nil
+}
+
+func (sc *SparkContext) stopLoggerAndCleaner() error {
+	sc.driver.Cleaner.Stop()
+	ctx := context.Background()
+	switch {
+	case sc.eventLog == nil:
+		return nil
+	case !sc.announced: // the log of no application, which no server would list
+		return errors.Join(sc.eventLog.Stop(ctx), sc.removeEventLog(ctx))
+	case sc.undrained:
+		return sc.eventLog.Abandon(ctx)
+	}
+	return sc.eventLog.Stop(ctx)
+}
+
+func (sc *SparkContext) removeEventLog(ctx context.Context) error {
+	if sc.eventLog.Location() == "" {
+		return nil
+	}
+	store, dir, err := storage.Open(ctx, get(sc, conf.EventLogDir), sc.conf)
+	if err != nil {
+		return err
+	}
+	name := path.Base(filepath.ToSlash(sc.eventLog.Location()))
+	return errors.Join(storage.RemoveAll(ctx, store, path.Join(dir, name)), store.Close())
+}
+
+func (sc *SparkContext) startBus() (string, error) {
+	for _, name := range get(sc, conf.ExtraListeners) {
+		build, ok := registeredListeners.Load(name)
+		if !ok {
+			return "", fmt.Errorf("%s names %q, which this program has not passed to RegisterListener", conf.ExtraListeners.Key(), name)
+		}
+		listener, err := build.(func(*conf.SparkConf) (events.Listener, error))(sc.Conf())
+		if err != nil {
+			return "", fmt.Errorf("the listener %q: %w", name, err)
+		}
+		sc.listeners = append(sc.listeners, listener)
+	}
+	for _, listener := range sc.listeners {
+		if _, err := sc.bus.Add(bus.SharedQueue, listener); err != nil {
+			return "", err
+		}
+	}
+	return fmt.Sprintf("queues: %d, the program's listeners: %d", len(sc.bus.Stats().Queues), len(sc.listeners)), sc.bus.Start()
+}
+
+func (sc *SparkContext) drainBus() error {
+	err := sc.bus.Stop(context.Background())
+	if left, ok := errors.AsType[*bus.UndeliveredError](err); ok {
+		sc.undrained = slices.ContainsFunc(left.Left, func(b bus.Backlog) bool { return b.Queue == bus.EventLogQueue })
+	}
+	return err
+}
+
+func (sc *SparkContext) postEnvironment() (string, error) {
+	e := sc.environment()
+	sc.bus.Post(e)
+	return fmt.Sprintf("settings: %d", len(e.SparkProperties)), nil
+}
+
+func (sc *SparkContext) postApplicationStart() (string, error) {
+	sc.announced = sc.bus.Post(&events.ApplicationStart{
+		AppName: get(sc, conf.AppName), AppID: sc.appID, AttemptID: sc.attemptID, Time: sc.began.UnixMilli(), User: sc.user,
+	})
+	return get(sc, conf.AppName), nil
+}
+
+func (sc *SparkContext) postApplicationEnd() error {
+	sc.bus.Post(&events.ApplicationEnd{Time: time.Now().UnixMilli(), ExitCode: events.Some(sc.exitCode)})
+	return nil
+}

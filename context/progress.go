@@ -1,0 +1,71 @@
+package context
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/scheduler"
+)
+
+// As in Spark, a stage that ends within progressDelay is never drawn.
+const (
+	progressInterval = 200 * time.Millisecond
+	progressDelay    = 500 * time.Millisecond
+)
+
+func (sc *SparkContext) startProgressBar() (string, error) {
+	if !get(sc, conf.UIConsoleProgress) {
+		return "", isFalse(conf.UIConsoleProgress)
+	}
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return "", off("standard error is not a terminal")
+	}
+	p := &progress{out: os.Stderr}
+	stop := scheduler.Every(progressInterval, func() { p.draw(sc.tracker.ActiveStages()) })
+	sc.stopProgress = func() {
+		stop()
+		p.draw(nil)
+	}
+	return "on standard error", nil
+}
+
+func (sc *SparkContext) stopProgressBar() error {
+	sc.stopProgress()
+	return nil
+}
+
+// progress draws the running stages as one bar. A terminal that cannot be written is no fault of the job's.
+type progress struct {
+	out   io.Writer
+	bar   *progressbar.ProgressBar
+	label string
+}
+
+func (p *progress) draw(stages []StageInfo) {
+	var label string
+	var total, completed int
+	for _, s := range stages {
+		if time.Since(time.UnixMilli(s.SubmissionTime)) >= progressDelay {
+			label += fmt.Sprintf("[Stage %d.%d]", s.ID, s.Attempt)
+			total, completed = total+s.Tasks, completed+s.CompletedTasks
+		}
+	}
+	if label != p.label && p.bar != nil {
+		_ = p.bar.Clear()
+		p.bar = nil
+	}
+	if p.label = label; label == "" {
+		return
+	}
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription(label),
+			progressbar.OptionShowCount(), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
+	}
+	_ = p.bar.Set(completed)
+}
