@@ -45,7 +45,7 @@ type Config struct {
 type App struct {
 	Store  *status.AppStatusStore
 	Damage replay.Damage
-	Final  bool // its store will not change
+	Final  bool // no more events will come
 }
 
 // Stats is what a [Cache] holds and has done.

@@ -37,7 +37,7 @@ func (c *Cache) loadSnapshot(log *eventlog.Log) (app App, ok bool) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, store.ErrStale) {
 		c.Logger.Warn("replaying in place of a snapshot", "log", log.Path, "reason", err)
 	}
-	app.Final = true
+	app.Final = !log.InProgress
 	return app, err == nil
 }
 
