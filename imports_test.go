@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-const module = "github.com/sparklog/sparklog/"
+const module = "github.com/sparklog/sparklog"
 
 // A package imports only from its own row or those above it.
 var rows = [][]string{
@@ -21,14 +21,14 @@ var rows = [][]string{
 	{"internal"},
 	{"context/rdd"},
 	{"historyserver", "context"},
-	{"cmd", "examples", "bench"},
+	{"cmd", "examples", "bench", "internal/demo"},
 }
 
 func rowOf(path string) int {
 	row, longest := -1, 0
 	for i, roots := range rows {
 		for _, root := range roots {
-			if len(root) > longest && strings.HasPrefix(path+"/", root+"/") {
+			if len(root) > longest && strings.HasPrefix(path+"/", "./"+root+"/") {
 				row, longest = i, len(root)
 			}
 		}
@@ -36,14 +36,14 @@ func rowOf(path string) int {
 	return row
 }
 
-// dependencies returns all that each of our packages links, with ours named without the module.
+// dependencies returns all that each of our packages links, with ours as relative paths.
 func dependencies(t *testing.T) map[string][]string {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	all := map[string][]string{}
-	for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
+	for line := range strings.Lines(strings.ReplaceAll(string(out), module, ".")) {
 		fields := strings.Fields(line)
 		all[fields[0]] = fields[1:]
 	}
@@ -53,12 +53,12 @@ func dependencies(t *testing.T) map[string][]string {
 func TestImportsPointUpwards(t *testing.T) {
 	all := dependencies(t)
 	for path, linked := range all {
-		if rowOf(path) < 0 && path+"/" != module {
+		if rowOf(path) < 0 && path != "." {
 			t.Errorf("%s has no row", path)
 		}
 		for _, other := range linked {
 			// A helper in internal may serve any row: what it links in turn is checked here too.
-			if _, ours := all[other]; ours && rowOf(other) > rowOf(path) && !strings.HasPrefix(other, "internal/") {
+			if _, ours := all[other]; ours && rowOf(other) > rowOf(path) && !strings.HasPrefix(other, "./internal/") {
 				t.Errorf("%s depends on %s", path, other)
 			}
 		}
@@ -69,7 +69,7 @@ func TestLibrariesLinkNothingHeavy(t *testing.T) {
 	clouds := []string{"aws-sdk-go", "azure-sdk-for-go", "oauth2", "colinmarc/hdfs", "nats-server", "parquet-go"}
 	light := append([]string{"net/http", "html/template", "nats.go", "klauspost/compress", "pierrec/lz4"}, clouds...)
 	all := dependencies(t)
-	for path, banned := range map[string][]string{"events": light, "bus": light, "eventlog": clouds, "context": clouds, "historyserver": clouds} {
+	for path, banned := range map[string][]string{"./events": light, "./bus": light, "./eventlog": clouds, "./context": clouds, "./historyserver": clouds} {
 		if all[path] == nil {
 			t.Errorf("there is no package %s", path)
 		}
