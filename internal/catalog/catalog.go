@@ -155,11 +155,11 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 		if ctx.Err() != nil {
 			return false
 		}
-		e.Reason, e.Retry = err.Error(), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, errNotStarted)
+		e.Reason, e.Retry = err.Error(), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, ErrNotStarted)
 		if old != nil && e.Retry {
 			e.Attempt = old.Attempt // storage that falters must not hide what was listed
 		}
-		if (old == nil || old.Reason != e.Reason) && !errors.Is(err, errNotStarted) {
+		if (old == nil || old.Reason != e.Reason) && !errors.Is(err, ErrNotStarted) {
 			c.Logger.Warn("cannot list a log", "path", log.Path, "reason", e.Reason)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 )
 
-// errNotStarted is for a log that may yet name its application.
-var errNotStarted = errors.New("no application has started in it yet")
+// ErrNotStarted is for a log that may yet name its application.
+var ErrNotStarted = errors.New("no application has started in it yet")
 
 // A describer reads the few events that say what a log is.
 type describer struct {
@@ -66,7 +66,7 @@ func describe(ctx context.Context, log *eventlog.Log) (attempt *apps.Attempt, se
 
 	switch {
 	case log.InProgress && !d.started && !d.anyWork:
-		return nil, false, errNotStarted
+		return nil, false, ErrNotStarted
 	case !d.anyEvent && d.firstLoss != nil:
 		return nil, false, fmt.Errorf("%w: what is left holds no event of Spark's: %w", eventlog.ErrNotALog, d.firstLoss)
 	case !d.anyEvent:
