@@ -28,7 +28,7 @@ var (
 	}
 	noiseSuffixes = []string{
 		".id", ".port", ".host", ".bindAddress", ".appUIAddress", ".proxyBase", ".pod.name", ".podNamePrefix", ".fileserver.uri",
-		".folderName", ".yarn.tags",
+		".folderName", ".yarn.tags", ".historyServer.address",
 	}
 	// Inside a value: scratch directories, and the addresses of a driver or a master.
 	volatile = sync.OnceValue(func() *regexp.Regexp {

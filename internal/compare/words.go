@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sparklog/sparklog/internal/units"
@@ -13,6 +14,25 @@ func Signed(ms int64) string {
 		return "-" + units.Millis(-ms)
 	}
 	return "+" + units.Millis(ms)
+}
+
+// Values words the two sides. Of lists, such as JVM options, it keeps the words that the other side lacks.
+func (s Setting) Values() [2]string {
+	const unset = "(not set)"
+	before, after := strings.Fields(s.Before.Value), strings.Fields(s.After.Value)
+	only := func(words, others []string) string {
+		has := make(map[string]bool, len(others))
+		for _, word := range others {
+			has[word] = true
+		}
+		return strings.Join(append([]string{"…"}, slices.DeleteFunc(slices.Clone(words), func(word string) bool { return has[word] })...), " ")
+	}
+	if min(len(before), len(after)) > 3 {
+		if short := [2]string{only(before, after), only(after, before)}; short[0] != short[1] {
+			return short
+		}
+	}
+	return [2]string{s.Before.Or(unset), s.After.Or(unset)}
 }
 
 // Details words how the two sides differ, but for their time.

@@ -3,11 +3,17 @@ package findings
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
+	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/status"
 )
 
 func memoryUnused(a *analysis) (places []place) {
+	if a.ranShortOfMemory() {
+		return nil // peaks are samples, and missed the moment
+	}
 	// Executors of one profile get the same heap, so the fullest decides for all.
 	type profile struct {
 		memory
@@ -41,4 +47,13 @@ func memoryUnused(a *analysis) (places []place) {
 		})
 	}
 	return atLeast(unusedCoreTime, places)
+}
+
+func (a *analysis) ranShortOfMemory() bool {
+	return slices.ContainsFunc(a.stages, func(s *stage) bool { return s.Totals[status.DiskBytesSpilled] > 0 }) ||
+		slices.ContainsFunc(a.wasted().errors, (*lostWork).outOfMemory) ||
+		slices.ContainsFunc(a.app.Executors, func(e *status.Executor) bool {
+			loss := insight.LossOf(e.RemoveReason)
+			return loss == insight.OutOfMemory || loss == insight.Killed
+		})
 }

@@ -66,6 +66,7 @@ const (
 	spillDiskRate   = 50 * mib  // bytes a second, to write and read back
 	spillMemoryRate = 250 * mib // bytes a second, to serialize and merge
 	spillMostShare  = 0.5       // of the stage's task time
+	collectRate     = 200 * mib // bytes a second, to bring a broadcast's rows to the driver
 	hugeTaskShare   = 0.25      // of an oversized task's time goes to memory pressure
 	nearLimitRisk   = 0.1       // of the work of an executor near its limit will be done again
 	memoryPerCore   = 8 * gib   // costs about as much as one core

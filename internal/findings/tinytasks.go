@@ -2,6 +2,7 @@ package findings
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/sparklog/sparklog/status"
 )
@@ -17,7 +18,9 @@ func tinyTasks(a *analysis) (places []place) {
 		}
 		runTime := float64(s.Totals[status.RunTime])
 		how := "raise spark.sql.files.maxPartitionBytes, or coalesce the input"
-		if s.readsShuffle() {
+		if strings.HasPrefix(s.Description.Value, "Listing leaf files") {
+			how = "lower spark.sql.sources.parallelPartitionDiscovery.parallelism, or read the table through a catalog"
+		} else if s.readsShuffle() {
 			how = "lower spark.sql.shuffle.partitions, or set spark.sql.adaptive.enabled=true"
 		}
 		change := fmt.Sprintf("Use about %.0f tasks: %s.", max(2*s.slots, runTime/(2*second)), how)

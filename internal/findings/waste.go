@@ -22,6 +22,8 @@ type lostWork struct {
 	message          string
 }
 
+func (l *lostWork) outOfMemory() bool { return insight.LossOf(l.message) == insight.OutOfMemory }
+
 func entry[K comparable](m map[K]*lostWork, key K) *lostWork {
 	if m[key] == nil {
 		m[key] = &lostWork{}

@@ -45,10 +45,10 @@ func lossHeadline(executorID, reason string) string {
 	if kind := LossOf(reason); kind == OutOfMemory || kind == Preempted {
 		line += " (" + string(kind) + ")"
 	}
-	if reason = strings.Join(strings.Fields(reason), " "); reason != "" {
+	if reason != "" {
 		line += ": " + reason
 	}
-	return shorten(line)
+	return shorten(strings.Join(strings.Fields(line), " "))
 }
 
 // pythonError returns the line that ends the last traceback: the exception that got out.

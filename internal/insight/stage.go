@@ -2,6 +2,7 @@ package insight
 
 import (
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/sparklog/sparklog/status"
@@ -39,9 +40,14 @@ func QueryOf(app *status.App, stage *status.Stage) *status.Execution {
 }
 
 // Label puts a name or description, which may be a page of SQL, on one short line.
+// A call site loses its directory, which is a new one in each run on a cluster.
 func Label(text string) string {
 	const maxLabel = 80
-	return shortenTo(maxLabel, strings.Join(strings.Fields(text[:min(len(text), 50*maxLabel)]), " "))
+	words := strings.Fields(shortenTo(50*maxLabel, text))
+	if len(words) == 3 && words[1] == "at" {
+		words[2] = path.Base(words[2])
+	}
+	return shortenTo(maxLabel, strings.Join(words, " "))
 }
 
 // StageLink returns the path of a stage's page, from the root of its application's pages.

@@ -55,7 +55,7 @@ func Breakdown(app *status.App) WallTime {
 			runs = runs[:len(runs)-1]
 		}
 		waitedFor, covered := under, under.from < now
-		if n := len(runs); n > 0 && (!covered || now-runs[n-1].to <= handover) {
+		if n := len(runs); n > 0 && (!covered || runs[n-1].to >= max(now-handover, under.from)) {
 			if waitedFor = runs[n-1]; !covered {
 				now = waitedFor.to
 			}

@@ -1,0 +1,140 @@
+package insight_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/insight"
+	it "github.com/sparklog/sparklog/internal/insight/insighttest"
+)
+
+func TestOutcomesOfRealLogs(t *testing.T) {
+	const division = "ZeroDivisionError: integer division or modulo by zero"
+	for name, want := range map[string]struct {
+		outcome insight.Outcome
+		cause   string
+	}{
+		"app-20270102132406-0000.snappy":     {insight.Succeeded, ""}, // it lost an executor, and recovered
+		"local-1798896215175.lz4":            {insight.Succeeded, ""}, // a stream, stopped in mid-batch
+		"eventlog_v2_local-1798896146689":    {insight.Failed, division},
+		"local-1798896425349.lzf":            {insight.Failed, division},
+		"local-1798896508867.lz4":            {insight.Failed, division},
+		"local-1798896545301.lz4":            {insight.Failed, division},
+		"local-1798896085886":                {insight.FailedJobs, division}, // not the earlier error that a retry overcame
+		"local-1798896465995.snappy":         {insight.FailedJobs, division},
+		"local-1798897198066.lzf":            {insight.FailedJobs, division},
+		"local-1798896402420.lz4.inprogress": {insight.Running, ""},
+	} {
+		if got := it.Read(it.Open(t, it.Sample(name)), insight.Summarize); got.Outcome != want.outcome || got.Cause != want.cause {
+			t.Errorf("%s: %s, %q; want %s, %q", name, got.Outcome, got.Cause, want.outcome, want.cause)
+		}
+	}
+}
+
+func TestRootCauseNamesItsPlace(t *testing.T) {
+	c := it.Read(it.Open(t, it.Sample("eventlog_v2_local-1798896146689")), insight.RootCause)
+	got := fmt.Sprint(c.TaskID.Value, c.StageID.Value, c.JobID.Value, c.ExecutionID.Value, c.Tasks, c.Jobs, strings.Contains(c.Detail, "workload.py"))
+	if want := "43 33 20 9 6 1 true"; got != want {
+		t.Errorf("task, stage, job, query, tasks, jobs, trace: %s, want %s", got, want)
+	}
+}
+
+func TestRunningFallsSilent(t *testing.T) {
+	s := it.Read(it.NewScript(1, 1).Job("", nil, it.Task{To: 1000}).Opened(), insight.Summarize)
+	limit := time.UnixMilli(it.Epoch + 1000).Add(insight.SilenceLimit)
+	if before, after := s.At(limit).Outcome, s.At(limit.Add(time.Second)).Outcome; before != insight.Running || after != insight.Silent {
+		t.Errorf("%s at the limit and %s after it", before, after)
+	}
+}
+
+func aborted(taskID int, text string) string {
+	return fmt.Sprintf("Job aborted due to stage failure: Task 0 in stage 0.0 failed 2 times, most recent failure: "+
+		"Lost task 0.1 in stage 0.0 (TID %d) (node0 executor 0): %s\n\nDriver stacktrace:", taskID, text)
+}
+
+func TestCauses(t *testing.T) {
+	const (
+		heap     = "java.lang.OutOfMemoryError: Java heap space"
+		exists   = "org.apache.hadoop.fs.FileAlreadyExistsException: part-0"
+		shutDown = "Job 1 cancelled because SparkContext was shut down"
+	)
+	fails := func(from int64, trace string) it.Task {
+		return it.Task{From: from, To: from + 10, Reason: it.Threw(trace)}
+	}
+	succeeds := func(from int64) it.Task { return it.Task{From: from, To: from + 10} }
+	inQuery := events.Properties{{Key: "spark.sql.execution.id", Value: "0"}}
+	queryEnds := func(message string) events.Event {
+		return &events.SQLExecutionEnd{Time: it.Epoch + 50, ErrorMessage: events.Some(message)}
+	}
+	script := func() *it.Script { return it.NewScript(2, 1) }
+
+	for name, c := range map[string]struct {
+		app        *apps.Opened
+		outcome    insight.Outcome
+		causes     string
+		failedJobs int
+	}{
+		"the first attempt's error, not the last's": {
+			script().Job(aborted(1, exists), nil, fails(0, heap), fails(10, exists)).End(99), insight.Failed, heap, 1,
+		},
+		"not the cancellations after it": {
+			script().Job(aborted(0, heap), nil, fails(0, heap)).Job(shutDown, nil, succeeds(5)).End(99), insight.Failed, heap, 2,
+		},
+		"what ended the run comes before what it survived": {
+			script().Job(aborted(0, exists), nil, fails(0, exists)).Job("", nil, succeeds(20)).Job(aborted(2, heap), nil, fails(40, heap)).End(99),
+			insight.Failed, heap + "|" + exists, 2,
+		},
+		"errors that differ in their numbers are one": {
+			script().Job(aborted(0, "Bad: row 17"), nil, fails(0, "Bad: row 17")).Job(aborted(1, "Bad: row 5"), nil, fails(20, "Bad: row 5")).
+				Job("", nil, succeeds(40)).End(99),
+			insight.FailedJobs, "Bad: row 17", 2,
+		},
+		"a shutdown, not the errors that it causes": {
+			script().Job(shutDown, nil, fails(0, "java.io.IOException: Filesystem closed")).End(99), insight.Failed, shutDown, 1,
+		},
+		"the error behind a shutdown": {script().Job(shutDown, nil, fails(0, heap)).End(99), insight.Failed, heap, 1},
+		"the executor behind fetch failures": {
+			script().Post(&events.ExecutorRemoved{Time: it.Epoch, ExecutorID: "1", Reason: "Reason: OOMKilled"}).Job(
+				"Job aborted due to stage failure: ResultStage 0 has failed the maximum allowable number of times: 4. "+
+					"Most recent failure reason:\norg.apache.spark.shuffle.FetchFailedException: refused", nil,
+				it.Task{To: 10, Reason: events.TaskEndReason{Reason: events.FetchFailed, BlockManager: events.Some(events.BlockManagerID{ExecutorID: "1"})}},
+			).End(99),
+			insight.Failed, "Executor 1 was lost (out of memory): Reason: OOMKilled", 1,
+		},
+		"an abort with no failed task": {
+			script().Job("Job aborted due to stage failure: Task not serializable", nil, succeeds(0)).End(99), insight.Failed, "Task not serializable", 1,
+		},
+		"a query that fails with no job": {
+			script().Post(&events.SQLExecutionStart{Time: it.Epoch}, queryEnds("[PATH_ALREADY_EXISTS] out")).End(99), insight.Failed, "[PATH_ALREADY_EXISTS] out", 0,
+		},
+		"a job that its query no longer needed": {
+			script().Post(&events.SQLExecutionStart{Time: it.Epoch}).Job("Job 0 cancelled part of cancelled job tag x", inQuery, succeeds(0)).
+				Post(queryEnds("")).End(99),
+			insight.Succeeded, "", 0,
+		},
+		"a job cancelled on request": {
+			script().Job("Job 0 cancelled from Web UI", nil, succeeds(0)).End(99), insight.FailedJobs, "Job 0 cancelled from Web UI", 1,
+		},
+		"a stream's error": {
+			script().Job("", nil, succeeds(0)).Post(&events.QueryTerminated{RunID: "r", Exception: events.Some("Offsets: out of range")}).End(99),
+			insight.Failed, "Offsets: out of range", 0,
+		},
+		"an exit code": {
+			script().Job("", nil, succeeds(0)).Post(&events.ApplicationEnd{Time: it.Epoch + 99, ExitCode: events.Some(13)}).Opened(),
+			insight.Failed, "The driver exited with code 13; only its own log can say why", 0,
+		},
+	} {
+		var messages []string
+		for _, cause := range it.Read(c.app, insight.Causes) {
+			messages = append(messages, cause.Message)
+		}
+		s, causes := it.Read(c.app, insight.Summarize), strings.Join(messages, "|")
+		if s.Outcome != c.outcome || causes != c.causes || s.FailedJobs != c.failedJobs {
+			t.Errorf("%s: %s, %q, %d failed jobs; want %s, %q, %d", name, s.Outcome, causes, s.FailedJobs, c.outcome, c.causes, c.failedJobs)
+		}
+	}
+}

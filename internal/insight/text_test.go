@@ -1,0 +1,76 @@
+package insight_test
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"github.com/sparklog/sparklog/internal/insight"
+)
+
+func TestHeadline(t *testing.T) {
+	for text, want := range map[string]string{
+		"a.SparkException: Task failed while writing rows\n\tat x\nCaused by: a.IOException: No space left\n\tat y\n\t... 3 more": "a.IOException: No space left",
+		"a.SparkException: Python worker crashed\n\tat x\nCaused by: a.EOFException\n\tat y":                                      "a.EOFException, in a.SparkException: Python worker crashed",
+		"a.PythonException: Traceback (most recent call last):\n  File \"a\"\nKeyError: 1\n\nDuring handling, another occurred:\n\n" +
+			"Traceback (most recent call last):\r\n  File \"b\"\r\n    x\r\nValueError: bad\r\n\n\tat x": "ValueError: bad",
+		"ExecutorLostFailure (executor 7 exited caused by one of the running tasks) Reason: Container preempted\n by YARN": "Executor 7 was lost (preempted): Container preempted by YARN",
+		"FetchFailed(null, shuffleId=0, message=\na.MetadataFetchFailedException: Missing output\n\tat x\n)":               "Shuffle fetch failed: a.MetadataFetchFailedException: Missing output",
+		"\n\npanic: index out of range\n\ngoroutine 7":                                                                     "panic: index out of range",
+		strings.Repeat("é", 400): strings.Repeat("é", 300) + "…",
+	} {
+		if got := insight.Headline(text); got != want {
+			t.Errorf("Headline(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestHeadlineIsOneShortLine(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{
+		"\n", "\t", " ", "é", ": ", "): ", "Caused by: ", "Traceback (most recent call last):", "FetchFailed(", "message=\n",
+		"most recent failure: ", "Lost task ", "ExecutorLostFailure (executor ", " Reason: ", strings.Repeat("x", 200),
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		line := insight.Headline(strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), ""))
+		if strings.Contains(line, "\n") || !utf8.ValidString(line) || utf8.RuneCountInString(line) > 301 {
+			t.Fatalf("%q", line)
+		}
+	})
+}
+
+func TestLossOf(t *testing.T) {
+	for reason, want := range map[string]insight.Loss{
+		"Executor killed by driver.":                                                      insight.Released,
+		"Container container_1 exited from explicit termination request.":                 insight.Released,
+		"Container killed by YARN for exceeding physical memory limits. 5.5 GB of 5.5 GB": insight.OutOfMemory,
+		"exited with exit code 137(SIGKILL, possible container OOM). Reason: OOMKilled":   insight.OutOfMemory,
+		"Command exited with code 52":                                                     insight.OutOfMemory,
+		"Container container_1 on host: a was preempted.":                                 insight.Preempted,
+		"Executor decommission: spot instance preemption":                                 insight.Preempted,
+		"Command exited with code 137":                                                    insight.Killed,
+		"Executor heartbeat timed out after 130000 ms":                                    insight.Crashed,
+	} {
+		if got := insight.LossOf(reason); got != want {
+			t.Errorf("LossOf(%q) = %s, want %s", reason, got, want)
+		}
+	}
+}
+
+func TestRecurring(t *testing.T) {
+	for name, want := range map[string]string{
+		"TaxiData_2025_06_27_00_24_44":             "TaxiData_*",
+		"load 2026-03-01T04:00:00Z eu":             "load * eu",
+		"load 01/03/2026":                          "load *",
+		"job-0b5c1a9e-77aa-4c1e-9d3f-5e2b8c7d6a10": "job-*",
+		"tpcds q1":          "tpcds q1",
+		"tpcds q1-20260301": "tpcds q1-*",
+		"shard-12-20260301": "shard-12-*",
+		"s3-to-h2 5e2b8c7d6a105e2b8c7d6a105e2b8c7d": "s3-to-h2 *",
+	} {
+		if got := insight.Recurring(name); got != want {
+			t.Errorf("Recurring(%q) = %q, want %q", name, got, want)
+		}
+	}
+}
