@@ -98,6 +98,9 @@ func newRoot(s *session) *cobra.Command {
 		newCat(s),
 		newVerify(s),
 		newConvert(s),
+		newReport(s),
+		newDiff(s),
+		newExport(s),
 	)
 	return root
 }

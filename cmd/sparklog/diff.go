@@ -1,0 +1,95 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sparklog/sparklog/internal/compare"
+	"github.com/sparklog/sparklog/internal/units"
+)
+
+func newDiff(s *session) *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "diff BEFORE AFTER",
+		Short:   "Say what changed between two runs, and which stages explain the difference in time",
+		Example: "  sparklog diff /tmp/spark-events/app-1.zstd /tmp/spark-events/app-2.zstd",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, args []string) error {
+			var runs [2]*compare.Run
+			for i, location := range args {
+				opened, err := s.replayLog(command.Context(), command.ErrOrStderr(), location)
+				if err != nil {
+					return err
+				}
+				runs[i] = compare.RunOf(opened)
+			}
+			comparison := compare.Diff(runs[0], runs[1])
+			if asJSON {
+				return printJSON(command.OutOrStdout(), comparison)
+			}
+			return describeComparison(comparison).print(command.OutOrStdout())
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func describeComparison(c *compare.Comparison) (d document) {
+	for i, run := range []*compare.Run{c.Before, c.After} {
+		d.add("%s %s (%s): %s", []string{"Before:", "After: "}[i], run.Name, strings.TrimSuffix(run.ID+"/"+run.AttemptID, "/"), describeOutcome(run.Summary))
+		if run.Summary.Cause != "" {
+			d.add("        %s", run.Summary.Cause)
+		}
+	}
+	section := func(title string, rows int) {
+		if rows == 0 {
+			title += ": no change"
+		}
+		d.heading(title)
+	}
+	section("Settings", len(c.Settings))
+	for _, s := range c.Settings {
+		when := ""
+		if s.Query != "" {
+			when = " (at run time, for " + s.Query + ")"
+		}
+		d.add("  %s: %s → %s%s", s.Key, s.Values()[0], s.Values()[1], when)
+	}
+	section("Plans", len(c.Plans))
+	for _, p := range c.Plans {
+		d.add("  %s, %s → %s", p.Name, units.Millis(p.Before.Time), units.Millis(p.After.Time))
+		for _, difference := range p.Differences {
+			d.add("    %s", difference)
+		}
+	}
+	section("Input", len(c.Inputs))
+	for _, in := range c.Inputs {
+		d.add("  %s: %s → %s, %s → %s records", in.Name, units.Bytes(in.Before.InputBytes), units.Bytes(in.After.InputBytes),
+			units.Count(in.Before.InputRecords), units.Count(in.After.InputRecords))
+	}
+
+	change := func(what string, c compare.Change) {
+		d.add("  %9s  %s%s, %s → %s", compare.Signed(c.Slower()), what, c.Name, units.Millis(c.Before.Time), units.Millis(c.After.Time))
+		for _, detail := range []string{c.Operations, c.Details()} {
+			if detail != "" {
+				d.add("  %9s    %s", "", detail)
+			}
+		}
+	}
+	d.heading("Time: " + compare.Signed(c.Slower()))
+	for _, stage := range c.Stages {
+		change("stage of ", stage)
+	}
+	d.add("  %9s  other stages", compare.Signed(c.OtherStages))
+	d.add("  %9s  start-up", compare.Signed(c.After.StartUp-c.Before.StartUp))
+	d.add("  %9s  driver only", compare.Signed(c.After.DriverOnly-c.Before.DriverOnly))
+	if len(c.Queries) > 0 {
+		d.heading("The same time, by query")
+	}
+	for _, query := range c.Queries {
+		change("", query)
+	}
+	return d
+}

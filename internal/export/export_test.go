@@ -1,0 +1,141 @@
+package export_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/export"
+	it "github.com/sparklog/sparklog/internal/insight/insighttest"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// run exports a source, and returns how many logs it wrote.
+func run(t *testing.T, from, to string) (written int, failures error) {
+	source := must(eventlog.OpenSource(t.Context(), from, nil))
+	defer source.Close()
+	logs, _, err := source.List(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	exporter := must(export.Open(t.Context(), to, logs, conf.Empty()))
+	defer exporter.Close()
+	for _, log := range logs {
+		result, _, err := exporter.Add(t.Context(), log)
+		if failures = errors.Join(failures, err); err == nil && result == export.Written {
+			written++
+		}
+	}
+	return written, failures
+}
+
+func read[Row any](dir, table string) (rows []Row) {
+	for _, file := range must(filepath.Glob(filepath.Join(dir, table, "date=*", "*"))) {
+		rows = append(rows, must(parquet.ReadFile[Row](file))...)
+	}
+	return rows
+}
+
+type application struct {
+	ID       string            `parquet:"app_id"`
+	Outcome  string            `parquet:"outcome"`
+	Tasks    int64             `parquet:"tasks"`
+	Findings []string          `parquet:"findings,list"`
+	Settings map[string]string `parquet:"settings"`
+}
+
+type work struct {
+	ID          string `parquet:"app_id"`
+	StageID     int64  `parquet:"stage_id"`
+	RunTime     int64  `parquet:"run_time_ms"`
+	ShuffleRead int64  `parquet:"shuffle_read_bytes"`
+}
+
+func TestTasksAddUpToTheirStagesAndApplications(t *testing.T) {
+	dir := t.TempDir()
+	if written, err := run(t, it.Sample(""), dir); written != 12 || err != nil {
+		t.Fatal(written, err)
+	}
+	sum := func(rows []work) map[work][2]int64 {
+		sums := map[work][2]int64{}
+		for _, row := range rows {
+			if key := (work{ID: row.ID, StageID: row.StageID}); row != key {
+				sums[key] = [2]int64{sums[key][0] + row.RunTime, sums[key][1] + row.ShuffleRead}
+			}
+		}
+		return sums
+	}
+	tasks, total := read[work](dir, "tasks"), 0
+	if diff := cmp.Diff(sum(read[work](dir, "stages")), sum(tasks)); diff != "" {
+		t.Error(diff)
+	}
+	for _, app := range read[application](dir, "applications") {
+		total += int(app.Tasks)
+	}
+	if len(tasks) != 987 || total != len(tasks) {
+		t.Errorf("%d task rows, and applications count %d", len(tasks), total)
+	}
+}
+
+func TestOnlyChangedLogsAreWrittenAgain(t *testing.T) {
+	logs, dir := t.TempDir(), t.TempDir()
+	whole := must(os.ReadFile(it.Edit(t, it.Fault("skew"), `"spark.ui.enabled":"false"`, `"my.password":"hunter2"`)))
+	write := func(name string, text []byte) {
+		if err := os.WriteFile(filepath.Join(logs, name), text, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expect := func(wantWritten int, outcome string, wantErr error) application {
+		t.Helper()
+		written, err := run(t, logs, dir)
+		rows, markers := read[application](dir, "applications"), must(os.ReadDir(filepath.Join(dir, "_exported")))
+		if written != wantWritten || !errors.Is(err, wantErr) || len(rows) != 1 || rows[0].Outcome != outcome || len(markers) != 1 {
+			t.Fatalf("wrote %d, %v: %+v, %d markers", written, err, rows, len(markers))
+		}
+		return rows[0]
+	}
+
+	write("app.inprogress", whole[:strings.Index(string(whole), `{"Event":"SparkListenerStageCompleted"`)])
+	expect(1, "unfinished", nil)
+	expect(0, "unfinished", nil)
+	write("app", whole)
+	if err := os.Remove(filepath.Join(logs, "app.inprogress")); err != nil {
+		t.Fatal(err)
+	}
+	row := expect(1, "succeeded", nil)
+	if row.Settings["my.password"] != conf.Redacted || strings.Join(row.Findings, ",") != "skew" || len(read[work](dir, "tasks")) != 18 {
+		t.Errorf("%+v", row)
+	}
+	write("a-copy", whole)
+	expect(0, "succeeded", export.ErrDuplicate)
+}
+
+func TestALogThatFailedIsTriedAgain(t *testing.T) {
+	dir := t.TempDir()
+	obstacle := filepath.Join(dir, "tasks")
+	if err := os.WriteFile(obstacle, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := run(t, it.Fault("skew"), dir); !errors.Is(err, export.ErrWrite) || read[application](dir, "applications") != nil {
+		t.Fatalf("%v, or the application is listed without its tasks", err)
+	}
+	if err := os.Remove(obstacle); err != nil {
+		t.Fatal(err)
+	}
+	if written, err := run(t, it.Fault("skew"), dir); written != 1 || err != nil {
+		t.Fatal(written, err)
+	}
+}
