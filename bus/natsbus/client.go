@@ -232,11 +232,12 @@ func (c *Client) ensureStream(ctx context.Context) (jetstream.Stream, error) {
 	createCtx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	_, err = c.js.CreateStream(createCtx, config)
+	// A refusal may mean that another publisher was first, and has reserved the space.
+	if stream, openErr := c.openStream(ctx); !errors.Is(openErr, ErrNoStream) {
+		return stream, openErr
+	}
 	if err == nil || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		if stream, err = c.openStream(ctx); errors.Is(err, ErrNoStream) {
-			err = errors.New("the new stream is not ready")
-		}
-		return stream, err
+		return nil, errors.New("the new stream is not ready")
 	}
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code != 503 {
 		err = fmt.Errorf("%w with %s=%d and %s=%d: %w", errCannotCreate, conf.NATSReplicas.Key(), config.Replicas, conf.NATSMaxBytes.Key(), config.MaxBytes, err)

@@ -239,3 +239,18 @@ func TestTheStreamIsCreatedWithItsLimitsAndNeverAltered(t *testing.T) {
 		t.Errorf("in a stream of its own: %s", got)
 	}
 }
+
+func TestPublishersMayRaceToCreateAStreamThatFitsOnlyOnce(t *testing.T) {
+	t.Parallel()
+	client := connect(t, natstest.Start(t).URL, "spark.eventLog.nats.maxBytes=600g")
+	var racers sync.WaitGroup
+	for i := range 8 {
+		path := writeLog(t, sampleLines(fmt.Sprint("app", i), 3))
+		racers.Go(func() {
+			if _, err := tryPublish(t.Context(), client, path, false); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	racers.Wait()
+}

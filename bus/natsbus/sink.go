@@ -176,6 +176,11 @@ func (s *Sink) dial() error {
 	return err
 }
 
+// Location names the stream and its servers, without credentials.
+func (s *Sink) Location() string {
+	return "stream " + s.client.stream + " at " + s.client.dialer.Address()
+}
+
 // Flush does nothing: every line is sent as soon as it can be.
 func (s *Sink) Flush() error { return nil }
 
