@@ -8,10 +8,12 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/sparklog/sparklog/bus"
+	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
@@ -79,14 +81,13 @@ func (sc *SparkContext) addStatusListener() (string, error) {
 
 func (sc *SparkContext) startLoggerAndCleaner() (string, error) {
 	logging, cleaning := "no event log", "no cleaner"
-	if get(sc, conf.EventLogEnabled) {
-		listener, err := eventlog.NewEventLoggingListener(context.Background(), sc.conf,
-			eventlog.ListenerConfig{AppID: sc.appID, AttemptID: sc.attemptID, Logger: sc.logger})
+	if get(sc, conf.EventLogEnabled) || get(sc, conf.NATSURL) != "" {
+		places, err := sc.startLogger()
 		if err != nil {
 			return "", err
 		}
-		sc.eventLog, logging = listener, "logging to "+listener.Location()
-		if _, err := sc.bus.Add(bus.EventLogQueue, listener); err != nil {
+		logging = "logging to " + places
+		if _, err := sc.bus.Add(bus.EventLogQueue, sc.eventLog); err != nil {
 			return "", errors.Join(err, sc.stopLoggerAndCleaner())
 		}
 	}
@@ -96,6 +97,30 @@ func (sc *SparkContext) startLoggerAndCleaner() (string, error) {
 		return "", isFalse(conf.EventLogEnabled) + ", and " + isFalse(conf.CleanerEnabled)
 	}
 	return logging + "; " + cleaning, nil
+}
+
+// startLogger returns where the lines go: to a file, to NATS or to both.
+func (sc *SparkContext) startLogger() (_ string, err error) {
+	ctx := context.Background()
+	config := eventlog.ListenerConfig{AppID: sc.appID, AttemptID: sc.attemptID, Logger: sc.logger}
+	var places []string
+	if get(sc, conf.NATSURL) != "" {
+		sink, err := natsbus.NewSink(sc.conf, natsbus.LogID{App: sc.appID, Attempt: sc.attemptID}, sc.logger)
+		if err != nil {
+			return "", err
+		}
+		config.Sinks, places = []eventlog.Sink{sink}, []string{sink.Location()}
+	}
+	if sc.eventLog, err = eventlog.NewEventLoggingListener(ctx, sc.conf, config); err != nil {
+		for _, sink := range config.Sinks {
+			err = errors.Join(err, sink.Close(ctx, false))
+		}
+		return "", err
+	}
+	if file := sc.eventLog.Location(); file != "" {
+		places = slices.Insert(places, 0, file)
+	}
+	return strings.Join(places, " and "), nil
 }
 
 func (sc *SparkContext) stopLoggerAndCleaner() error {
