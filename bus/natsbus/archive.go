@@ -202,7 +202,7 @@ func (a *archive) startWriting(ctx context.Context, c *logCopy) (err error) {
 		}
 		return nil
 	})
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return errors.Join(fmt.Errorf("%s could not be read again from its start", c.log), err)

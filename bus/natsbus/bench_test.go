@@ -105,8 +105,9 @@ func BenchmarkLatency(b *testing.B) {
 				delays = append(delays, (<-arrivals).Sub(at))
 			}
 		}
-		stop()
-		<-done
+		if stop(); !errors.Is(<-done, context.Canceled) {
+			b.Error("the listener failed")
+		}
 		succeed(b, app.stop())
 		slices.Sort(delays)
 		b.ReportMetric(delays[len(delays)/2].Seconds()*1000, "p50-ms")

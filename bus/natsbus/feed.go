@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"time"
 
@@ -20,7 +19,10 @@ const (
 	idleTimeout = time.Minute // after which the server forgets a temporary consumer
 )
 
-var errStreamReplaced = errors.New("the stream was replaced while it was read")
+var (
+	errEnd            = errors.New("the end of the feed") // not io.EOF, which a handler or a context may give
+	errStreamReplaced = errors.New("the stream was replaced while it was read")
+)
 
 // A feed gives the messages under some subjects in the stream's order, without a
 // hole, through outages and changes of leader. Unlike the library's ordered
@@ -34,7 +36,7 @@ type feed struct {
 	patience    time.Duration
 
 	last     uint64 // the stream sequence up to which all was given
-	until    uint64 // where next returns io.EOF
+	until    uint64 // where next returns errEnd
 	caughtUp bool   // the stream had no more when last heard from
 
 	consumer  jetstream.Consumer
@@ -86,7 +88,7 @@ func (f *feed) each(ctx context.Context, handle func(*message) error) error {
 		if err == nil && m != nil {
 			err = handle(m)
 		}
-		if err == io.EOF {
+		if errors.Is(err, errEnd) {
 			return nil
 		}
 		if err != nil {
@@ -102,7 +104,7 @@ func (f *feed) next(ctx context.Context) (*message, error) {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case f.last >= f.until:
-		return nil, io.EOF
+		return nil, errEnd
 	case f.detour != nil:
 		return f.nextOnDetour(ctx)
 	case f.messages == nil:
@@ -146,7 +148,7 @@ func (f *feed) accept(msg jetstream.Msg, meta *jetstream.MsgMetadata) *message {
 func (f *feed) nextOnDetour(ctx context.Context) (*message, error) {
 	m, err := f.detour.next(ctx)
 	f.last = max(f.last, f.detour.last)
-	if err == io.EOF {
+	if errors.Is(err, errEnd) {
 		f.detour.close()
 		f.detour, err = nil, nil
 	}

@@ -111,10 +111,10 @@ func (r *relay) addProblem(problem eventlog.Problem) error {
 
 // dispatch starts to send the open batch, once the one before is stored.
 func (r *relay) dispatch(ctx context.Context) error {
-	if err := r.wait(); err != nil || r.open == nil {
+	if err := <-r.sending; err != nil || r.open == nil {
+		r.sending <- err
 		return err
 	}
-	<-r.sending
 	b := r.open
 	r.open = nil
 	go func() { r.sending <- r.publisher.send(ctx, b) }()

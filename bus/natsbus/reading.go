@@ -3,7 +3,6 @@ package natsbus
 import (
 	"context"
 	"errors"
-	"io"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -48,7 +47,7 @@ func (r *reading) run(ctx context.Context) error {
 	for err == nil {
 		err = r.step(ctx)
 	}
-	if r.follow || r.feed.last < r.feed.until || !errors.Is(err, errEnd) {
+	if !errors.Is(err, errEnd) {
 		return err
 	}
 	// A durable leaves a young hole for its next run, by when it may be filled.
@@ -58,15 +57,9 @@ func (r *reading) run(ctx context.Context) error {
 	return r.settle(ctx)
 }
 
-// errEnd is the feed's end, as against an io.EOF from a handler.
-var errEnd = errors.New("the end of the stream")
-
 // step handles one message or one tick.
 func (r *reading) step(ctx context.Context) error {
 	m, err := r.feed.next(ctx)
-	if err == io.EOF {
-		return errEnd
-	}
 	if err != nil {
 		return err
 	}

@@ -235,7 +235,7 @@ func (r *fileReader) advance() error {
 func (r *fileReader) fetch(seq uint64) (data []byte, found bool, err error) {
 	for r.feed.last < seq {
 		m, err := r.feed.next(r.ctx)
-		if err == io.EOF {
+		if errors.Is(err, errEnd) {
 			break
 		}
 		if err != nil {
