@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
@@ -31,6 +32,11 @@ func newDemo(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			stopNATS, err := s.startDemoNATS(command.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			defer stopNATS()
 			if err := s.runDemo(command.Context(), command.OutOrStdout(), command.ErrOrStderr(), dir); err != nil || noServe {
 				return err
 			}
@@ -54,10 +60,20 @@ func (s *session) runDemo(ctx context.Context, results, messages io.Writer, dir 
 	if err != nil {
 		return err
 	}
+	watching, stopWatching := context.WithCancel(ctx)
+	var consumer errgroup.Group
+	consumer.Go(func() error { return s.watchJobs(watching, c, sc.ApplicationID()) })
+	defer func() {
+		stopWatching()
+		_ = consumer.Wait() // only a run that has already failed has not seen its result
+	}()
 	if err := demo.Run(ctx, sc, demo.Orders, results); err != nil {
 		return errors.Join(err, sc.StopWithExitCode(exitFault))
 	}
 	if err := sc.Stop(); err != nil {
+		return err
+	}
+	if err := consumer.Wait(); err != nil {
 		return err
 	}
 	fmt.Fprintln(messages, "Wrote", sc.EventLogLocation())

@@ -97,3 +97,12 @@ func TestNATSFollowersPickUpANewLogAndEndCleanly(t *testing.T) {
 		t.Error("a follower failed")
 	}
 }
+
+func TestDemoShowsANATSConsumerAtWork(t *testing.T) {
+	dir := t.TempDir()
+	_, said := runForExit(t, exitOK, "demo", "--dir", dir, "--no-serve", "--conf", "spark.ui.enabled=false")
+	ends, _ := runForExit(t, exitOK, "cat", dir, "--event", "JobEnd")
+	if jobs := strings.Count(ends, "\n"); jobs == 0 || strings.Count(said, "a NATS consumer saw a job end") != jobs {
+		t.Errorf("for %d jobs:\n%s", jobs, said)
+	}
+}
