@@ -1,6 +1,13 @@
 package conf
 
+import "net"
+
 var port = integer.where("from 0 to 65535", func(n int) bool { return n >= 0 && n <= 65535 })
+
+var hostAlone = text.where("without a port", func(s string) bool {
+	_, _, err := net.SplitHostPort(s)
+	return err != nil
+})
 
 // Settings of a Go application's driver.
 var (
@@ -21,10 +28,10 @@ var (
 	ShutdownTimeout = declare("spark.shutdown.timeout", positive(duration("ms")), "30s",
 		"How long a signal is held back while the context stops.")
 
-	DriverHost = declare("spark.driver.host", text, "",
+	DriverHost = declare("spark.driver.host", hostAlone, "",
 		"The driver's host, as events name it. If unset, the machine's name.")
 	DriverPort = declare("spark.driver.port", port, "0",
-		"The driver's port, as events name it. Nothing listens there.")
+		"The driver's port, as the environment shows it. Nothing listens there.")
 	DriverAllowMultiple = declare("spark.driver.allowMultipleContexts", boolean, "false",
 		"Whether this context may start while another is active in the process.")
 	DriverLogLocalDir = declare("spark.driver.log.localDir", text, "",

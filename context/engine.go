@@ -128,7 +128,7 @@ func (sc *SparkContext) takeAttemptID() (string, error) {
 func (sc *SparkContext) initializeBlockManager() (string, error) {
 	memory := sc.executor.Memory.Storage
 	sc.executor.Blocks.SetLimit(memory)
-	sc.bus.Post(scheduler.BlockManagerAdded(events.BlockManagerID{ExecutorID: events.DriverID, Host: sc.host, Port: get(sc, conf.DriverPort)}, memory))
+	sc.bus.Post(scheduler.BlockManagerAdded(scheduler.BlockManagerID(events.DriverID, sc.host), memory))
 	return units.Bytes(memory) + " of memory for cached blocks, then disk", nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -46,9 +47,19 @@ type slots struct {
 	total, busy int
 }
 
-func (e *slots) blockManager() events.BlockManagerID {
-	return events.BlockManagerID{ExecutorID: e.ID, Host: e.Host}
+// nominalPort stands in every block manager's address. Blocks move through the store, so
+// nothing listens there, but Spark refuses a whole log over a port that is not positive.
+const nominalPort = 7079
+
+// BlockManagerID returns the address of an executor's block manager. Spark wants an IPv6 host in brackets.
+func BlockManagerID(executorID, host string) events.BlockManagerID {
+	if address, err := netip.ParseAddr(host); err == nil && address.Is6() {
+		host = "[" + host + "]"
+	}
+	return events.BlockManagerID{ExecutorID: executorID, Host: host, Port: nominalPort}
 }
+
+func (e *slots) blockManager() events.BlockManagerID { return BlockManagerID(e.ID, e.Host) }
 
 // task is a running attempt.
 type task struct {

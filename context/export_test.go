@@ -1,0 +1,13 @@
+package context
+
+import (
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/scheduler"
+)
+
+// NewFailingAt is New with a step that fails with err.
+func NewFailingAt(c *conf.SparkConf, number int, err error) (*SparkContext, error) {
+	steps := startupSteps()
+	steps[number-1].do = func(*SparkContext) (string, error) { return "", err }
+	return start(c, scheduler.Caller("New", 0), steps, nil)
+}

@@ -1,0 +1,149 @@
+package context_test
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sparklog/sparklog/bus"
+	"github.com/sparklog/sparklog/bus/bustest"
+	"github.com/sparklog/sparklog/conf"
+	appctx "github.com/sparklog/sparklog/context"
+	. "github.com/sparklog/sparklog/context/internal/contexttest" //nolint:staticcheck // the tests' own helpers
+	"github.com/sparklog/sparklog/context/rdd"
+	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/historyserver"
+	"github.com/sparklog/sparklog/internal/demo"
+	"github.com/sparklog/sparklog/status"
+)
+
+func fetch(url string) (code int, body string) {
+	response := Must(http.Get(url)) //nolint:bodyclose // closed below; Must hides that
+	defer response.Body.Close()
+	return response.StatusCode, string(Must(io.ReadAll(response.Body)))
+}
+
+func TestTheLiveAPIEqualsTheReplayedOne(t *testing.T) {
+	logs := t.TempDir()
+	// No heartbeat comes in the test's time, so even the peaks must agree.
+	app := Start(t, "spark.master=local[2,2]", "spark.eventLog.enabled=true", "spark.eventLog.dir="+logs,
+		"spark.executor.heartbeatInterval=1h", "spark.network.timeout=2h")
+	if err := demo.Run(t.Context(), app, 16_000, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := rdd.RunJob(t.Context(), app, 1, func(*rdd.Task) (int, error) { panic("always") }); err == nil {
+		t.Fatal("the failing job succeeded")
+	}
+	bustest.Drain(t, app.Bus())
+	answers := func(server string) (all []any) {
+		for _, path := range []string{"/jobs", "/stages?details=true&withSummaries=true", "/stages/0/0/taskList?length=99"} {
+			var answer []any
+			if _, body := fetch(server + "/api/v1/applications/" + app.ApplicationID() + path); json.Unmarshal([]byte(body), &answer) != nil || len(answer) < 5 {
+				t.Fatalf("%s: %s", path, body)
+			}
+			all = append(all, answer)
+		}
+		return all
+	}
+	live := answers(app.UIURL())
+	if err := app.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	history := Must(historyserver.New(t.Context(), historyserver.Config{Sources: []string{logs}, Conf: conf.Empty()}))
+	defer history.Close()
+	server := httptest.NewServer(history)
+	defer server.Close()
+	Eventually(t, "the log is listed", func() bool {
+		_, list := fetch(server.URL + "/api/v1/applications")
+		return strings.Contains(list, app.ApplicationID())
+	})
+	if diff := cmp.Diff(live, answers(server.URL)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestARunningJobShowsInTheTrackerTheMetricsAndThePages(t *testing.T) {
+	app := Start(t, "spark.executor.heartbeatInterval=5ms", "spark.ui.proxyBase=/proxy/7")
+	ended := make(chan error)
+	go func() {
+		_, err := rdd.RunJob(rdd.WithJobGroup(t.Context(), "nightly", "Waits"), app, 3, func(t *rdd.Task) (int, error) {
+			<-t.Context().Done()
+			return 0, nil
+		})
+		ended <- err
+	}()
+	tracker := app.StatusTracker()
+	Eventually(t, "two tasks run", func() bool { s := tracker.ActiveStages(); return len(s) == 1 && s[0].ActiveTasks == 2 })
+	Eventually(t, "a heartbeat gives the heap", func() bool {
+		beats := Posted[*events.ExecutorMetricsUpdate](app)
+		return len(beats) > 0 && beats[0].Stages[0].Metrics.JVMHeapMemory > 0
+	})
+	for path, want := range map[string]string{
+		"/metrics/prometheus":           `sparklog_tasks_running{application_id="` + app.ApplicationID() + `",application_name="` + t.Name() + `"} 2`,
+		"/metrics/executors/prometheus": `metrics_executor_activeTasks{`,
+		"/jobs/":                        `href="/proxy/7/stages/`,
+	} {
+		if _, body := fetch(app.UIURL() + path); !strings.Contains(body, want) {
+			t.Errorf("%s lacks %s:\n%s", path, want, body)
+		}
+	}
+	var stops sync.WaitGroup
+	for range 3 {
+		stops.Go(func() { _ = app.Stop() }) // the cleanup checks the result
+	}
+	stops.Wait()
+	if err := <-ended; !errors.Is(err, appctx.ErrStopped) {
+		t.Error(err)
+	}
+	if jobs := tracker.JobsInGroup("nightly"); len(jobs) != 1 || jobs[0].Status != status.JobFailed || len(app.Ended(events.TaskKilled)) != 2 {
+		t.Errorf("jobs %v, killed tasks %v", jobs, app.Ended(events.TaskKilled))
+	}
+	if _, err := rdd.Parallelize(app, []int{1}, 1).Count(t.Context()); !errors.Is(err, appctx.ErrStopped) {
+		t.Error("after the stop:", err)
+	}
+}
+
+func TestAListenerOrATaskCanStopTheContext(t *testing.T) {
+	for _, from := range []string{"listener", "task"} {
+		t.Run(from, func(t *testing.T) {
+			app := Start(t)
+			Must(bus.Subscribe(app.Bus(), bus.SharedQueue, func(*events.JobEnd) { _ = app.StopWithExitCode(7) }))
+			_, _ = rdd.RunJob(t.Context(), app, 1, func(*rdd.Task) (int, error) {
+				if from == "task" {
+					return 0, app.StopWithExitCode(7)
+				}
+				return 0, nil
+			})
+			<-app.Done()
+			if code := Posted[*events.ApplicationEnd](app)[0].ExitCode.Value; code != 7 {
+				t.Error(code)
+			}
+		})
+	}
+}
+
+func TestExecutorsComeWhileTasksWaitAndGoWhenIdle(t *testing.T) {
+	app := Start(t, "spark.master=local", "spark.dynamicAllocation.enabled=true", "spark.dynamicAllocation.testing=true",
+		"spark.dynamicAllocation.minExecutors=1", "spark.dynamicAllocation.maxExecutors=3",
+		"spark.dynamicAllocation.schedulerBacklogTimeout=1ms", "spark.dynamicAllocation.executorIdleTimeout=50ms")
+	var together sync.WaitGroup
+	together.Add(3)
+	Must(rdd.RunJob(t.Context(), app, 9, func(t *rdd.Task) (int, error) {
+		if t.Partition() < 3 { // these end only once they all run
+			together.Done()
+			together.Wait()
+		}
+		return 0, nil
+	}))
+	Eventually(t, "two are released", func() bool { return len(Posted[*events.ExecutorRemoved](app)) == 2 })
+	if added := len(Posted[*events.ExecutorAdded](app)); added != 3 {
+		t.Errorf("%d executors were added", added)
+	}
+}

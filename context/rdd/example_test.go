@@ -1,0 +1,32 @@
+package rdd_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/sparklog/sparklog/conf"
+	appctx "github.com/sparklog/sparklog/context"
+	"github.com/sparklog/sparklog/context/rdd"
+)
+
+var evenSquares = rdd.Define("even squares", func(s rdd.Scope, numbers []int) (*rdd.RDD[int], error) {
+	squares := rdd.Map(rdd.Parallelize(s, numbers, 2), func(n int) int { return n * n })
+	return squares.Filter(func(n int) bool { return n%2 == 0 }), nil
+})
+
+func ExampleDefine() {
+	sc, err := appctx.New(conf.Empty().SetMaster("local[2]").SetAppName("squares").Set("spark.ui.enabled", "false"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	squares, err := evenSquares.Build(sc, []int{1, 2, 3, 4})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(squares.Collect(context.Background()))
+	if err := sc.Stop(); err != nil {
+		log.Fatal(err)
+	}
+	// Output: [4 16] <nil>
+}
