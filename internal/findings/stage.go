@@ -41,12 +41,8 @@ func (s *stage) tasks() []status.TaskRef {
 	return s.succeeded
 }
 
-// median is the lower one, so that one slow task of two does not set it.
 func (s *stage) median(tasks []status.TaskRef, metric status.Metric) int64 {
-	if len(tasks) == 0 {
-		return 0
-	}
-	return s.app.SortedMetric(nil, tasks, metric)[(len(tasks)-1)/2]
+	return status.Quantile(s.app.SortedMetric(nil, tasks, metric), 0.5)
 }
 
 // bytesRead returns what a task read from storage and from shuffles.

@@ -43,7 +43,13 @@ func QueryOf(app *status.App, stage *status.Stage) *status.Execution {
 // A call site loses its directory, which is a new one in each run on a cluster.
 func Label(text string) string {
 	const maxLabel = 80
-	words := strings.Fields(shortenTo(50*maxLabel, text))
+	text, _, _ = strings.Cut(shortenTo(50*maxLabel, text), ":<br/>") // Spark's list of the paths that a job lists
+	var words []string
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(line, "id = ") && !strings.HasPrefix(line, "runId = ") { // of a streaming batch
+			words = append(words, strings.Fields(line)...)
+		}
+	}
 	if len(words) == 3 && words[1] == "at" {
 		words[2] = path.Base(words[2])
 	}

@@ -124,7 +124,7 @@ func applicationsPage(v *view) error {
 	}
 
 	if n := len(v.provider.Skipped(v.ctx)); n > 0 {
-		v.page.Nav[1].Count = n
+		v.page.Nav[2].Count = n
 	}
 	options := tableOptions{sort: "-started", empty: "No application matches."}
 	if finished+others == 0 {

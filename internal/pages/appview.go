@@ -22,7 +22,10 @@ type appView struct {
 	summary insight.Summary
 	life    chart.Window // from its start to its end, or to the last that is known of it
 	base    string       // the address of its overview
-	skews   map[*status.Stage]skew
+
+	afterReading func() error // goes on with the page once the store, and so app, is no longer held
+
+	skews map[*status.Stage]skew
 }
 
 // appHeader stands above each page of an application.
@@ -46,13 +49,14 @@ func (v *view) showApp(application *apps.Application, opened *apps.Opened, path 
 		a.addBanners(path)
 		err = appPages[path](a)
 	})
+	if a.app = nil; err == nil && a.afterReading != nil {
+		return a.afterReading()
+	}
 	return err
 }
 
 func (v *appView) summarize() {
-	if v.summary = insight.Summarize(v.app); !v.opened.Live {
-		v.summary = v.summary.At(v.now)
-	}
+	v.summary = v.opened.AtPresent(insight.Summarize(v.app))
 	v.life.From, v.life.To = insight.Span(v.app)
 	if v.opened.Live && v.running() {
 		v.life.To = max(v.life.To, v.now.UnixMilli())
@@ -111,6 +115,7 @@ func (v *appView) addHeader(application *apps.Application, path string) {
 		always      bool
 	}{
 		{"Overview", "", 0, true},
+		{"Findings", "findings/", 0, true},
 		{"Jobs", "jobs/", len(v.app.Jobs), true},
 		{"Stages", "stages/", len(v.app.Stages), true},
 		{"SQL", "SQL/", len(v.app.Executions), false},
@@ -118,6 +123,7 @@ func (v *appView) addHeader(application *apps.Application, path string) {
 		{"Executors", "executors/", len(v.app.Executors), true},
 		{"Storage", "storage/", len(v.app.RDDs), true},
 		{"Environment", "environment/", 0, true},
+		{"Compare with the previous run", "compare/", 0, !v.Live},
 	} {
 		here := strings.TrimSuffix(tab.path, "/") == current
 		if here {

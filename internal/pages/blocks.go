@@ -29,7 +29,8 @@ type cell struct {
 	Class, Hint string
 	Time        *moment
 	Links       []link
-	Sub         string        // a second, quieter line
+	Sub         string // a second, quieter line
+	Sparks      []spark
 	Bar         chart.Percent // drawn under the text
 }
 

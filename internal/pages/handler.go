@@ -38,12 +38,15 @@ type handler struct {
 // sitePages holds the pages that are about no one application, by path.
 var sitePages = map[string]func(*view) error{
 	"":        applicationsPage,
+	"fleet":   fleetPage,
 	"skipped": skippedPage,
 }
 
 // appPages holds the pages of an application, by their path below it. Spark's are among them.
 var appPages = map[string]func(*appView) error{
 	"":                          overviewPage,
+	"findings":                  findingsPage,
+	"compare":                   comparePage,
 	"jobs":                      jobsPage,
 	"jobs/job":                  jobPage,
 	"stages":                    stagesPage,
@@ -139,16 +142,25 @@ func (h *handler) routeHistory(v *view, path string) error {
 const patience = 700 * time.Millisecond
 
 func (h *handler) show(v *view, app *apps.Application, attempt *apps.Attempt, path string) error {
-	ctx, cancel := context.WithTimeout(v.ctx, patience)
-	defer cancel()
-	opened, err := h.provider.Open(ctx, attempt)
-	if err != nil && ctx.Err() != nil {
-		v.wait("Reading the log of "+clip(cmp.Or(attempt.Name, app.ID), maxLine), &progress{h.provider.Progress(attempt), attempt.LogSize})
-		return nil
-	} else if err != nil {
+	opened, err := v.openOrWait(attempt)
+	if opened == nil {
 		return err
 	}
 	return v.showApp(app, opened, path)
+}
+
+// openOrWait returns neither an attempt nor an error if it has made the page one that shows progress.
+func (v *view) openOrWait(attempt *apps.Attempt) (*apps.Opened, error) {
+	ctx, cancel := context.WithTimeout(v.ctx, patience)
+	defer cancel()
+	opened, err := v.provider.Open(ctx, attempt)
+	if err != nil && ctx.Err() != nil {
+		v.wait("Reading the log of "+clip(cmp.Or(attempt.Name, attempt.ID), maxLine), &progress{v.provider.Progress(attempt), attempt.LogSize})
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return opened, nil
 }
 
 // notFoundError is a sentence for the reader.

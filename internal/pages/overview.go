@@ -14,6 +14,7 @@ import (
 func overviewPage(v *appView) error {
 	v.addOutcome()
 	v.section("", v.totals())
+	v.addFindings()
 	v.section("Timeline", v.appTimeline(), v.coresPlot())
 	v.addLongestStages()
 	v.addStartupSteps()
