@@ -106,3 +106,18 @@ func BenchmarkRedactor(b *testing.B) {
 		})
 	}
 }
+
+func TestNATSCredentialsAreSecretsUnderAnyPattern(t *testing.T) {
+	r, err := conf.RedactionRegex.Get(conf.Empty().Set("spark.redaction.regex", "nothing"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]bool{
+		"nats://u:p@host": true, "nats://a:1,TLS://t@b": true, "--conf spark.nats.password=p": true, "spark.nats.token": true,
+		"nats://host:4222": false, "nats://host for me@example.com": false, "abfss://logs@account": false,
+	} {
+		if r.Match([]byte(text)) != want {
+			t.Errorf("%q: want %t", text, want)
+		}
+	}
+}

@@ -135,7 +135,7 @@ func redactedLines(t testing.TB, log *eventlog.Log) (lines []string) {
 		if _, problem := errors.AsType[eventlog.Problem](err); problem {
 			continue
 		}
-		if err == io.EOF || errors.Is(err, eventlog.ErrNoMoreYet) {
+		if errors.Is(err, io.EOF) || errors.Is(err, eventlog.ErrNoMoreYet) {
 			return lines
 		}
 		if succeed(t, err); line.Number > 0 {

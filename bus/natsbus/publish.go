@@ -190,7 +190,7 @@ func eachLine(ctx context.Context, log *eventlog.Log, follow bool, on lineHandle
 				return context.Cause(ctx)
 			}
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {

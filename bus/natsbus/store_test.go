@@ -67,7 +67,7 @@ func TestAStreamIsADirectoryOfGrowingLogs(t *testing.T) {
 		read := func() error {
 			for {
 				line, err := r.Next()
-				if err == io.EOF {
+				if errors.Is(err, io.EOF) {
 					return nil
 				} else if err != nil {
 					return err
