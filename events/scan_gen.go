@@ -351,7 +351,7 @@ func (d *Decoder) scanApplicationStart(s string, v *ApplicationStart) string {
 			s, sep, found = s[8:], ',', found|1<<3
 			v.User, s = d.scanString(s, 4)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"App Attempt ID":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"App Attempt ID"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<4
 			v.AttemptID, s = d.scanString(s, 5)
 		}
@@ -362,7 +362,7 @@ func (d *Decoder) scanApplicationStart(s string, v *ApplicationStart) string {
 				return s
 			})
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"Driver Attributes":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"Driver Attribut` && s[17:21] == `es":` {
 			s, sep, found = s[21:], ',', found|1<<6
 			v.DriverAttributes, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
 				*v, s = d.scanString(s, 7)
@@ -426,42 +426,42 @@ func (d *Decoder) scanEnvironmentUpdate(s string, v *EnvironmentUpdate) string {
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"JVM Information":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"JVM Information` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<0
 			v.JVMInformation, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
 				*v, s = d.scanString(s, 8)
 				return s
 			})
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Spark Properties":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Spark Propertie` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<1
 			v.SparkProperties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
 				*v, s = d.scanString(s, 9)
 				return s
 			})
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"Hadoop Properties":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"Hadoop Properti` && s[17:21] == `es":` {
 			s, sep, found = s[21:], ',', found|1<<2
 			v.HadoopProperties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
 				*v, s = d.scanString(s, 10)
 				return s
 			})
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"System Properties":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"System Properti` && s[17:21] == `es":` {
 			s, sep, found = s[21:], ',', found|1<<3
 			v.SystemProperties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
 				*v, s = d.scanString(s, 11)
 				return s
 			})
 		}
-		if len(s) > 22 && s[0] == sep && s[1:22] == `"Metrics Properties":` {
+		if len(s) > 22 && s[0] == sep && s[1:17] == `"Metrics Propert` && s[17:22] == `ies":` {
 			s, sep, found = s[22:], ',', found|1<<4
 			v.MetricsProperties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
 				*v, s = d.scanString(s, 12)
 				return s
 			})
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"Classpath Entries":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"Classpath Entri` && s[17:21] == `es":` {
 			s, sep, found = s[21:], ',', found|1<<5
 			v.ClasspathEntries, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
 				*v, s = d.scanString(s, 13)
@@ -490,15 +490,15 @@ func (d *Decoder) scanResourceProfileAdded(s string, v *ResourceProfileAdded) st
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 23 && s[0] == sep && s[1:23] == `"Resource Profile Id":` {
+		if len(s) > 23 && s[0] == sep && s[1:17] == `"Resource Profil` && s[17:23] == `e Id":` {
 			s, sep, found = s[23:], ',', found|1<<0
 			v.ID, s = scanInt(s)
 		}
-		if len(s) > 30 && s[0] == sep && s[1:30] == `"Executor Resource Requests":` {
+		if len(s) > 30 && s[0] == sep && s[1:17] == `"Executor Resour` && s[17:30] == `ce Requests":` {
 			s, sep, found = s[30:], ',', found|1<<1
 			v.ExecutorResources, s = scanMap(d, s, &d.poolExecutorResourceRequestEntry, (*Decoder).scanExecutorResourceRequest)
 		}
-		if len(s) > 26 && s[0] == sep && s[1:26] == `"Task Resource Requests":` {
+		if len(s) > 26 && s[0] == sep && s[1:17] == `"Task Resource R` && s[17:26] == `equests":` {
 			s, sep, found = s[26:], ',', found|1<<2
 			v.TaskResources, s = scanMap(d, s, &d.poolTaskResourceRequestEntry, (*Decoder).scanTaskResourceRequest)
 		}
@@ -532,7 +532,7 @@ func (d *Decoder) scanExecutorResourceRequest(s string, v *ExecutorResourceReque
 			s, sep, found = s[10:], ',', found|1<<1
 			v.Amount, s = scanInt64(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Discovery Script":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Discovery Scrip` && s[17:20] == `t":` {
 			s, sep, found = s[20:], ',', found|1<<2
 			v.DiscoveryScript, s = d.scanString(s, 15)
 		}
@@ -743,7 +743,7 @@ func (d *Decoder) scanExecutorExcludedForStage(s string, v *ExecutorExcludedForS
 			s, sep, found = s[11:], ',', found|1<<3
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"stageAttemptId":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"stageAttemptId"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<4
 			v.StageAttemptID, s = scanInt(s)
 		}
@@ -807,7 +807,7 @@ func (d *Decoder) scanNodeExcluded(s string, v *NodeExcluded) string {
 			s, sep, found = s[10:], ',', found|1<<1
 			v.Host, s = d.scanString(s, 25)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"executorFailures":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
 			v.ExecutorFailures, s = scanInt(s)
 		}
@@ -841,7 +841,7 @@ func (d *Decoder) scanNodeExcludedForStage(s string, v *NodeExcludedForStage) st
 			s, sep, found = s[10:], ',', found|1<<1
 			v.Host, s = d.scanString(s, 26)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"executorFailures":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
 			v.ExecutorFailures, s = scanInt(s)
 		}
@@ -849,7 +849,7 @@ func (d *Decoder) scanNodeExcludedForStage(s string, v *NodeExcludedForStage) st
 			s, sep, found = s[11:], ',', found|1<<3
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"stageAttemptId":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"stageAttemptId"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<4
 			v.StageAttemptID, s = scanInt(s)
 		}
@@ -955,7 +955,7 @@ func (d *Decoder) scanExecutorBlacklistedForStage(s string, v *ExecutorBlacklist
 			s, sep, found = s[11:], ',', found|1<<3
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"stageAttemptId":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"stageAttemptId"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<4
 			v.StageAttemptID, s = scanInt(s)
 		}
@@ -1019,7 +1019,7 @@ func (d *Decoder) scanNodeBlacklisted(s string, v *NodeBlacklisted) string {
 			s, sep, found = s[10:], ',', found|1<<1
 			v.Host, s = d.scanString(s, 31)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"executorFailures":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
 			v.ExecutorFailures, s = scanInt(s)
 		}
@@ -1053,7 +1053,7 @@ func (d *Decoder) scanNodeBlacklistedForStage(s string, v *NodeBlacklistedForSta
 			s, sep, found = s[10:], ',', found|1<<1
 			v.Host, s = d.scanString(s, 32)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"executorFailures":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
 			v.ExecutorFailures, s = scanInt(s)
 		}
@@ -1061,7 +1061,7 @@ func (d *Decoder) scanNodeBlacklistedForStage(s string, v *NodeBlacklistedForSta
 			s, sep, found = s[11:], ',', found|1<<3
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"stageAttemptId":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"stageAttemptId"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<4
 			v.StageAttemptID, s = scanInt(s)
 		}
@@ -1176,11 +1176,11 @@ func (d *Decoder) scanExecutorInfo(s string, v *ExecutorInfo) string {
 			s, sep, found = s[13:], ',', found|1<<4
 			v.Resources, s = scanMap(d, s, &d.poolResourceInfoEntry, (*Decoder).scanResourceInfo)
 		}
-		if len(s) > 23 && s[0] == sep && s[1:23] == `"Resource Profile Id":` {
+		if len(s) > 23 && s[0] == sep && s[1:17] == `"Resource Profil` && s[17:23] == `e Id":` {
 			s, sep, found = s[23:], ',', found|1<<5
 			v.ResourceProfileID, s = scanInt(s)
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"Registration Time":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"Registration Ti` && s[17:21] == `me":` {
 			s, sep, found = s[21:], ',', found|1<<6
 			if isNull(s) {
 				s = s[4:]
@@ -1258,7 +1258,7 @@ func (d *Decoder) scanExecutorRemoved(s string, v *ExecutorRemoved) string {
 			s, sep, found = s[15:], ',', found|1<<1
 			v.ExecutorID, s = d.scanString(s, 40)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"Removed Reason":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"Removed Reason"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<2
 			v.Reason, s = d.scanString(s, 41)
 		}
@@ -1288,11 +1288,11 @@ func (d *Decoder) scanExecutorMetricsUpdate(s string, v *ExecutorMetricsUpdate) 
 			s, sep, found = s[15:], ',', found|1<<0
 			v.ExecutorID, s = d.scanString(s, 42)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Metrics Updated":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Metrics Updated` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<1
 			v.Tasks, s = scanList(d, s, &d.poolTaskUpdate, (*Decoder).scanTaskUpdate)
 		}
-		if len(s) > 28 && s[0] == sep && s[1:28] == `"Executor Metrics Updated":` {
+		if len(s) > 28 && s[0] == sep && s[1:17] == `"Executor Metric` && s[17:28] == `s Updated":` {
 			s, sep, found = s[28:], ',', found|1<<2
 			v.Stages, s = scanList(d, s, &d.poolStageMetrics, (*Decoder).scanStageMetrics)
 		}
@@ -1326,11 +1326,11 @@ func (d *Decoder) scanTaskUpdate(s string, v *TaskUpdate) string {
 			s, sep, found = s[12:], ',', found|1<<1
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Stage Attempt ID":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Stage Attempt I` && s[17:20] == `D":` {
 			s, sep, found = s[20:], ',', found|1<<2
 			v.StageAttemptID, s = scanInt(s)
 		}
-		if len(s) > 23 && s[0] == sep && s[1:23] == `"Accumulator Updates":` {
+		if len(s) > 23 && s[0] == sep && s[1:17] == `"Accumulator Upd` && s[17:23] == `ates":` {
 			s, sep, found = s[23:], ',', found|1<<3
 			v.Accumulables, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulableItem)
 		}
@@ -1378,7 +1378,7 @@ func (d *Decoder) scanAccumulable(s string, v *Accumulable) string {
 			s, sep, found = s[12:], ',', found|1<<4
 			v.Internal, s = scanBool(s)
 		}
-		if len(s) > 23 && s[0] == sep && s[1:23] == `"Count Failed Values":` {
+		if len(s) > 23 && s[0] == sep && s[1:17] == `"Count Failed Va` && s[17:23] == `lues":` {
 			s, sep, found = s[23:], ',', found|1<<5
 			v.CountFailedValues, s = scanBool(s)
 		}
@@ -1412,11 +1412,11 @@ func (d *Decoder) scanStageMetrics(s string, v *StageMetrics) string {
 			s, sep, found = s[12:], ',', found|1<<0
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Stage Attempt ID":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Stage Attempt I` && s[17:20] == `D":` {
 			s, sep, found = s[20:], ',', found|1<<1
 			v.StageAttemptID, s = scanInt(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Executor Metrics":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Executor Metric` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
 			s = d.scanExecutorMetrics(s, &v.Metrics)
 		}
@@ -1442,63 +1442,63 @@ func (d *Decoder) scanExecutorMetrics(s string, v *ExecutorMetrics) string {
 			s, sep, found = s[17:], ',', found|1<<0
 			v.JVMHeapMemory, s = scanInt64(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"JVMOffHeapMemory":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"JVMOffHeapMemor` && s[17:20] == `y":` {
 			s, sep, found = s[20:], ',', found|1<<1
 			v.JVMOffHeapMemory, s = scanInt64(s)
 		}
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"OnHeapExecutionMemory":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"OnHeapExecution` && s[17:25] == `Memory":` {
 			s, sep, found = s[25:], ',', found|1<<2
 			v.OnHeapExecutionMemory, s = scanInt64(s)
 		}
-		if len(s) > 26 && s[0] == sep && s[1:26] == `"OffHeapExecutionMemory":` {
+		if len(s) > 26 && s[0] == sep && s[1:17] == `"OffHeapExecutio` && s[17:26] == `nMemory":` {
 			s, sep, found = s[26:], ',', found|1<<3
 			v.OffHeapExecutionMemory, s = scanInt64(s)
 		}
-		if len(s) > 23 && s[0] == sep && s[1:23] == `"OnHeapStorageMemory":` {
+		if len(s) > 23 && s[0] == sep && s[1:17] == `"OnHeapStorageMe` && s[17:23] == `mory":` {
 			s, sep, found = s[23:], ',', found|1<<4
 			v.OnHeapStorageMemory, s = scanInt64(s)
 		}
-		if len(s) > 24 && s[0] == sep && s[1:24] == `"OffHeapStorageMemory":` {
+		if len(s) > 24 && s[0] == sep && s[1:17] == `"OffHeapStorageM` && s[17:24] == `emory":` {
 			s, sep, found = s[24:], ',', found|1<<5
 			v.OffHeapStorageMemory, s = scanInt64(s)
 		}
-		if len(s) > 23 && s[0] == sep && s[1:23] == `"OnHeapUnifiedMemory":` {
+		if len(s) > 23 && s[0] == sep && s[1:17] == `"OnHeapUnifiedMe` && s[17:23] == `mory":` {
 			s, sep, found = s[23:], ',', found|1<<6
 			v.OnHeapUnifiedMemory, s = scanInt64(s)
 		}
-		if len(s) > 24 && s[0] == sep && s[1:24] == `"OffHeapUnifiedMemory":` {
+		if len(s) > 24 && s[0] == sep && s[1:17] == `"OffHeapUnifiedM` && s[17:24] == `emory":` {
 			s, sep, found = s[24:], ',', found|1<<7
 			v.OffHeapUnifiedMemory, s = scanInt64(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"DirectPoolMemory":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"DirectPoolMemor` && s[17:20] == `y":` {
 			s, sep, found = s[20:], ',', found|1<<8
 			v.DirectPoolMemory, s = scanInt64(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"MappedPoolMemory":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"MappedPoolMemor` && s[17:20] == `y":` {
 			s, sep, found = s[20:], ',', found|1<<9
 			v.MappedPoolMemory, s = scanInt64(s)
 		}
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"ProcessTreeJVMVMemory":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"ProcessTreeJVMV` && s[17:25] == `Memory":` {
 			s, sep, found = s[25:], ',', found|1<<10
 			v.ProcessTreeJVMVMemory, s = scanInt64(s)
 		}
-		if len(s) > 27 && s[0] == sep && s[1:27] == `"ProcessTreeJVMRSSMemory":` {
+		if len(s) > 27 && s[0] == sep && s[1:17] == `"ProcessTreeJVMR` && s[17:27] == `SSMemory":` {
 			s, sep, found = s[27:], ',', found|1<<11
 			v.ProcessTreeJVMRSSMemory, s = scanInt64(s)
 		}
-		if len(s) > 28 && s[0] == sep && s[1:28] == `"ProcessTreePythonVMemory":` {
+		if len(s) > 28 && s[0] == sep && s[1:17] == `"ProcessTreePyth` && s[17:28] == `onVMemory":` {
 			s, sep, found = s[28:], ',', found|1<<12
 			v.ProcessTreePythonVMemory, s = scanInt64(s)
 		}
-		if len(s) > 30 && s[0] == sep && s[1:30] == `"ProcessTreePythonRSSMemory":` {
+		if len(s) > 30 && s[0] == sep && s[1:17] == `"ProcessTreePyth` && s[17:30] == `onRSSMemory":` {
 			s, sep, found = s[30:], ',', found|1<<13
 			v.ProcessTreePythonRSSMemory, s = scanInt64(s)
 		}
-		if len(s) > 27 && s[0] == sep && s[1:27] == `"ProcessTreeOtherVMemory":` {
+		if len(s) > 27 && s[0] == sep && s[1:17] == `"ProcessTreeOthe` && s[17:27] == `rVMemory":` {
 			s, sep, found = s[27:], ',', found|1<<14
 			v.ProcessTreeOtherVMemory, s = scanInt64(s)
 		}
-		if len(s) > 29 && s[0] == sep && s[1:29] == `"ProcessTreeOtherRSSMemory":` {
+		if len(s) > 29 && s[0] == sep && s[1:17] == `"ProcessTreeOthe` && s[17:29] == `rRSSMemory":` {
 			s, sep, found = s[29:], ',', found|1<<15
 			v.ProcessTreeOtherRSSMemory, s = scanInt64(s)
 		}
@@ -1522,11 +1522,11 @@ func (d *Decoder) scanExecutorMetrics(s string, v *ExecutorMetrics) string {
 			s, sep, found = s[15:], ',', found|1<<20
 			v.TotalGCTime, s = scanInt64(s)
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"ConcurrentGCCount":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"ConcurrentGCCou` && s[17:21] == `nt":` {
 			s, sep, found = s[21:], ',', found|1<<21
 			v.ConcurrentGCCount, s = scanInt64(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"ConcurrentGCTime":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"ConcurrentGCTim` && s[17:20] == `e":` {
 			s, sep, found = s[20:], ',', found|1<<22
 			v.ConcurrentGCTime, s = scanInt64(s)
 		}
@@ -1553,7 +1553,7 @@ func (d *Decoder) scanJobStart(s string, v *JobStart) string {
 			s, sep, found = s[10:], ',', found|1<<0
 			v.JobID, s = scanInt(s)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Submission Time":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Submission Time` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<1
 			v.Time, s = scanInt64(s)
 		}
@@ -1604,7 +1604,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 			s, sep, found = s[12:], ',', found|1<<0
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Stage Attempt ID":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Stage Attempt I` && s[17:20] == `D":` {
 			s, sep, found = s[20:], ',', found|1<<1
 			v.AttemptID, s = scanInt(s)
 		}
@@ -1612,7 +1612,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 			s, sep, found = s[14:], ',', found|1<<2
 			v.Name, s = d.scanString(s, 46)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Number of Tasks":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Number of Tasks` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<3
 			v.NumTasks, s = scanInt(s)
 		}
@@ -1631,7 +1631,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 			s, sep, found = s[11:], ',', found|1<<6
 			v.Details, s = d.scanString(s, 47)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Submission Time":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Submission Time` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<7
 			if isNull(s) {
 				s = s[4:]
@@ -1640,7 +1640,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 				v.SubmissionTime.Value, s = scanInt64(s)
 			}
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Completion Time":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Completion Time` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<8
 			if isNull(s) {
 				s = s[4:]
@@ -1649,7 +1649,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 				v.CompletionTime.Value, s = scanInt64(s)
 			}
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"Failure Reason":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"Failure Reason"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<9
 			if isNull(s) {
 				s = s[4:]
@@ -1662,15 +1662,15 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 			s, sep, found = s[16:], ',', found|1<<10
 			v.Accumulables, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulableItem)
 		}
-		if len(s) > 23 && s[0] == sep && s[1:23] == `"Resource Profile Id":` {
+		if len(s) > 23 && s[0] == sep && s[1:17] == `"Resource Profil` && s[17:23] == `e Id":` {
 			s, sep, found = s[23:], ',', found|1<<11
 			v.ResourceProfileID, s = scanInt(s)
 		}
-		if len(s) > 24 && s[0] == sep && s[1:24] == `"Shuffle Push Enabled":` {
+		if len(s) > 24 && s[0] == sep && s[1:17] == `"Shuffle Push En` && s[17:24] == `abled":` {
 			s, sep, found = s[24:], ',', found|1<<12
 			v.ShufflePushEnabled, s = scanBool(s)
 		}
-		if len(s) > 30 && s[0] == sep && s[1:30] == `"Shuffle Push Mergers Count":` {
+		if len(s) > 30 && s[0] == sep && s[1:17] == `"Shuffle Push Me` && s[17:30] == `rgers Count":` {
 			s, sep, found = s[30:], ',', found|1<<13
 			v.ShufflePushMergers, s = scanInt(s)
 		}
@@ -1727,15 +1727,15 @@ func (d *Decoder) scanRDDInfo(s string, v *RDDInfo) string {
 			s, sep, found = s[11:], ',', found|1<<6
 			v.Barrier, s = scanBool(s)
 		}
-		if len(s) > 22 && s[0] == sep && s[1:22] == `"DeterministicLevel":` {
+		if len(s) > 22 && s[0] == sep && s[1:17] == `"DeterministicLe` && s[17:22] == `vel":` {
 			s, sep, found = s[22:], ',', found|1<<7
 			v.DeterministicLevel, s = d.scanString(s, 52)
 		}
-		if len(s) > 24 && s[0] == sep && s[1:24] == `"Number of Partitions":` {
+		if len(s) > 24 && s[0] == sep && s[1:17] == `"Number of Parti` && s[17:24] == `tions":` {
 			s, sep, found = s[24:], ',', found|1<<8
 			v.NumPartitions, s = scanInt(s)
 		}
-		if len(s) > 31 && s[0] == sep && s[1:31] == `"Number of Cached Partitions":` {
+		if len(s) > 31 && s[0] == sep && s[1:17] == `"Number of Cache` && s[17:31] == `d Partitions":` {
 			s, sep, found = s[31:], ',', found|1<<9
 			v.NumCachedPartitions, s = scanInt(s)
 		}
@@ -1817,7 +1817,7 @@ func (d *Decoder) scanJobEnd(s string, v *JobEnd) string {
 			s, sep, found = s[10:], ',', found|1<<0
 			v.JobID, s = scanInt(s)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Completion Time":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Completion Time` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<1
 			v.Time, s = scanInt64(s)
 		}
@@ -1910,7 +1910,7 @@ func (d *Decoder) scanStackFrame(s string, v *StackFrame) string {
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Declaring Class":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Declaring Class` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<0
 			v.Class, s = d.scanString(s, 55)
 		}
@@ -2017,11 +2017,11 @@ func (d *Decoder) scanStageExecutorMetrics(s string, v *StageExecutorMetrics) st
 			s, sep, found = s[12:], ',', found|1<<1
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Stage Attempt ID":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Stage Attempt I` && s[17:20] == `D":` {
 			s, sep, found = s[20:], ',', found|1<<2
 			v.StageAttemptID, s = scanInt(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Executor Metrics":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Executor Metric` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<3
 			s = d.scanExecutorMetrics(s, &v.Metrics)
 		}
@@ -2051,7 +2051,7 @@ func (d *Decoder) scanUnschedulableTaskSetAdded(s string, v *UnschedulableTaskSe
 			s, sep, found = s[11:], ',', found|1<<0
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"stageAttemptId":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"stageAttemptId"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<1
 			v.StageAttemptID, s = scanInt(s)
 		}
@@ -2078,7 +2078,7 @@ func (d *Decoder) scanUnschedulableTaskSetRemoved(s string, v *UnschedulableTask
 			s, sep, found = s[11:], ',', found|1<<0
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"stageAttemptId":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"stageAttemptId"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<1
 			v.StageAttemptID, s = scanInt(s)
 		}
@@ -2105,7 +2105,7 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 			s, sep, found = s[15:], ',', found|1<<0
 			v.ExecutionID, s = scanInt64(s)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"rootExecutionId":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"rootExecutionId` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<1
 			if isNull(s) {
 				s = s[4:]
@@ -2122,7 +2122,7 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 			s, sep, found = s[11:], ',', found|1<<3
 			v.Details, s = d.scanString(s, 61)
 		}
-		if len(s) > 27 && s[0] == sep && s[1:27] == `"physicalPlanDescription":` {
+		if len(s) > 27 && s[0] == sep && s[1:17] == `"physicalPlanDes` && s[17:27] == `cription":` {
 			s, sep, found = s[27:], ',', found|1<<4
 			s = d.scanText(s, &v.PlanText)
 		}
@@ -2134,7 +2134,7 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 			s, sep, found = s[8:], ',', found|1<<6
 			v.Time, s = scanInt64(s)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"modifiedConfigs":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"modifiedConfigs` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<7
 			v.ModifiedConfigs, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
 				*v, s = d.scanString(s, 62)
@@ -2295,7 +2295,7 @@ func (d *Decoder) scanSQLAdaptiveExecutionUpdate(s string, v *SQLAdaptiveExecuti
 			s, sep, found = s[15:], ',', found|1<<0
 			v.ExecutionID, s = scanInt64(s)
 		}
-		if len(s) > 27 && s[0] == sep && s[1:27] == `"physicalPlanDescription":` {
+		if len(s) > 27 && s[0] == sep && s[1:17] == `"physicalPlanDes` && s[17:27] == `cription":` {
 			s, sep, found = s[27:], ',', found|1<<1
 			s = d.scanText(s, &v.PlanText)
 		}
@@ -2329,7 +2329,7 @@ func (d *Decoder) scanSQLAdaptiveSQLMetricUpdates(s string, v *SQLAdaptiveSQLMet
 			s, sep, found = s[15:], ',', found|1<<0
 			v.ExecutionID, s = scanInt64(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"sqlPlanMetrics":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"sqlPlanMetrics"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<1
 			v.Metrics, s = scanList(d, s, &d.poolPlanMetric, (*Decoder).scanPlanMetric)
 		}
@@ -2397,7 +2397,7 @@ func (d *Decoder) scanStartupStep(s string, v *StartupStep) string {
 			s, sep, found = s[8:], ',', found|1<<2
 			v.Time, s = scanInt64(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"durationMicros":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"durationMicros"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<3
 			v.Duration, s = scanInt64(s)
 		}
@@ -2431,11 +2431,11 @@ func (d *Decoder) scanBlockManagerAdded(s string, v *BlockManagerAdded) string {
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Block Manager ID":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Block Manager I` && s[17:20] == `D":` {
 			s, sep, found = s[20:], ',', found|1<<0
 			s = d.scanBlockManagerID(s, &v.ID)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"Maximum Memory":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"Maximum Memory"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<1
 			v.MaxMemory, s = scanInt64(s)
 		}
@@ -2443,7 +2443,7 @@ func (d *Decoder) scanBlockManagerAdded(s string, v *BlockManagerAdded) string {
 			s, sep, found = s[13:], ',', found|1<<2
 			v.Time, s = scanInt64(s)
 		}
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"Maximum Onheap Memory":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"Maximum Onheap ` && s[17:25] == `Memory":` {
 			s, sep, found = s[25:], ',', found|1<<3
 			if isNull(s) {
 				s = s[4:]
@@ -2452,7 +2452,7 @@ func (d *Decoder) scanBlockManagerAdded(s string, v *BlockManagerAdded) string {
 				v.MaxOnHeapMemory.Value, s = scanInt64(s)
 			}
 		}
-		if len(s) > 26 && s[0] == sep && s[1:26] == `"Maximum Offheap Memory":` {
+		if len(s) > 26 && s[0] == sep && s[1:17] == `"Maximum Offheap` && s[17:26] == ` Memory":` {
 			s, sep, found = s[26:], ',', found|1<<4
 			if isNull(s) {
 				s = s[4:]
@@ -2519,7 +2519,7 @@ func (d *Decoder) scanBlockManagerRemoved(s string, v *BlockManagerRemoved) stri
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Block Manager ID":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Block Manager I` && s[17:20] == `D":` {
 			s, sep, found = s[20:], ',', found|1<<0
 			s = d.scanBlockManagerID(s, &v.ID)
 		}
@@ -2552,7 +2552,7 @@ func (d *Decoder) scanBlockUpdated(s string, v *BlockUpdated) string {
 	sep, seen := byte(','), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 22 && s[0] == sep && s[1:22] == `"Block Updated Info":` {
+		if len(s) > 22 && s[0] == sep && s[1:17] == `"Block Updated I` && s[17:22] == `nfo":` {
 			s, sep, found = s[22:], ',', found|1<<0
 			s = d.scanBlockInfo(s, &v.Block)
 		}
@@ -2577,7 +2577,7 @@ func (d *Decoder) scanBlockInfo(s string, v *BlockInfo) string {
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Block Manager ID":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Block Manager I` && s[17:20] == `D":` {
 			s, sep, found = s[20:], ',', found|1<<0
 			s = d.scanBlockManagerID(s, &v.BlockManager)
 		}
@@ -2768,7 +2768,7 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 				return s
 			})
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"stateOperators":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"stateOperators"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<8
 			v.StateOperators, s = scanList(d, s, &d.poolStateProgress, (*Decoder).scanStateProgress)
 		}
@@ -2780,7 +2780,7 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 			s, sep, found = s[8:], ',', found|1<<10
 			s = d.scanSinkProgress(s, &v.Sink)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"observedMetrics":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"observedMetrics` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<11
 			v.ObservedMetrics, s = scanMap(d, s, &d.poolRawMessageEntry, (*Decoder).scanRawMessage)
 		}
@@ -2814,19 +2814,19 @@ func (d *Decoder) scanStateProgress(s string, v *StateProgress) string {
 			s, sep, found = s[16:], ',', found|1<<1
 			v.RowsTotal, s = scanInt64(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"numRowsUpdated":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"numRowsUpdated"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<2
 			v.RowsUpdated, s = scanInt64(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"allUpdatesTimeMs":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"allUpdatesTimeM` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<3
 			v.UpdatesTime, s = scanInt64(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"numRowsRemoved":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"numRowsRemoved"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<4
 			v.RowsRemoved, s = scanInt64(s)
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"allRemovalsTimeMs":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"allRemovalsTime` && s[17:21] == `Ms":` {
 			s, sep, found = s[21:], ',', found|1<<5
 			v.RemovalsTime, s = scanInt64(s)
 		}
@@ -2834,19 +2834,19 @@ func (d *Decoder) scanStateProgress(s string, v *StateProgress) string {
 			s, sep, found = s[16:], ',', found|1<<6
 			v.CommitTime, s = scanInt64(s)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"memoryUsedBytes":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"memoryUsedBytes` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<7
 			v.MemoryUsed, s = scanInt64(s)
 		}
-		if len(s) > 29 && s[0] == sep && s[1:29] == `"numRowsDroppedByWatermark":` {
+		if len(s) > 29 && s[0] == sep && s[1:17] == `"numRowsDroppedB` && s[17:29] == `yWatermark":` {
 			s, sep, found = s[29:], ',', found|1<<8
 			v.RowsDroppedByWatermark, s = scanInt64(s)
 		}
-		if len(s) > 24 && s[0] == sep && s[1:24] == `"numShufflePartitions":` {
+		if len(s) > 24 && s[0] == sep && s[1:17] == `"numShuffleParti` && s[17:24] == `tions":` {
 			s, sep, found = s[24:], ',', found|1<<9
 			v.ShufflePartitions, s = scanInt64(s)
 		}
-		if len(s) > 26 && s[0] == sep && s[1:26] == `"numStateStoreInstances":` {
+		if len(s) > 26 && s[0] == sep && s[1:17] == `"numStateStoreIn` && s[17:26] == `stances":` {
 			s, sep, found = s[26:], ',', found|1<<10
 			v.StateStoreInstances, s = scanInt64(s)
 		}
@@ -2911,11 +2911,11 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 			s, sep, found = s[16:], ',', found|1<<4
 			v.InputRows, s = scanInt64(s)
 		}
-		if len(s) > 22 && s[0] == sep && s[1:22] == `"inputRowsPerSecond":` {
+		if len(s) > 22 && s[0] == sep && s[1:17] == `"inputRowsPerSec` && s[17:22] == `ond":` {
 			s, sep, found = s[22:], ',', found|1<<5
 			s = d.scanFloat(s, &v.InputRowsPerSecond)
 		}
-		if len(s) > 26 && s[0] == sep && s[1:26] == `"processedRowsPerSecond":` {
+		if len(s) > 26 && s[0] == sep && s[1:17] == `"processedRowsPe` && s[17:26] == `rSecond":` {
 			s, sep, found = s[26:], ',', found|1<<6
 			s = d.scanFloat(s, &v.ProcessedRowsPerSecond)
 		}
@@ -3029,7 +3029,7 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 				v.Exception.Value, s = d.scanString(s, 99)
 			}
 		}
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"errorClassOnException":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"errorClassOnExc` && s[17:25] == `eption":` {
 			s, sep, found = s[25:], ',', found|1<<3
 			if isNull(s) {
 				s = s[4:]
@@ -3064,7 +3064,7 @@ func (d *Decoder) scanTaskStart(s string, v *TaskStart) string {
 			s, sep, found = s[12:], ',', found|1<<0
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Stage Attempt ID":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Stage Attempt I` && s[17:20] == `D":` {
 			s, sep, found = s[20:], ',', found|1<<1
 			v.StageAttemptID, s = scanInt(s)
 		}
@@ -3129,7 +3129,7 @@ func (d *Decoder) scanTaskInfo(s string, v *TaskInfo) string {
 			s, sep, found = s[15:], ',', found|1<<8
 			v.Speculative, s = scanBool(s)
 		}
-		if len(s) > 23 && s[0] == sep && s[1:23] == `"Getting Result Time":` {
+		if len(s) > 23 && s[0] == sep && s[1:17] == `"Getting Result ` && s[17:23] == `Time":` {
 			s, sep, found = s[23:], ',', found|1<<9
 			v.GettingResultTime, s = scanInt64(s)
 		}
@@ -3207,7 +3207,7 @@ func (d *Decoder) scanTaskEnd(s string, v *TaskEnd) string {
 			s, sep, found = s[12:], ',', found|1<<0
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Stage Attempt ID":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Stage Attempt I` && s[17:20] == `D":` {
 			s, sep, found = s[20:], ',', found|1<<1
 			v.StageAttemptID, s = scanInt(s)
 		}
@@ -3215,7 +3215,7 @@ func (d *Decoder) scanTaskEnd(s string, v *TaskEnd) string {
 			s, sep, found = s[13:], ',', found|1<<2
 			v.TaskType, s = d.scanString(s, 104)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Task End Reason":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Task End Reason` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<3
 			s = d.scanTaskEndReason(s, &v.Reason)
 		}
@@ -3223,7 +3223,7 @@ func (d *Decoder) scanTaskEnd(s string, v *TaskEnd) string {
 			s, sep, found = s[13:], ',', found|1<<4
 			s = d.scanTaskInfo(s, &v.Task)
 		}
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"Task Executor Metrics":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"Task Executor M` && s[17:25] == `etrics":` {
 			s, sep, found = s[25:], ',', found|1<<5
 			s = d.lastExecutorMetrics.scan(d, s, &v.ExecutorMetrics, (*Decoder).scanExecutorMetrics)
 		}
@@ -3261,7 +3261,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 			s, sep, found = s[10:], ',', found|1<<0
 			v.Reason, s = d.scanString(s, 105)
 		}
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"Block Manager Address":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"Block Manager A` && s[17:25] == `ddress":` {
 			s, sep, found = s[25:], ',', found|1<<1
 			if isNull(s) {
 				s = s[4:]
@@ -3312,7 +3312,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 			s, sep, found = s[15:], ',', found|1<<9
 			v.StackTrace, s = scanList(d, s, &d.poolStackFrame, (*Decoder).scanStackFrame)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Full Stack Trace":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Full Stack Trac` && s[17:20] == `e":` {
 			s, sep, found = s[20:], ',', found|1<<10
 			if isNull(s) {
 				s = s[4:]
@@ -3325,7 +3325,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 			s, sep, found = s[15:], ',', found|1<<11
 			v.KillReason, s = d.scanString(s, 110)
 		}
-		if len(s) > 23 && s[0] == sep && s[1:23] == `"Accumulator Updates":` {
+		if len(s) > 23 && s[0] == sep && s[1:17] == `"Accumulator Upd` && s[17:23] == `ates":` {
 			s, sep, found = s[23:], ',', found|1<<12
 			v.AccumulatorUpdates, s = scanList(d, s, &d.poolAccumulable, (*Decoder).scanAccumulableItem)
 		}
@@ -3337,7 +3337,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 			s, sep, found = s[16:], ',', found|1<<14
 			v.PartitionID, s = scanInt(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"Attempt Number":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"Attempt Number"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<15
 			v.AttemptNumber, s = scanInt(s)
 		}
@@ -3345,7 +3345,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 			s, sep, found = s[15:], ',', found|1<<16
 			v.ExecutorID, s = d.scanString(s, 111)
 		}
-		if len(s) > 22 && s[0] == sep && s[1:22] == `"Exit Caused By App":` {
+		if len(s) > 22 && s[0] == sep && s[1:17] == `"Exit Caused By ` && s[17:22] == `App":` {
 			s, sep, found = s[22:], ',', found|1<<17
 			v.ExitCausedByApp, s = scanBool(s)
 		}
@@ -3400,31 +3400,31 @@ func (d *Decoder) scanTaskMetrics(s string, v *TaskMetrics) string {
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 29 && s[0] == sep && s[1:29] == `"Executor Deserialize Time":` {
+		if len(s) > 29 && s[0] == sep && s[1:17] == `"Executor Deseri` && s[17:29] == `alize Time":` {
 			s, sep, found = s[29:], ',', found|1<<0
 			v.DeserializeTime, s = scanInt64(s)
 		}
-		if len(s) > 33 && s[0] == sep && s[1:33] == `"Executor Deserialize CPU Time":` {
+		if len(s) > 33 && s[0] == sep && s[1:17] == `"Executor Deseri` && s[17:33] == `alize CPU Time":` {
 			s, sep, found = s[33:], ',', found|1<<1
 			v.DeserializeCPUTime, s = scanInt64(s)
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"Executor Run Time":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"Executor Run Ti` && s[17:21] == `me":` {
 			s, sep, found = s[21:], ',', found|1<<2
 			v.RunTime, s = scanInt64(s)
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"Executor CPU Time":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"Executor CPU Ti` && s[17:21] == `me":` {
 			s, sep, found = s[21:], ',', found|1<<3
 			v.CPUTime, s = scanInt64(s)
 		}
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"Peak Execution Memory":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"Peak Execution ` && s[17:25] == `Memory":` {
 			s, sep, found = s[25:], ',', found|1<<4
 			v.PeakExecutionMemory, s = scanInt64(s)
 		}
-		if len(s) > 33 && s[0] == sep && s[1:33] == `"Peak On Heap Execution Memory":` {
+		if len(s) > 33 && s[0] == sep && s[1:17] == `"Peak On Heap Ex` && s[17:33] == `ecution Memory":` {
 			s, sep, found = s[33:], ',', found|1<<5
 			v.PeakOnHeapExecutionMemory, s = scanInt64(s)
 		}
-		if len(s) > 34 && s[0] == sep && s[1:34] == `"Peak Off Heap Execution Memory":` {
+		if len(s) > 34 && s[0] == sep && s[1:17] == `"Peak Off Heap E` && s[17:33] == `xecution Memory"` && s[33:34] == `:` {
 			s, sep, found = s[34:], ',', found|1<<6
 			v.PeakOffHeapExecutionMemory, s = scanInt64(s)
 		}
@@ -3436,23 +3436,23 @@ func (d *Decoder) scanTaskMetrics(s string, v *TaskMetrics) string {
 			s, sep, found = s[15:], ',', found|1<<8
 			v.GCTime, s = scanInt64(s)
 		}
-		if len(s) > 29 && s[0] == sep && s[1:29] == `"Result Serialization Time":` {
+		if len(s) > 29 && s[0] == sep && s[1:17] == `"Result Serializ` && s[17:29] == `ation Time":` {
 			s, sep, found = s[29:], ',', found|1<<9
 			v.ResultSerializationTime, s = scanInt64(s)
 		}
-		if len(s) > 24 && s[0] == sep && s[1:24] == `"Memory Bytes Spilled":` {
+		if len(s) > 24 && s[0] == sep && s[1:17] == `"Memory Bytes Sp` && s[17:24] == `illed":` {
 			s, sep, found = s[24:], ',', found|1<<10
 			v.MemoryBytesSpilled, s = scanInt64(s)
 		}
-		if len(s) > 22 && s[0] == sep && s[1:22] == `"Disk Bytes Spilled":` {
+		if len(s) > 22 && s[0] == sep && s[1:17] == `"Disk Bytes Spil` && s[17:22] == `led":` {
 			s, sep, found = s[22:], ',', found|1<<11
 			v.DiskBytesSpilled, s = scanInt64(s)
 		}
-		if len(s) > 24 && s[0] == sep && s[1:24] == `"Shuffle Read Metrics":` {
+		if len(s) > 24 && s[0] == sep && s[1:17] == `"Shuffle Read Me` && s[17:24] == `trics":` {
 			s, sep, found = s[24:], ',', found|1<<12
 			s = d.lastShuffleReadMetrics.scan(d, s, &v.ShuffleRead, (*Decoder).scanShuffleReadMetrics)
 		}
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"Shuffle Write Metrics":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"Shuffle Write M` && s[17:25] == `etrics":` {
 			s, sep, found = s[25:], ',', found|1<<13
 			s = d.scanShuffleWriteMetrics(s, &v.ShuffleWrite)
 		}
@@ -3460,11 +3460,11 @@ func (d *Decoder) scanTaskMetrics(s string, v *TaskMetrics) string {
 			s, sep, found = s[17:], ',', found|1<<14
 			s = d.scanInputMetrics(s, &v.Input)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"Output Metrics":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"Output Metrics"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<15
 			s = d.scanOutputMetrics(s, &v.Output)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"Updated Blocks":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"Updated Blocks"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<16
 			v.UpdatedBlocks, s = scanList(d, s, &d.poolUpdatedBlock, (*Decoder).scanUpdatedBlock)
 		}
@@ -3489,39 +3489,39 @@ func (d *Decoder) scanShuffleReadMetrics(s string, v *ShuffleReadMetrics) string
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"Remote Blocks Fetched":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"Remote Blocks F` && s[17:25] == `etched":` {
 			s, sep, found = s[25:], ',', found|1<<0
 			v.RemoteBlocksFetched, s = scanInt64(s)
 		}
-		if len(s) > 24 && s[0] == sep && s[1:24] == `"Local Blocks Fetched":` {
+		if len(s) > 24 && s[0] == sep && s[1:17] == `"Local Blocks Fe` && s[17:24] == `tched":` {
 			s, sep, found = s[24:], ',', found|1<<1
 			v.LocalBlocksFetched, s = scanInt64(s)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Fetch Wait Time":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Fetch Wait Time` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<2
 			v.FetchWaitTime, s = scanInt64(s)
 		}
-		if len(s) > 21 && s[0] == sep && s[1:21] == `"Remote Bytes Read":` {
+		if len(s) > 21 && s[0] == sep && s[1:17] == `"Remote Bytes Re` && s[17:21] == `ad":` {
 			s, sep, found = s[21:], ',', found|1<<3
 			v.RemoteBytesRead, s = scanInt64(s)
 		}
-		if len(s) > 29 && s[0] == sep && s[1:29] == `"Remote Bytes Read To Disk":` {
+		if len(s) > 29 && s[0] == sep && s[1:17] == `"Remote Bytes Re` && s[17:29] == `ad To Disk":` {
 			s, sep, found = s[29:], ',', found|1<<4
 			v.RemoteBytesReadToDisk, s = scanInt64(s)
 		}
-		if len(s) > 20 && s[0] == sep && s[1:20] == `"Local Bytes Read":` {
+		if len(s) > 20 && s[0] == sep && s[1:17] == `"Local Bytes Rea` && s[17:20] == `d":` {
 			s, sep, found = s[20:], ',', found|1<<5
 			v.LocalBytesRead, s = scanInt64(s)
 		}
-		if len(s) > 22 && s[0] == sep && s[1:22] == `"Total Records Read":` {
+		if len(s) > 22 && s[0] == sep && s[1:17] == `"Total Records R` && s[17:22] == `ead":` {
 			s, sep, found = s[22:], ',', found|1<<6
 			v.RecordsRead, s = scanInt64(s)
 		}
-		if len(s) > 28 && s[0] == sep && s[1:28] == `"Remote Requests Duration":` {
+		if len(s) > 28 && s[0] == sep && s[1:17] == `"Remote Requests` && s[17:28] == ` Duration":` {
 			s, sep, found = s[28:], ',', found|1<<7
 			v.RemoteRequestsDuration, s = scanInt64(s)
 		}
-		if len(s) > 22 && s[0] == sep && s[1:22] == `"Push Based Shuffle":` {
+		if len(s) > 22 && s[0] == sep && s[1:17] == `"Push Based Shuf` && s[17:22] == `fle":` {
 			s, sep, found = s[22:], ',', found|1<<8
 			s = d.lastShufflePushMetrics.scan(d, s, &v.Push, (*Decoder).scanShufflePushMetrics)
 		}
@@ -3543,39 +3543,39 @@ func (d *Decoder) scanShufflePushMetrics(s string, v *ShufflePushMetrics) string
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 31 && s[0] == sep && s[1:31] == `"Corrupt Merged Block Chunks":` {
+		if len(s) > 31 && s[0] == sep && s[1:17] == `"Corrupt Merged ` && s[17:31] == `Block Chunks":` {
 			s, sep, found = s[31:], ',', found|1<<0
 			v.CorruptBlockChunks, s = scanInt64(s)
 		}
-		if len(s) > 31 && s[0] == sep && s[1:31] == `"Merged Fetch Fallback Count":` {
+		if len(s) > 31 && s[0] == sep && s[1:17] == `"Merged Fetch Fa` && s[17:31] == `llback Count":` {
 			s, sep, found = s[31:], ',', found|1<<1
 			v.FetchFallbackCount, s = scanInt64(s)
 		}
-		if len(s) > 32 && s[0] == sep && s[1:32] == `"Merged Remote Blocks Fetched":` {
+		if len(s) > 32 && s[0] == sep && s[1:17] == `"Merged Remote B` && s[17:32] == `locks Fetched":` {
 			s, sep, found = s[32:], ',', found|1<<2
 			v.RemoteBlocksFetched, s = scanInt64(s)
 		}
-		if len(s) > 31 && s[0] == sep && s[1:31] == `"Merged Local Blocks Fetched":` {
+		if len(s) > 31 && s[0] == sep && s[1:17] == `"Merged Local Bl` && s[17:31] == `ocks Fetched":` {
 			s, sep, found = s[31:], ',', found|1<<3
 			v.LocalBlocksFetched, s = scanInt64(s)
 		}
-		if len(s) > 32 && s[0] == sep && s[1:32] == `"Merged Remote Chunks Fetched":` {
+		if len(s) > 32 && s[0] == sep && s[1:17] == `"Merged Remote C` && s[17:32] == `hunks Fetched":` {
 			s, sep, found = s[32:], ',', found|1<<4
 			v.RemoteChunksFetched, s = scanInt64(s)
 		}
-		if len(s) > 31 && s[0] == sep && s[1:31] == `"Merged Local Chunks Fetched":` {
+		if len(s) > 31 && s[0] == sep && s[1:17] == `"Merged Local Ch` && s[17:31] == `unks Fetched":` {
 			s, sep, found = s[31:], ',', found|1<<5
 			v.LocalChunksFetched, s = scanInt64(s)
 		}
-		if len(s) > 28 && s[0] == sep && s[1:28] == `"Merged Remote Bytes Read":` {
+		if len(s) > 28 && s[0] == sep && s[1:17] == `"Merged Remote B` && s[17:28] == `ytes Read":` {
 			s, sep, found = s[28:], ',', found|1<<6
 			v.RemoteBytesRead, s = scanInt64(s)
 		}
-		if len(s) > 27 && s[0] == sep && s[1:27] == `"Merged Local Bytes Read":` {
+		if len(s) > 27 && s[0] == sep && s[1:17] == `"Merged Local By` && s[17:27] == `tes Read":` {
 			s, sep, found = s[27:], ',', found|1<<7
 			v.LocalBytesRead, s = scanInt64(s)
 		}
-		if len(s) > 35 && s[0] == sep && s[1:35] == `"Merged Remote Requests Duration":` {
+		if len(s) > 35 && s[0] == sep && s[1:17] == `"Merged Remote R` && s[17:33] == `equests Duration` && s[33:35] == `":` {
 			s, sep, found = s[35:], ',', found|1<<8
 			v.RemoteRequestsDuration, s = scanInt64(s)
 		}
@@ -3597,15 +3597,15 @@ func (d *Decoder) scanShuffleWriteMetrics(s string, v *ShuffleWriteMetrics) stri
 	sep, seen := byte('{'), uint32(0)
 	for s != failed {
 		found := uint32(0)
-		if len(s) > 25 && s[0] == sep && s[1:25] == `"Shuffle Bytes Written":` {
+		if len(s) > 25 && s[0] == sep && s[1:17] == `"Shuffle Bytes W` && s[17:25] == `ritten":` {
 			s, sep, found = s[25:], ',', found|1<<0
 			v.BytesWritten, s = scanInt64(s)
 		}
-		if len(s) > 22 && s[0] == sep && s[1:22] == `"Shuffle Write Time":` {
+		if len(s) > 22 && s[0] == sep && s[1:17] == `"Shuffle Write T` && s[17:22] == `ime":` {
 			s, sep, found = s[22:], ',', found|1<<1
 			v.WriteTime, s = scanInt64(s)
 		}
-		if len(s) > 27 && s[0] == sep && s[1:27] == `"Shuffle Records Written":` {
+		if len(s) > 27 && s[0] == sep && s[1:17] == `"Shuffle Records` && s[17:27] == ` Written":` {
 			s, sep, found = s[27:], ',', found|1<<2
 			v.RecordsWritten, s = scanInt64(s)
 		}
@@ -3657,7 +3657,7 @@ func (d *Decoder) scanOutputMetrics(s string, v *OutputMetrics) string {
 			s, sep, found = s[17:], ',', found|1<<0
 			v.BytesWritten, s = scanInt64(s)
 		}
-		if len(s) > 19 && s[0] == sep && s[1:19] == `"Records Written":` {
+		if len(s) > 19 && s[0] == sep && s[1:17] == `"Records Written` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<1
 			v.RecordsWritten, s = scanInt64(s)
 		}
@@ -3741,7 +3741,7 @@ func (d *Decoder) scanSpeculativeTaskSubmitted(s string, v *SpeculativeTaskSubmi
 			s, sep, found = s[11:], ',', found|1<<0
 			v.StageID, s = scanInt(s)
 		}
-		if len(s) > 18 && s[0] == sep && s[1:18] == `"stageAttemptId":` {
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"stageAttemptId"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<1
 			v.StageAttemptID, s = scanInt(s)
 		}

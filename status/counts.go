@@ -51,18 +51,31 @@ func (c *TaskCounts) count(end *ending) {
 }
 
 // indexSet is a sparse bit set, so that no index in a log can make it large.
-type indexSet map[int64]uint64
+// Tasks end nearly in order, so the word in use is kept out of the map.
+type indexSet struct {
+	at    int64
+	word  uint64
+	other map[int64]uint64
+}
 
-func (s indexSet) has(index int64) bool { return s[index>>6]&(1<<(index&63)) != 0 }
+func (s *indexSet) has(index int64) bool {
+	if index>>6 != s.at {
+		if s.word != 0 {
+			if s.other == nil {
+				s.other = map[int64]uint64{}
+			}
+			s.other[s.at] = s.word
+		}
+		s.at, s.word = index>>6, s.other[index>>6]
+	}
+	return s.word&(1<<(index&63)) != 0
+}
 
 // add reports whether index is new.
 func (s *indexSet) add(index int64) bool {
-	if *s == nil {
-		*s = indexSet{}
-	}
-	word := (*s)[index>>6]
-	(*s)[index>>6] = word | 1<<(index&63)
-	return word&(1<<(index&63)) == 0
+	had := s.has(index)
+	s.word |= 1 << (index & 63)
+	return !had
 }
 
 // Peak holds the highest figures that executors reported.

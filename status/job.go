@@ -137,7 +137,7 @@ func (l *AppStatusListener) jobEnd(e *events.JobEnd) {
 		}
 	}
 	if job.ActiveTasks <= 0 {
-		job.completed = nil
+		job.completed = indexSet{}
 	}
 }
 

@@ -61,7 +61,7 @@ func (s *sqlState) untrack(query *openExecution) {
 
 func (s *sqlState) stageSubmitted(submitted *Stage) {
 	if stage := s.stages[submitted.ID]; stage != nil && stage.attempt != submitted.Attempt {
-		stage.attempt, stage.series, stage.slots, stage.unsettled, stage.settled = submitted.Attempt, nil, 0, nil, nil
+		stage.attempt, stage.series, stage.slots, stage.unsettled, stage.settled = submitted.Attempt, nil, 0, nil, indexSet{}
 	}
 }
 
@@ -93,7 +93,9 @@ func (s *stageValues) slot(index int, settle bool) int {
 		s.slots++
 	}
 	if settle {
-		delete(s.unsettled, index)
+		if ok {
+			delete(s.unsettled, index)
+		}
 		s.settled.add(int64(index))
 		return slot
 	}

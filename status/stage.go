@@ -216,7 +216,7 @@ func (s *Stage) close() {
 	for _, job := range s.open.jobs {
 		job.showLateTasks()
 	}
-	s.open, s.completed = nil, nil
+	s.open, s.completed = nil, indexSet{}
 }
 
 func (s *Stage) addMetrics(executor *StageExecutor, m *Metrics) {

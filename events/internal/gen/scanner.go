@@ -77,7 +77,7 @@ func (w *scannerWriter) writeScanObject(o *object) {
 	for i, f := range o.fields {
 		key := strconv.Quote(f.Key) + ":"
 		n := len(key) + 1
-		w.line("if len(s) > %d && s[0] == sep && s[1:%[1]d] == `%s` {", n, key)
+		w.line("if len(s) > %d && s[0] == sep%s {", n, compareKey(key))
 		w.line("s, sep, found = s[%d:], ',', found|1<<%d\n%s\n}", n, i, w.scanField(o, f))
 		if f.Required {
 			required |= 1 << i
@@ -102,6 +102,15 @@ func (w *scannerWriter) writeScanObject(o *object) {
 		w.line("if %s {\nv.%s = %s\n}", absent, f.name, value)
 	}
 	w.line("return rest\n}\nif found == 0 {\ns, sep = d.skipMember(s, sep), ','\n}\n}\nreturn failed\n}\n")
+}
+
+// compareKey tests s[1:] in pieces of 16 bytes, which the compiler compares without a call.
+func compareKey(key string) (condition string) {
+	for at := 0; at < len(key); at += 16 {
+		piece := key[at:min(at+16, len(key))]
+		condition += fmt.Sprintf(" && s[%d:%d] == `%s`", 1+at, 1+at+len(piece), piece)
+	}
+	return condition
 }
 
 func (w *scannerWriter) scanField(o *object, f field) string {
