@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	appctx "github.com/sparklog/sparklog/context"
-	. "github.com/sparklog/sparklog/context/internal/contexttest" //nolint:staticcheck // the tests' own helpers
+	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
 )
 

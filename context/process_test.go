@@ -21,7 +21,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
-	. "github.com/sparklog/sparklog/context/internal/contexttest" //nolint:staticcheck // the tests' own helpers
+	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
 )

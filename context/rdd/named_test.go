@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	. "github.com/sparklog/sparklog/context/internal/contexttest" //nolint:staticcheck // the tests' own helpers
+	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/block"

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	. "github.com/sparklog/sparklog/context/internal/contexttest" //nolint:staticcheck // the tests' own helpers
+	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
 )

@@ -228,7 +228,7 @@ func (d *DAGScheduler) fetchFailed(t *task, reason *events.TaskEndReason) {
 
 // abort fails every job that needs st.
 func (d *DAGScheduler) abort(st *stage, cause error, stack []events.StackFrame) {
-	err := fmt.Errorf("Job aborted due to stage failure: %w", cause) //nolint:staticcheck // Spark's wording, which tools look for
+	err := fmt.Errorf("Job aborted due to stage failure: %w", cause) // Spark's wording, which tools look for
 	for _, j := range slices.Clone(st.jobs) {
 		d.finish(j, err, stack)
 	}

@@ -1,0 +1,50 @@
+// Wordcount counts the words of a text file or directory, and logs the job.
+//
+//	go run ./examples/wordcount INPUT OUTPUT-DIRECTORY
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+
+	"github.com/sparklog/sparklog/conf"
+	appctx "github.com/sparklog/sparklog/context"
+	"github.com/sparklog/sparklog/context/rdd"
+)
+
+var wordCount = rdd.Define("word count", func(s rdd.Scope, input string) (*rdd.RDD[string], error) {
+	words := rdd.FlatMap(rdd.TextFile(s, input, 0), strings.Fields)
+	ones := rdd.Map(words, func(word string) rdd.Pair[string, int] { return rdd.KV(word, 1) })
+	counts := rdd.ReduceByKey(ones, func(a, b int) int { return a + b }, 0)
+	return rdd.Map(counts, func(p rdd.Pair[string, int]) string { return fmt.Sprint(p.Key, "\t", p.Value) }), nil
+})
+
+func main() {
+	if len(os.Args) != 3 {
+		log.Fatal("usage: wordcount INPUT OUTPUT-DIRECTORY")
+	}
+	if err := run(context.Background(), os.Args[1], os.Args[2]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, input, output string) error {
+	sc, err := appctx.New(conf.New().SetAppName("word count").
+		SetIfMissing("spark.master", "local[*]").SetIfMissing("spark.eventLog.enabled", "true"))
+	if err != nil {
+		return err
+	}
+	lines, err := wordCount.Build(sc, input)
+	if err == nil {
+		err = lines.SaveAsTextFile(ctx, output)
+	}
+	if err != nil {
+		return errors.Join(err, sc.StopWithExitCode(1))
+	}
+	fmt.Println("The log is", sc.EventLogLocation())
+	return sc.Stop()
+}
