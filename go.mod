@@ -45,6 +45,8 @@ require (
 	golang.org/x/term v0.48.0
 )
 
+require software.sslmate.com/src/go-pkcs12 v0.7.4 // indirect
+
 require (
 	github.com/andybalholm/brotli v1.3.0 // indirect
 	github.com/parquet-go/bitpack v1.0.3 // indirect

@@ -13,13 +13,18 @@ import (
 // maxFileSize is far above any file of settings, and stops a log given by mistake.
 const maxFileSize = 16 << 20
 
-// LoadDefaults loads spark-defaults.conf from $SPARK_CONF_DIR, or from
-// $SPARK_HOME/conf if that variable is not set. The file need not exist.
-func (c *SparkConf) LoadDefaults() *SparkConf {
+// Dir returns $SPARK_CONF_DIR, or else $SPARK_HOME/conf, or else "".
+func Dir() string {
 	dir := os.Getenv("SPARK_CONF_DIR")
 	if home := os.Getenv("SPARK_HOME"); dir == "" && home != "" {
 		dir = filepath.Join(home, "conf")
 	}
+	return dir
+}
+
+// LoadDefaults loads spark-defaults.conf from [Dir]. The file need not exist.
+func (c *SparkConf) LoadDefaults() *SparkConf {
+	dir := Dir()
 	if dir == "" {
 		return c
 	}

@@ -30,12 +30,16 @@ func (sc *SparkContext) bindUI() (string, error) {
 	if !get(sc, conf.UIEnabled) {
 		return "", isFalse(conf.UIEnabled)
 	}
+	front, err := site.NewFront(sc.conf)
+	if err != nil {
+		return "", err
+	}
 	listener, err := listenFrom(get(sc, conf.UIPort), get(sc, conf.PortMaxRetries))
 	if err != nil {
 		return "", err
 	}
 	ui := &liveUI{url: "http://" + listener.Addr().String(), mux: http.NewServeMux()}
-	ui.server = &http.Server{Handler: ui.mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(sc.logger.Handler(), slog.LevelWarn)}
+	ui.server = &http.Server{Handler: front.Wrap(ui.mux), ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(sc.logger.Handler(), slog.LevelWarn)}
 	ui.serving.Go(func() {
 		if err := ui.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			sc.logger.Error("the live UI has stopped", "error", err)

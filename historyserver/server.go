@@ -13,7 +13,6 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/appcache"
 	"github.com/sparklog/sparklog/internal/catalog"
-	"github.com/sparklog/sparklog/internal/site"
 	"github.com/sparklog/sparklog/internal/store"
 )
 
@@ -34,6 +33,7 @@ type Server struct {
 	sources []*eventlog.Source
 	catalog *catalog.Catalog
 	cache   *appcache.Cache
+	*operation
 
 	listed     chan struct{}
 	stop       context.CancelFunc
@@ -46,6 +46,9 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{logger: cmp.Or(config.Logger, slog.Default()), listed: make(chan struct{})}
 	settings, err := readSettings(c)
 	if err != nil {
+		return nil, err
+	}
+	if s.operation, err = newOperation(c, s.logger); err != nil {
 		return nil, err
 	}
 	if len(config.Sources) == 0 {
@@ -68,10 +71,11 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	settings.catalog.Yield, settings.catalog.Forget = s.cache.Yield, s.cache.Forget
 	s.catalog = catalog.New(settings.catalog)
 
-	s.handler = site.New(&provider{s.catalog, s.cache, settings.provider}, site.Options{Logger: s.logger})
+	s.handler = s.routes(&provider{s.catalog, s.cache, settings.provider})
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.background.Go(func() { s.scan(ctx, settings.scanInterval) })
+	s.background.Go(func() { s.clean(ctx, config.Sources) })
 	if settings.summaries {
 		s.background.Go(func() {
 			<-s.listed
@@ -97,7 +101,9 @@ func (s *Server) openStore(settings settings) *store.Dir {
 func (s *Server) scan(ctx context.Context, interval time.Duration) {
 	markListed := sync.OnceFunc(func() { close(s.listed) })
 	for {
-		if err := s.catalog.Scan(ctx); err != nil && ctx.Err() == nil {
+		start := time.Now()
+		err := s.catalog.Scan(ctx)
+		if s.metrics.scanned(start, err); err != nil && ctx.Err() == nil {
 			s.logger.Error("cannot list logs", "error", err)
 		}
 		markListed()

@@ -40,7 +40,7 @@ func newDemo(s *session) *cobra.Command {
 			if err := s.runDemo(command.Context(), command.OutOrStdout(), command.ErrOrStderr(), dir); err != nil || noServe {
 				return err
 			}
-			return s.serve(command.Context(), command.ErrOrStderr(), address, []string{dir})
+			return s.serve(command.Context(), command.ErrOrStderr(), serveOptions{sources: []string{dir}, address: address})
 		},
 	}
 	command.Flags().StringVar(&dir, "dir", "", "the `directory` for the log (default: a new temporary one)")

@@ -3,12 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -95,14 +92,7 @@ func (s *session) listAttempts(ctx context.Context, locations []string) (listing
 			})
 		}
 	}
-	// A file that is named is meant to be a log.
-	for _, skipped := range result.Skipped {
-		named := slices.ContainsFunc(config.Sources, func(s *eventlog.Source) bool { return s.Location() == skipped.Path })
-		if named && len(result.Applications) == 0 {
-			return listing{}, errors.New(withPath(skipped))
-		}
-	}
-	return result, nil
+	return result, found.Unusable()
 }
 
 func (l listing) print(stdout, stderr io.Writer) error {
@@ -126,12 +116,7 @@ func (l listing) print(stdout, stderr io.Writer) error {
 		}
 	}
 	for _, skipped := range l.Skipped {
-		fmt.Fprintln(stderr, "Skipped", printable.Line(withPath(skipped)))
+		fmt.Fprintln(stderr, "Skipped", printable.Line(catalog.Explain(skipped)))
 	}
 	return err
-}
-
-// withPath names the file once: some reasons begin with it.
-func withPath(skipped eventlog.Skipped) string {
-	return skipped.Path + ": " + strings.TrimPrefix(skipped.Reason, skipped.Path+": ")
 }

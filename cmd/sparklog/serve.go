@@ -1,11 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,49 +18,88 @@ import (
 	"github.com/sparklog/sparklog/historyserver"
 )
 
+// shutdownGrace is how long requests under way may take once a signal has come.
+const shutdownGrace = 10 * time.Second
+
+// serveOptions is the command line of serve. The zero value listens on loopback.
+type serveOptions struct {
+	sources        []string
+	address        string
+	allowAnonymous bool
+}
+
 func newServe(s *session) *cobra.Command {
-	var address, store string
+	var options serveOptions
+	var store string
 	command := &cobra.Command{
 		Use:     "serve [SOURCE...]",
 		Short:   "Run the history server",
 		Example: "  sparklog serve /tmp/spark-events\n  sparklog serve s3a://bucket/logs --listen 127.0.0.1:18080",
 		RunE: func(command *cobra.Command, sources []string) error {
-			if store != "" {
+			pairs, err := command.Flags().GetStringArray("conf")
+			if err = cmp.Or(err, s.loadDaemonOptions()); err != nil {
+				return err
+			}
+			if s.conf.SetPairs(pairs...); store != "" { // the command line has the last word
 				s.conf.Set(conf.HistoryStorePath.Key(), store)
 			}
-			return s.serve(command.Context(), command.ErrOrStderr(), address, sources)
+			options.sources = sources
+			err = s.serve(command.Context(), command.ErrOrStderr(), options)
+			if _, badValue := errors.AsType[*conf.ValueError](err); badValue {
+				return usageError{err}
+			}
+			return err
 		},
 	}
-	command.Flags().StringVar(&address, "listen", "127.0.0.1:18080", "the `address` to listen on")
-	command.Flags().StringVar(&store, "store", "", "the `directory` for the catalog and snapshots (default: in the user's cache directory)")
+	flags := command.Flags()
+	flags.StringVar(&options.address, "listen", "", "the `address` to listen on, with or without a port (default: 127.0.0.1 and spark.history.ui.port, so 18080)")
+	flags.StringVar(&store, "store", "", "the `directory` for the catalog and snapshots (default: in the user's cache directory)")
+	flags.BoolVar(&options.allowAnonymous, "allow-anonymous", false, "listen beyond loopback although nothing says who the user is: anyone who can connect sees every log")
 	return command
 }
 
 // serve runs a history server until ctx ends.
-func (s *session) serve(ctx context.Context, messages io.Writer, address string, sources []string) error {
+func (s *session) serve(ctx context.Context, messages io.Writer, options serveOptions) error {
 	if cache, err := os.UserCacheDir(); err == nil {
 		s.conf.SetIfMissing(conf.HistoryStorePath.Key(), filepath.Join(cache, "sparklog"))
 	}
-	listener, err := net.Listen("tcp", address)
+	door, err := s.listen(options)
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
-	history, err := historyserver.New(ctx, historyserver.Config{Sources: sources, Conf: s.conf, Logger: s.logger})
+	defer door.close()
+	history, err := historyserver.New(ctx, historyserver.Config{Sources: options.sources, Conf: s.conf, Logger: s.logger})
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(messages, "Serving at http://%s/\n", listener.Addr())
+	fmt.Fprintf(messages, "Serving at %s\n", door.url())
 
-	server := &http.Server{Handler: history, ReadHeaderTimeout: 10 * time.Second}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-		defer cancel()
-		err = server.Shutdown(grace)
+	server := &http.Server{
+		Handler: door.redirect(history), TLSConfig: door.tls, ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+	err = awaitEnd(ctx, history, door.serve(server))
+
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		s.logger.Warn("cutting off requests that are still under way", "after", shutdownGrace)
+		err = errors.Join(err, server.Close())
 	}
 	return errors.Join(err, history.Close())
+}
+
+func awaitEnd(ctx context.Context, history *historyserver.Server, failed <-chan error) error {
+	for listed := history.Listed(); ; listed = nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-failed:
+			return err
+		case <-listed:
+			if err := history.Err(); err != nil {
+				return err
+			}
+		}
+	}
 }

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/sparklog/sparklog/conf"
+)
+
+// loadDaemonOptions takes the -Dspark.* options from the variables through which
+// Spark's scripts configure its history server. As there, they override spark-defaults.conf.
+func (s *session) loadDaemonOptions() error {
+	shellWord := regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
+	quoted := regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
+	for _, word := range shellWord.FindAllString(os.Getenv("SPARK_DAEMON_JAVA_OPTS")+" "+os.Getenv("SPARK_HISTORY_OPTS"), -1) {
+		if option, ok := strings.CutPrefix(quoted.ReplaceAllString(word, "$1$2"), "-Dspark."); ok {
+			key, value, _ := strings.Cut(option, "=")
+			s.conf.Set("spark."+key, value)
+		}
+	}
+	return s.checkEnvScript()
+}
+
+// checkEnvScript looks for settings that only running spark-env.sh would make, which we never do.
+func (s *session) checkEnvScript() error {
+	if conf.Dir() == "" {
+		return nil
+	}
+	path := filepath.Join(conf.Dir(), "spark-env.sh")
+	script, _ := os.ReadFile(path) // Spark does without one that it cannot read, too
+	script = regexp.MustCompile(`(?m)(^|\s)#.*`).ReplaceAll(script, nil)
+	for _, match := range regexp.MustCompile(`-D(spark\.(?:history|ui|ssl)\.[\w.]+)=(\w*)`).FindAllSubmatch(script, -1) {
+		key := string(match[1])
+		if _, set := s.conf.Lookup(key); set {
+			continue
+		}
+		switch key {
+		case "spark.ui.filters", conf.HistoryACLs.Key(), "spark.ssl.enabled", "spark.ssl.historyServer.enabled":
+			if !strings.EqualFold(string(match[2]), "false") {
+				return fmt.Errorf("%s sets %s, but sparklog runs no scripts, so the server would be open: export SPARK_HISTORY_OPTS first, or give that setting with --conf", path, key)
+			}
+		}
+		s.logger.Warn("a setting is made only in a script, which is not run; export SPARK_HISTORY_OPTS first", "key", key, "script", path)
+	}
+	return nil
+}
