@@ -1,0 +1,109 @@
+package historyserver_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog"
+	_ "github.com/sparklog/sparklog/eventlog/storage/s3"
+)
+
+// details returns what a server says of an application, but for what depends on its files' times.
+func (h *harness) details(id string) string {
+	h.t.Helper()
+	var all strings.Builder
+	for _, path := range []string{"jobs", "stages?details=true", "allexecutors", "sql?length=1000", "environment"} {
+		all.WriteString(h.expect(http.StatusOK, "/api/v1/applications/"+id+"/"+path))
+	}
+	return all.String()
+}
+
+func writeLines(t *testing.T, w *eventlog.Writer, text string) {
+	t.Helper()
+	for line := range strings.Lines(text) {
+		noError(t, w.WriteLine([]byte(strings.TrimSpace(line))))
+	}
+	noError(t, w.Flush())
+}
+
+func TestARunningApplicationEndsEqualToAFreshReplay(t *testing.T) {
+	head, tail := sparksLog(t)
+	padding := strings.Repeat(`{"Event":"com.example.Filler","text":"`+strings.Repeat("x", 1<<20)+`"}`+"\n", 3) // makes the log roll
+	for _, rolling := range []string{"true", "false"} {
+		t.Run("rolling="+rolling, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			h := serveDirectory(t, dir, "spark.history.fs.update.interval=1h")
+			w, err := eventlog.NewWriter(t.Context(), conf.Empty().SetPairs(
+				"spark.eventLog.dir="+dir, "spark.eventLog.rolling.enabled="+rolling, "spark.eventLog.rolling.maxFileSize=2m"), "app", "")
+			noError(t, err)
+			jobs := func() int { return strings.Count(h.expect(http.StatusOK, "/api/v1/applications/app/jobs"), `"jobId"`) }
+
+			if writeLines(t, w, head); jobs() != 1 {
+				t.Errorf("a log that no scan has seen shows %d jobs, want 1", jobs())
+			}
+			writeLines(t, w, padding+tail)
+			waitUntil(t, "new jobs show", func() bool { return jobs() == strings.Count(head+tail, "SparkListenerJobStart") })
+			noError(t, w.Close())
+			waitUntil(t, "it is completed", func() bool {
+				return jobs() > 0 && strings.Contains(h.ask("/api/v1/applications/app").body, `"completed" : true`)
+			})
+			if h.details("app") != serveDirectory(t, dir).details("app") {
+				t.Error("the followed application differs from a fresh replay")
+			}
+		})
+	}
+}
+
+// The bucket is in this process, unless SPARKLOG_TEST_S3 names the real server that .ci/storage starts.
+func TestTwoServersOnOneBucketAgree(t *testing.T) {
+	endpoint := os.Getenv("SPARKLOG_TEST_S3")
+	if endpoint == "" {
+		backend := s3mem.New()
+		noError(t, backend.CreateBucket("logs"))
+		bucket := httptest.NewServer(gofakes3.New(backend).Server())
+		t.Cleanup(bucket.Close)
+		endpoint = bucket.URL
+	}
+	const s3a = "spark.hadoop.fs.s3a."
+	source := "s3a://logs/" + filepath.Base(filepath.Dir(t.TempDir()))
+	settings := []string{
+		s3a + "endpoint=" + endpoint, s3a + "path.style.access=true", s3a + "access.key=sparklog", s3a + "secret.key=sparklog-test",
+		"spark.eventLog.dir=" + source, "spark.history.fs.update.interval=50ms",
+	}
+	head, tail := sparksLog(t)
+	local := t.TempDir()
+	upload := func(id, rolling string) {
+		text := strings.ReplaceAll(head+tail, `"App ID":"app"`, `"App ID":"`+id+`"`)
+		saveFile(t, local, id, text)
+		w, err := eventlog.NewWriter(t.Context(), conf.Empty().SetPairs(settings...).Set("spark.eventLog.rolling.enabled", rolling), id, "")
+		noError(t, err)
+		writeLines(t, w, text)
+		noError(t, w.Close())
+	}
+
+	// One server sees the second log arrive, and the other finds it there.
+	upload("first", "true")
+	early := serveDirectory(t, source, append(settings, "spark.history.store.path="+t.TempDir())...)
+	early.details("first")
+	upload("second", "false")
+	late := serveDirectory(t, source, append(settings, "spark.history.store.path="+t.TempDir())...)
+	waitUntil(t, "the lists agree", func() bool { return early.ask("/api/v1/applications").body == late.ask("/api/v1/applications").body })
+	if got := early.listed(); got != "first second" {
+		t.Errorf("listed: %s", got)
+	}
+	onDisk := serveDirectory(t, local)
+	for _, id := range []string{"first", "second"} {
+		if want := onDisk.details(id); early.details(id) != want || late.details(id) != want {
+			t.Errorf("the servers differ on %s", id)
+		}
+	}
+}
