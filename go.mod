@@ -45,7 +45,7 @@ require (
 	golang.org/x/term v0.48.0
 )
 
-require software.sslmate.com/src/go-pkcs12 v0.7.4 // indirect
+require software.sslmate.com/src/go-pkcs12 v0.7.4
 
 require (
 	github.com/andybalholm/brotli v1.3.0 // indirect

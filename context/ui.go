@@ -6,14 +6,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"path"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/metrics"
 	"github.com/sparklog/sparklog/internal/site"
 )
@@ -68,12 +65,8 @@ func (sc *SparkContext) mountUI() (string, error) {
 	if sc.ui == nil {
 		return "", isFalse(conf.UIEnabled)
 	}
-	base := strings.TrimSuffix(path.Join("/", get(sc, conf.UIProxyBase)), "/")
-	pages := site.Live(sc.status, site.Options{Logger: sc.logger})
-	sc.ui.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		pages.ServeHTTP(w, r.WithContext(apps.WithBasePath(r.Context(), base)))
-	})
-	return fmt.Sprintf("application %s, proxy base %q", sc.appID, base), nil
+	sc.ui.mux.Handle("/", site.Live(sc.status, site.Options{Logger: sc.logger}))
+	return fmt.Sprintf("application %s, proxy base %q", sc.appID, get(sc, conf.UIProxyBase)), nil
 }
 
 func (sc *SparkContext) startMetrics() (string, error) {

@@ -73,7 +73,7 @@ func (s *session) export(ctx context.Context, stderr io.Writer, from, to string)
 	defer bar.clear()
 	note := func(list *[]eventlog.Skipped, verb string, file eventlog.Skipped) {
 		*list = append(*list, file)
-		bar.println(stderr, verb+" "+withPath(file))
+		bar.println(stderr, verb+" "+catalog.Explain(file))
 	}
 	for _, file := range skipped {
 		note(&result.Skipped, "Skipped", file)
