@@ -30,6 +30,7 @@ type Batch struct {
 	Backlog                  int64   // offsets yet to be read, where a source such as Kafka tells
 	Watermark                int64
 	StateRows, StateUpdated  int64
+	StateRemoved             int64
 	StateMemory, LateRows    int64
 }
 
@@ -84,6 +85,7 @@ func (l *AppStatusListener) streamProgress(p *events.BatchProgress) {
 	for _, state := range p.StateOperators {
 		batch.StateRows += state.RowsTotal
 		batch.StateUpdated += state.RowsUpdated
+		batch.StateRemoved += state.RowsRemoved
 		batch.StateMemory += state.MemoryUsed
 		batch.LateRows += state.RowsDroppedByWatermark
 	}
