@@ -22,6 +22,7 @@ import (
 	"github.com/sparklog/sparklog/internal/appcache"
 	"github.com/sparklog/sparklog/internal/logtest"
 	"github.com/sparklog/sparklog/internal/store"
+	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -194,7 +195,7 @@ func TestTheLeastRecentlyUsedIsClosedFirst(t *testing.T) {
 		for _, i := range []int{0, 1, 0, 2} {
 			open(t, c, logs[i])
 		}
-		must(t, c.Visit(t.Context(), logs[1], func(*status.App) {}))
+		must(t, c.Visit(t.Context(), logs[1], func(*status.App, replay.Damage) {}))
 		if c.Progress(logs[0]) != 1 || c.Progress(logs[1]) != 0 || c.Stats().Open != 2 {
 			t.Errorf("got %+v", c.Stats())
 		}

@@ -9,9 +9,9 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-// Visit shows log's application to f, for work in the background. It uses what is
+// Visit shows log's application and damage to f, for work in the background. It uses what is
 // open or saved, but keeps nothing and closes nothing that people are looking at.
-func (c *Cache) Visit(ctx context.Context, log *eventlog.Log, f func(*status.App)) error {
+func (c *Cache) Visit(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
 	c.mu.Lock()
 	open := c.slots[log.Key()] != nil
 	c.mu.Unlock()
@@ -24,10 +24,10 @@ func (c *Cache) Visit(ctx context.Context, log *eventlog.Log, f func(*status.App
 		app = saved
 	} else {
 		app.Store = status.NewStore()
-		_, err = replay.Log(ctx, log, yielding{status.NewListener(app.Store).RedactWith(c.Redactor), ctx, c})
+		app.Damage, err = replay.Log(ctx, log, yielding{status.NewListener(app.Store).RedactWith(c.Redactor), ctx, c})
 	}
 	if err == nil {
-		app.Store.Read(f)
+		app.Store.Read(func(a *status.App) { f(a, app.Damage) })
 	}
 	return err
 }

@@ -71,6 +71,8 @@ type Attempt struct {
 
 	// Summary takes a replay, so it is nil until one has been made in the background.
 	Summary *insight.Summary
+	// Problems counts the places where that replay found events missing.
+	Problems int64
 }
 
 // Viewers is who, beside its user, an application lets see it.

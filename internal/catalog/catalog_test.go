@@ -193,13 +193,13 @@ func TestEachApplicationGetsItsSummary(t *testing.T) {
 	expect(t, c, "a fault")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	go c.Summarize(ctx, func(ctx context.Context, log *eventlog.Log, f func(*status.App)) error {
+	go c.Summarize(ctx, func(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
 		if log.Name().Base == "fault" {
 			panic("a fault of ours")
 		}
 		store := status.NewStore()
-		_, err := replay.Log(ctx, log, status.NewListener(store))
-		store.Read(f)
+		damage, err := replay.Log(ctx, log, status.NewListener(store))
+		store.Read(func(app *status.App) { f(app, damage) })
 		return err
 	}, time.Millisecond)
 	for c.Applications()[0].Latest().Summary == nil && ctx.Err() == nil {

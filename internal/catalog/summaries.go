@@ -8,6 +8,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 // A Visitor replays a log and shows the application to f.
-type Visitor func(ctx context.Context, log *eventlog.Log, f func(*status.App)) error
+type Visitor func(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error
 
 // Summarize gives each attempt its Summary, newest first, until ctx ends. It looks for more work at each interval.
 func (c *Catalog) Summarize(ctx context.Context, visit Visitor, interval time.Duration) {
@@ -60,8 +61,11 @@ func (c *Catalog) unsummarized() (pending []*entry) {
 func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
 	start := time.Now()
 	var summary insight.Summary
+	var problems int64
 	err := guarded(func() error {
-		return visit(ctx, e.log, func(app *status.App) { summary = insight.Summarize(app) })
+		return visit(ctx, e.log, func(app *status.App, damage replay.Damage) {
+			summary, problems = insight.Summarize(app), damage.Count+int64(len(app.Gaps))
+		})
 	})
 	if err != nil && ctx.Err() == nil {
 		c.Logger.Warn("cannot summarize a log", "path", e.log.Path, "error", err)
@@ -76,6 +80,7 @@ func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
 	next := *now
 	if next.restUntil = time.Now().Add(retryAfter); err == nil {
 		next.Attempt = new(*now.Attempt)
+		next.Attempt.Problems = problems
 		next.Attempt.Summary, next.Summarized, next.restUntil = &summary, e.Fingerprint, time.Now().Add(restFactor*time.Since(start))
 	}
 	c.replace(e.Key, &next)
