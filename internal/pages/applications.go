@@ -7,7 +7,6 @@ import (
 	"time"
 	_ "time/tzdata" // days are the reader's, and a container may have no zone files
 
-	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/insight"
 )
@@ -106,7 +105,7 @@ func applicationsPage(v *view) error {
 	v.page.Refresh = 10 * time.Second
 	wanted, outcomes := v.appFilter(), v.newTally("outcome")
 	var rows []appRow
-	var finished, others int
+	var finished, others, damaged int
 	for app := range v.provider.Applications(v.ctx) {
 		row, seen := appRow{app, app.Latest()}, &others
 		if row.Completed {
@@ -114,6 +113,9 @@ func applicationsPage(v *view) error {
 		}
 		if *seen++; v.MaxApplications > 0 && *seen > v.MaxApplications {
 			continue
+		}
+		if row.Problems > 0 {
+			damaged++
 		}
 		if wanted.keeps(row) && outcomes.keeps(outcomeState(row.outcome(v.now))) {
 			if len(rows) == cap(rows) { // append alone grows a long slice by only a quarter
@@ -123,9 +125,7 @@ func applicationsPage(v *view) error {
 		}
 	}
 
-	if n := len(v.provider.Skipped(v.ctx)); n > 0 {
-		v.page.Nav[2].Count = n
-	}
+	v.page.Nav[len(v.page.Nav)-1].Count = len(v.provider.Skipped(v.ctx)) + damaged
 	options := tableOptions{sort: "-started", empty: "No application matches."}
 	if finished+others == 0 {
 		options.empty = "There are no applications to show yet. Logs appear here as they are found."
@@ -154,7 +154,9 @@ func (v *view) applicationColumns() []column[appRow] {
 	return []column[appRow]{
 		titleColumn("Name", func(r appRow) string { return r.Name }, func(r appRow) cell {
 			c := titleCell(r.Name, r.ID, v.attemptURL(r.Attempt))
-			c.Links = v.attemptLinks(r.all, nil)
+			if c.Links = v.attemptLinks(r.all, nil); r.Problems > 0 {
+				c.Links = append(c.Links, link{Text: "events are missing", Href: v.attemptURL(r.Attempt) + "problems/", Class: "marked"})
+			}
 			return c
 		}),
 		{
@@ -166,7 +168,7 @@ func (v *view) applicationColumns() []column[appRow] {
 				if outcome == insight.Silent {
 					c.Text, c.Time = "silent since ", timeCell(r.lastHeard(), dateAndTime).Time
 				}
-				c.Sub = clip(cmp.Or(r.summary().Cause, r.Note), maxLine)
+				c.Sub = clip(r.summary().Cause, maxLine)
 				return c
 			},
 		},
@@ -183,26 +185,4 @@ func (v *view) applicationColumns() []column[appRow] {
 			return cell{Text: size(r.LogSize), Href: v.downloadURL(r.Attempt), Hint: "Download"}
 		}),
 	}
-}
-
-func skippedPage(v *view) error {
-	v.heading("Skipped files")
-	words := v.search("q")
-	var rows []eventlog.Skipped
-	for _, file := range v.provider.Skipped(v.ctx) {
-		if words.in(file.Path, file.Reason) {
-			rows = append(rows, file)
-		}
-	}
-	options := tableOptions{sort: "file"}
-	if len(words) == 0 {
-		options.empty = "No file was skipped."
-	}
-	v.section("",
-		remark("These files are among the logs, but are not shown as applications."),
-		v.newFilter(nil, searchField("q", "Search by file or reason")),
-		newTable(v, options, rows,
-			proseColumn("File", func(f eventlog.Skipped) string { return f.Path }),
-			proseColumn("Reason", func(f eventlog.Skipped) string { return f.Reason })))
-	return nil
 }

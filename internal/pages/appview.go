@@ -102,6 +102,9 @@ func (v *appView) addHeader(application *apps.Application, path string) {
 	if info.SparkVersion != "" {
 		header.Facts = append(header.Facts, textCell("Spark "+info.SparkVersion))
 	}
+	if strings.EqualFold(v.app.Environment.SparkProperties.Get("spark.scheduler.mode"), "FAIR") {
+		header.Facts = append(header.Facts, cell{Text: "fair scheduling"})
+	}
 	if v.opened.Log != "" {
 		header.Facts = append(header.Facts, cell{Text: "Download the log", Href: v.downloadURL(v.opened.Attempt)})
 	}

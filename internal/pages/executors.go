@@ -81,6 +81,17 @@ func (v *appView) executorTasksCell(e *status.Executor) cell {
 	return progressCell(e.CompletedTasks, e.CompletedTasks, aside{e.ActiveTasks, v.underWay().word}, aside{e.FailedTasks, "failed"})
 }
 
+func gcCell(e *status.Executor) cell {
+	if e.GCTime == 0 {
+		return cell{}
+	}
+	c := cell{Text: permille(share(e.GCTime, e.TaskTime)), Hint: duration(e.GCTime), Class: "quiet"}
+	if 10*e.GCTime >= e.TaskTime {
+		c.Class = "marked"
+	}
+	return c
+}
+
 func executorsPage(v *appView) error {
 	type row = *status.Executor
 	if id := v.query.Get("id"); id != "" {
@@ -105,7 +116,8 @@ func executorsPage(v *appView) error {
 		amountColumn("Tasks", count, func(e row) int64 { return int64(e.TotalTasks) }).showing(func(e row) cell { return v.executorTasksCell(e) }),
 		durationColumn("Task time", func(e row) int64 { return e.TaskTime }),
 		amountColumn("Busy", permille, v.busyShare).explained("The share of its cores' time in which a task ran"),
-		amountColumn("GC", permille, func(e row) int64 { return share(e.GCTime, e.TaskTime) }).explained("Garbage collection, as a share of task time"),
+		amountColumn("GC", permille, func(e row) int64 { return share(e.GCTime, e.TaskTime) }).showing(gcCell).
+			explained("Garbage collection, as a share of task time. Marked from 10%."),
 		amountColumn("Input", size, func(e row) int64 { return e.InputBytes }),
 		amountColumn("Shuffle read", size, func(e row) int64 { return e.ShuffleRead }),
 		amountColumn("Shuffle write", size, func(e row) int64 { return e.ShuffleWrite }),

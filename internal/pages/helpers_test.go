@@ -17,6 +17,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/historyserver"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages"
@@ -27,6 +28,16 @@ import (
 const sampleLogs = "../../testdata/logs"
 
 var quiet = slog.New(slog.DiscardHandler)
+
+// serveLogs starts a history server, and waits until it has listed a directory.
+func serveLogs(t testing.TB, dir string) http.Handler {
+	t.Helper()
+	server, err := historyserver.New(t.Context(), historyserver.Config{Sources: []string{dir}, Logger: quiet})
+	must(t, err)
+	t.Cleanup(func() { must(t, server.Close()) })
+	<-server.Listed()
+	return server
+}
 
 // shelf is a provider of applications that are already open.
 type shelf struct {
@@ -160,6 +171,9 @@ func get(t testing.TB, handler http.Handler, address string) document {
 func open(t testing.TB, handler http.Handler, address string) document {
 	t.Helper()
 	d := get(t, handler, address)
+	for d.Code == http.StatusAccepted { // each try has waited for the replay
+		d = get(t, handler, address)
+	}
 	if d.Code != http.StatusOK {
 		t.Fatalf("%s: status %d: %.300s", address, d.Code, textOf(d.root))
 	}
@@ -214,6 +228,15 @@ func (d document) column(title string) (texts []string) {
 		}
 	}
 	return nil
+}
+
+func (d document) withClass(class string) (texts []string) {
+	for _, node := range elements(d.root, "*") {
+		if slices.Contains(strings.Fields(attribute(node, "class")), class) {
+			texts = append(texts, textOf(node))
+		}
+	}
+	return texts
 }
 
 func (d document) resolve(t testing.TB, reference string) *url.URL {

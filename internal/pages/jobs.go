@@ -22,6 +22,14 @@ func (v *appView) jobState(job *status.Job) state {
 
 func jobTitle(job *status.Job) string { return job.Description.Or(job.Name) }
 
+// jobGroup is empty for the groups that Spark makes for itself, whose names are UUIDs.
+func jobGroup(job *status.Job) string {
+	if group := job.Group.Value; len(group) != 36 || strings.Count(group, "-") != 4 {
+		return group
+	}
+	return ""
+}
+
 func (v *appView) jobLink(id int) link { return link{Text: decimal(id), Href: v.jobURL(id)} }
 
 // stagesOf returns every attempt at the stages that a job lists, whether or not they ran for it.
@@ -111,6 +119,7 @@ func (v *appView) jobTable(options tableOptions, jobs []*status.Job) *table {
 		idColumn("Job", func(j row) int64 { return int64(j.ID) }, href),
 		stateColumn("Status", v.jobState),
 		titleColumn("Description", jobTitle, func(j row) cell { return titleCell(jobTitle(j), j.Name, href(j)) }),
+		textColumn("Group", jobGroup).showing(func(j row) cell { return cell{Text: clip(jobGroup(j), maxWord/2)} }),
 		timeColumn(v.view, "Submitted", func(j row) int64 { return j.SubmissionTime }),
 		durationColumn("Duration", func(j row) int64 { return v.elapsed(j.SubmissionTime, j.CompletionTime) }),
 		amountColumn("Stages", count, func(j row) int64 { return int64(len(j.StageIDs) - len(j.SkippedStages)) }).showing(jobStagesCell),
@@ -142,11 +151,11 @@ func jobsPage(v *appView) error {
 		return nil
 	}
 	options := tableOptions{sort: "-job"}
-	jobs, controls := filtered(v.view, options, "Search descriptions, groups, tags and failures", v.app.Jobs, v.jobState,
+	jobs, controls := filtered(v.view, options, "Search by id, description, group, tag or failure", v.app.Jobs, v.jobState,
 		func(words search, j *status.Job) bool {
-			return words.in(j.Description.Value, j.Name, j.Group.Value, strings.Join(j.Tags, " "), j.Failure)
+			return words.in(decimal(j.ID), j.Description.Value, j.Name, j.Group.Value, strings.Join(j.Tags, " "), j.Failure)
 		})
-	v.section("Timeline", v.newTimeline(v.life, v.legend(), v.executorTrack(), v.jobTrack(jobs))).Folded = true
+	v.section("Timeline", v.newTimeline(v.life, v.legend(), v.executorTrack(), v.jobTrack(jobs))).Folded = !v.query.Has("from")
 	v.section("", controls, v.jobTable(options, jobs))
 	return nil
 }

@@ -98,12 +98,12 @@ func queriesPage(v *appView) error {
 		return nil
 	}
 	options := tableOptions{sort: "-query"}
-	queries, controls := filtered(v.view, options, "Search descriptions, errors, operators and tables", v.app.Executions, v.queryState,
+	queries, controls := filtered(v.view, options, "Search by id, description, error, operator or table", v.app.Executions, v.queryState,
 		func(words search, q *status.Execution) bool {
 			// An operator's name has the table that it scans.
 			return !slices.ContainsFunc(words, func(word string) bool {
 				named := func(node status.PlanNode) bool { return containsFold(node.Name, word) }
-				return !(search{word}).in(q.Description, v.queryError(q)) && !slices.ContainsFunc(q.Plan.Nodes, named)
+				return !(search{word}).in(decimal(q.ID), q.Description, v.queryError(q)) && !slices.ContainsFunc(q.Plan.Nodes, named)
 			})
 		})
 	v.section("", controls, v.queryTable(options, queries))

@@ -12,21 +12,20 @@ import (
 )
 
 func stagePage(v *appView) error {
-	stage, err := lookUp(v, "stage", func(id int) *status.Stage {
-		attempts := v.app.StageAttempts(id)
-		if len(attempts) == 0 || attempts[0].ID != id {
-			return nil
+	attempt, hasAttempt := v.number("attempt")
+	stage, err := lookUp(v, "stage", func(id int) (found *status.Stage) {
+		for _, stage := range v.app.Stages {
+			if stage.ID == id && (found == nil || !hasAttempt || int64(stage.Attempt) == attempt) {
+				found = stage
+			}
 		}
-		return attempts[len(attempts)-1]
+		return found
 	})
 	if err != nil {
 		return err
 	}
-	if attempt, ok := v.number("attempt"); ok {
-		id := stage.ID
-		if stage = v.app.Stage(id, int(attempt)); stage == nil {
-			return notFound("Stage %d has no attempt %d.", id, attempt)
-		}
+	if hasAttempt && int64(stage.Attempt) != attempt {
+		return notFound("Stage %d has no attempt %d.", stage.ID, attempt)
 	}
 	v.heading(fmt.Sprintf("Stage %s: %s", stageNumber(stage.ID, stage.Attempt), oneLine(stageTitle(stage))))
 	v.section("", v.stageFacts(stage))
@@ -63,7 +62,10 @@ func (v *appView) stageFacts(stage *status.Stage) (f facts) {
 	f.amount("Duration", duration, v.elapsed(stage.SubmissionTime, stage.CompletionTime))
 	f.add("Tasks", v.stageTasksCell(stage))
 	f.add("Skew", v.skewOf(stage).cell())
-	f.amount("Speculative", count, int64(stage.Speculated))
+	if s := stage.Speculation; s != nil {
+		f.add("Speculative tasks", progressCell(stage.Speculated, stage.Speculated,
+			aside{s.CompletedTasks, "succeeded"}, aside{s.ActiveTasks, v.underWay().word}, aside{s.FailedTasks, "failed"}, aside{s.KilledTasks, "killed"}))
+	}
 	f.amount("Run time", duration, stage.Totals[status.RunTime])
 	for _, flow := range []struct {
 		label          string

@@ -156,9 +156,9 @@ func stagesPage(v *appView) error {
 		stages = slices.DeleteFunc(slices.Clone(stages), func(s *status.Stage) bool { return s.Pool != pool })
 	}
 	options := tableOptions{sort: "-stage"}
-	stages, controls := filtered(v.view, options, "Search descriptions, pools and failures", stages, v.stageState,
+	stages, controls := filtered(v.view, options, "Search by id, description, pool or failure", stages, v.stageState,
 		func(words search, s *status.Stage) bool {
-			return words.in(s.Description.Value, s.Name, ownPool(s), s.Failure.Value)
+			return words.in(decimal(s.ID), s.Description.Value, s.Name, ownPool(s), s.Failure.Value)
 		})
 	v.section("", controls, v.stageTable(options, stages, v.stageState))
 	return nil

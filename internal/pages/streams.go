@@ -114,6 +114,15 @@ var batchPhases = []struct {
 	{"committing", "c4", []string{"walCommit", "commitOffsets", "commitBatch"}},
 }
 
+func batchHistogram(batches []status.Batch) *chart.Histogram {
+	durations := make([]int64, len(batches))
+	for i := range batches {
+		durations[i] = batches[i].Duration
+	}
+	slices.Sort(durations)
+	return chart.NewHistogram(durations, durationUnit, countUnit)
+}
+
 func (v *appView) addStreamCharts(stream *status.Stream) {
 	batches := stream.Batches
 	if len(batches) == 0 {
@@ -150,10 +159,12 @@ func (v *appView) addStreamCharts(stream *status.Stream) {
 		}))
 	}
 	plot("Batch duration", durationUnit, durations...)
+	v.section("Batches by duration", batchHistogram(batches)).Class = "half"
 	plot("Input rows", countUnit, series("rows in a batch", "c1", chart.Area, func(b *status.Batch) float64 { return float64(b.InputRows) }))
 	plot("State rows", countUnit,
 		series("kept", "c1", chart.Line, func(b *status.Batch) float64 { return float64(b.StateRows) }),
-		series("updated", "c4", chart.Line, func(b *status.Batch) float64 { return float64(b.StateUpdated) }))
+		series("updated", "c4", chart.Line, func(b *status.Batch) float64 { return float64(b.StateUpdated) }),
+		series("removed", "c3", chart.Line, func(b *status.Batch) float64 { return float64(b.StateRemoved) }))
 	plot("State memory", sizeUnit, series("used", "c1", chart.Area, func(b *status.Batch) float64 { return float64(b.StateMemory) }))
 	plot("Watermark gap", durationUnit, series("behind the batch's start", "c1", chart.Line, func(b *status.Batch) float64 {
 		if b.Watermark <= 0 {

@@ -16,6 +16,7 @@ type table struct {
 	Empty   string // shown if there are no rows
 	Range   string // "51–100 of 4,000"; empty if all fit
 	Pages   []link
+	Jump    *filter // to any page, if there are many
 }
 
 type header struct{ Title, Hint, Class, Href, Order string }
@@ -132,6 +133,10 @@ func newTable[R any](v *view, options tableOptions, rows []R, columns ...column[
 	if last > 1 {
 		t.Range = fmt.Sprintf("%s–%s of %s", count(int64(from+1)), count(int64(to)), count(int64(len(rows))))
 		t.Pages = pageLinks(current, last, func(n int) string { return v.with(pageParameter, decimal(n)) })
+	}
+	if last > 5 {
+		t.Jump = v.newFilter(nil, field{Name: pageParameter, Label: "Page", Type: "number"})
+		t.Jump.Clear = ""
 	}
 	shown := rows[from:to]
 	if by != nil {

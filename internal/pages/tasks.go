@@ -55,10 +55,7 @@ func (v *appView) addTasks(stage *status.Stage) {
 		idColumn("Task", app.TaskID, v.chooseTask),
 		stateColumn("Status", v.taskState),
 		executorColumn(v, app.TaskExecutor),
-		textColumn("Host", func(ref row) string { return app.Task(ref).Host }).showing(func(ref row) cell {
-			task := app.Task(ref)
-			return cell{Text: clip(task.Host, maxWord), Hint: clip(task.Locality, maxWord)}
-		}),
+		textColumn("Host", func(ref row) string { return app.Task(ref).Host }),
 		timeColumn(v.view, "Launched", app.TaskLaunchTime),
 		durationColumn("Duration", func(ref row) int64 { return v.taskDuration(stage, ref) }),
 	}
@@ -68,12 +65,26 @@ func (v *appView) addTasks(stage *status.Stage) {
 			columns = append(columns, amountColumn(metric.title, metric.format, func(ref row) int64 { return app.TaskMetric(ref, metric.Metric) }))
 		}
 	}
+	if everything {
+		columns = append(columns,
+			textColumn("Locality", app.TaskLocality),
+			textColumn("Accumulators", func(ref row) string { return accumulatorUpdates(app.Task(ref)) }),
+			logsColumn(v, func(ref row) *status.Executor { return app.Executor(app.TaskExecutor(ref)) }))
+	}
 	columns = append(columns, errorColumn("Error", v.taskError, v.chooseTask))
 	controls.Views = links{
 		{Text: "Main metrics", Href: v.with("metrics", ""), Current: !everything},
 		{Text: "All metrics", Href: v.with("metrics", "all"), Current: everything},
 	}
 	v.section("Tasks", controls, newTable(v.view, options, tasks, columns...))
+}
+
+func accumulatorUpdates(task status.Task) string {
+	var updates []string
+	for _, a := range firstOf(task.Accumulators, maxLinks) {
+		updates = append(updates, accumulatorName(a)+": "+clip(a.Update.Value, maxWord))
+	}
+	return strings.Join(updates, ", ")
 }
 
 func indexCell(task status.Task) cell {

@@ -28,7 +28,7 @@ func (h *handler) newView(r *http.Request, path string) *view {
 		v.page.Nav = []link{
 			{Text: "Applications", Href: v.page.Root, Current: path == ""},
 			{Text: "Fleet", Href: v.page.Root + "fleet/", Current: path == "fleet"},
-			{Text: "Skipped files", Href: v.page.Root + "skipped/", Current: path == "skipped"},
+			{Text: "Skipped and damaged", Href: v.page.Root + "skipped/", Current: path == "skipped"},
 		}
 	}
 	return v
