@@ -94,7 +94,9 @@ func (c *call) task(ref status.TaskRef) {
 		c.int("partitionId", t.PartitionID)
 		c.date("launchTime", t.LaunchTime)
 		c.optionalDate("resultFetchStart", t.FetchStart)
-		c.long("duration", c.duration(&t))
+		if duration := c.duration(&t); duration > 0 { // Spark gives none for a task of under a millisecond
+			c.long("duration", duration)
+		}
 		c.text("executorId", t.ExecutorID)
 		c.text("host", t.Host)
 		c.text("status", t.Status.String())
