@@ -69,8 +69,9 @@ func (s *session) replayLog(ctx context.Context, stderr io.Writer, location stri
 		return nil, err
 	}
 	defer log.Close()
-	opened, err := catalog.Replay(ctx, log, redactor)
-	if err != nil {
+	bar := newProgress(stderr, "Reading")
+	opened, err := catalog.Replay(ctx, log, redactor, bar.set)
+	if bar.clear(); err != nil {
 		return nil, fmt.Errorf("%s: %s", log.Path, strings.TrimPrefix(err.Error(), log.Path+": "))
 	}
 	if opened.Damage.Count > 0 {

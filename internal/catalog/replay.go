@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
@@ -11,12 +13,26 @@ import (
 )
 
 // Replay opens one log as it is now, outside any catalog, under the id that a catalog would list it by.
-func Replay(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor) (*apps.Opened, error) {
+// It calls progress now and then, with how many stored bytes it has read.
+func Replay(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor, progress func(done, total int64)) (*apps.Opened, error) {
 	attempt, err := Describe(ctx, log)
 	if err != nil {
 		return nil, err
 	}
 	opened := &apps.Opened{Attempt: attempt, Store: status.NewStore(), Final: true}
-	opened.Damage, err = replay.Log(ctx, log, status.NewListener(opened.Store).RedactWith(redactor))
-	return opened, err
+	r := replay.New(ctx, log, status.NewListener(opened.Store).RedactWith(redactor))
+	defer r.Close()
+	finished := make(chan error)
+	go func() { finished <- r.Run() }()
+	for ticks := time.Tick(100 * time.Millisecond); ; {
+		select {
+		case <-ticks:
+			progress(r.Progress())
+		case err := <-finished:
+			if opened.Damage = r.Damage(); errors.Is(err, eventlog.ErrNoMoreYet) {
+				err = nil
+			}
+			return opened, err
+		}
+	}
 }

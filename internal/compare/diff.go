@@ -84,9 +84,8 @@ func Diff(before, after *Run) *Comparison {
 	kinds := map[*query]string{}
 	for _, p := range pairs {
 		q := cmp.Or(p.after, p.before)
-		kind := q.kind()
-		kinds[p.before], kinds[p.after] = kind, kind
-		queries.at(kind, Change{Name: q.label}).add(p)
+		kinds[p.before], kinds[p.after] = q.kind, q.kind
+		queries.at(q.kind, Change{Name: q.label}).add(p)
 	}
 	gather := func(run *Run, side func(*Change) *Work) {
 		for _, s := range run.stages {
@@ -139,7 +138,7 @@ func changedPlans(pairs []pair) []PlanChange {
 		if differences == nil {
 			continue
 		}
-		key := p.after.kind() + strings.Join(differences, "\n")
+		key := p.after.kind + strings.Join(differences, "\n")
 		if _, ok := index[key]; !ok {
 			index[key], plans = len(plans), append(plans, PlanChange{Change{Name: p.after.label}, differences})
 		}

@@ -1,10 +1,6 @@
 package compare
 
-import (
-	"slices"
-
-	"github.com/sparklog/sparklog/internal/insight"
-)
+import "slices"
 
 // A pair is one query in both runs. It lacks a side if only one run has it.
 type pair struct{ before, after *query }
@@ -12,13 +8,10 @@ type pair struct{ before, after *query }
 // Ways to know a query again, the surest first. Line numbers move, and a query that was edited keeps only its name.
 var likenesses = []func(*query) string{
 	func(q *query) string { return q.label + "\n" + q.plan.shape },
-	(*query).kind,
+	func(q *query) string { return q.kind },
 	func(q *query) string { return q.plan.shape },
 	func(q *query) string { return q.label },
 }
-
-// kind is the same for each turn of a query that runs in a loop.
-func (q *query) kind() string { return insight.Pattern(q.label) + "\n" + q.plan.shape }
 
 // match pairs queries that are alike in the order in which they ran.
 func match(before, after []*query) []pair {

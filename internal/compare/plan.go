@@ -74,6 +74,9 @@ func bracketed(text string) (inside, rest string) {
 
 // changesTo words how another plan differs, joins first.
 func (p plan) changesTo(other plan) (changes []string) {
+	if maps.Equal(p.operators, other.operators) && maps.EqualFunc(p.joins, other.joins, slices.Equal) {
+		return nil
+	}
 	for _, keys := range unionOfKeys(p.joins, other.joins) {
 		if before, after := listed(p.joins[keys]), listed(other.joins[keys]); before != after {
 			on := "with no keys"

@@ -2,7 +2,6 @@ package compare
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -62,6 +61,7 @@ func (w *Work) addTasks(other Work) {
 type query struct {
 	Work
 	label    string
+	kind     string // the same for each turn of a query that runs in a loop
 	plan     plan
 	settings events.Properties // those set at run time
 }
@@ -81,15 +81,17 @@ func NewRun(app *status.App) *Run {
 		ID: app.ID, AttemptID: app.AttemptID, Name: app.Name, StartTime: start,
 		Summary: insight.Summarize(app), StartUp: wall.StartUp, DriverOnly: wall.DriverOnly, settings: settingsOf(app),
 	}
-	queries := map[*status.Execution]*query{}
+	queries := make(map[*status.Execution]*query, len(app.Executions))
 	for _, e := range app.Executions {
-		queries[e] = &query{
+		q := &query{
 			Work:  Work{Runs: 1, Time: max(0, cmp.Or(e.CompletionTime, end)-e.SubmissionTime), Link: insight.QueryLink(e.ID)},
 			label: insight.Label(e.Description), plan: planOf(&e.Plan), settings: slices.Clone(e.ModifiedConfigs),
 		}
-		run.queries = append(run.queries, queries[e])
+		q.kind = insight.Pattern(q.label) + "\n" + q.plan.shape
+		queries[e], run.queries = q, append(run.queries, q)
 	}
-	critical := map[*status.Stage]int64{}
+	critical := make(map[*status.Stage]int64, len(wall.Critical))
+	run.stages = make([]stage, 0, len(app.Stages))
 	for _, step := range wall.Critical {
 		critical[app.Stage(step.StageID, step.Attempt)] = step.Time
 	}
@@ -114,16 +116,17 @@ func NewRun(app *status.App) *Run {
 
 // operationsOf names what a stage does, from its source to its result.
 func operationsOf(s *status.Stage) string {
-	var names []string
-	for _, rdd := range slices.SortedFunc(slices.Values(s.RDDs), func(a, b status.StageRDD) int { return cmp.Compare(a.ID, b.ID) }) {
-		var scope struct{ Name string }
-		if json.Unmarshal([]byte(rdd.Scope), &scope) != nil {
-			scope.Name = rdd.Name
-		}
-		name, _, _ := strings.Cut(scope.Name, " (") // WholeStageCodegen (3)
-		if name = insight.Label(name); len(names) == 0 || name != names[len(names)-1] {
-			names = append(names, name)
-		}
+	rdds, names := make([]*status.StageRDD, 0, 16), make([]string, 0, 16)
+	for i := range s.RDDs {
+		rdds = append(rdds, &s.RDDs[i])
 	}
-	return strings.Join(names, " → ")
+	slices.SortFunc(rdds, func(a, b *status.StageRDD) int { return cmp.Compare(a.ID, b.ID) })
+	for _, rdd := range rdds {
+		// Decoding the scope's JSON took most of a comparison's time. Its own name comes before its parent's.
+		_, name, _ := strings.Cut(rdd.Scope, `"name":"`)
+		name, _, _ = strings.Cut(name, `"`)
+		name, _, _ = strings.Cut(cmp.Or(name, rdd.Name), " (") // WholeStageCodegen (3)
+		names = append(names, strings.TrimSpace(name))
+	}
+	return strings.Join(slices.Compact(names), " → ")
 }

@@ -100,7 +100,7 @@ func (e *Exporter) Add(ctx context.Context, log *eventlog.Log) (_ Result, proble
 			return Unchanged, 0, nil
 		}
 	}
-	opened, err := catalog.Replay(ctx, log, e.redactor)
+	opened, err := catalog.Replay(ctx, log, e.redactor, func(_, _ int64) {})
 	if err != nil {
 		return 0, 0, err
 	}

@@ -159,6 +159,23 @@ func TestWhatASlowTaskIsTakenFor(t *testing.T) {
 	}
 }
 
+func TestAHostIsSlowOnlyForAsMuchDataAndBeyondItsFirstWave(t *testing.T) {
+	run := func(waves, moreData int64) []string {
+		var tasks []it.Task
+		for executor, duration := range []int64{1000, 4000} {
+			for i := range waves * 4 * 4000 / duration {
+				task := it.Task{Index: len(tasks), Executor: executor, From: i / 4 * duration, To: (i/4 + 1) * duration}
+				task.Metrics.Input.BytesRead = 1000 * max(1, moreData*int64(executor))
+				tasks = append(tasks, task)
+			}
+		}
+		return rulesOf(it.NewScript(2, 4).Job("", nil, tasks...).End(waves * 4000))
+	}
+	if got := fmt.Sprint(run(3, 1), run(3, 4), run(1, 1)); got != "[slow-host] [] []" {
+		t.Error(got)
+	}
+}
+
 func TestAnyRunGivesRankedFindingsWithinBounds(t *testing.T) {
 	reasons := []events.TaskEndReason{{}, {}, {}, it.Threw("Bad"), {Reason: events.FetchFailed}, {Reason: events.ExecutorLostFailure}}
 	figure := rapid.SampledFrom([]int64{0, 1, -1, 5000, 1 << 31, 1 << 50})

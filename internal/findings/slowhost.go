@@ -28,15 +28,16 @@ func slowHost(a *analysis) (places []place) {
 		}
 		own := byHost[host]
 		others := slices.DeleteFunc(slices.Clone(s.tasks()), func(task status.TaskRef) bool { return hostOf[a.app.TaskExecutor(task)] == host })
-		if len(own) == 0 || len(others) < slowHostTasks || s.warmingUp(own) {
+		usual := s.median(others, status.Duration)
+		lost := float64(slow-usual) * float64(len(own))
+		if len(others) < slowHostTasks || lost < slowHostLoss || slow < slowHostRatio*usual || s.warmingUp(own) {
 			continue
 		}
-		usual, moreData := s.median(others, status.Duration), 1.0
+		moreData := 1.0
 		for _, measure := range dataMeasures {
 			moreData = max(moreData, float64(s.median(own, measure.metric))/float64(max(1, s.median(others, measure.metric))))
 		}
-		lost := float64(slow-usual) * float64(len(own))
-		if float64(slow) < slowHostRatio*moreData*float64(usual) || lost < slowHostLoss {
+		if float64(slow) < slowHostRatio*moreData*float64(usual) {
 			continue
 		}
 		places = append(places, s.place(a.claim(s, min(s.critical, max(lost/s.slots, min(s.tail(), float64(slow-usual))))),

@@ -13,6 +13,7 @@ type waste struct {
 	byFetch    map[*stage]*lostWork           // that could not fetch from an executor which lived on
 	byError    map[string]*lostWork           // by the error's pattern
 	errors     []*lostWork                    // the same, in order of appearance
+	headlines  map[string]string              // thousands of tasks may share one long trace
 }
 
 type lostWork struct {
@@ -39,7 +40,10 @@ func (a *analysis) wasted() *waste {
 	if a.waste != nil {
 		return a.waste
 	}
-	w := &waste{byExecutor: map[*status.Executor]*lostWork{}, byFetch: map[*stage]*lostWork{}, byError: map[string]*lostWork{}}
+	w := &waste{
+		byExecutor: map[*status.Executor]*lostWork{}, byFetch: map[*stage]*lostWork{}, byError: map[string]*lostWork{},
+		headlines: map[string]string{},
+	}
 	seen := map[*status.Stage]bool{}
 	for _, s := range a.stages {
 		if s.FailedTasks == 0 {
@@ -64,7 +68,11 @@ func (w *waste) addFailures(s *stage) (fetch *lostWork) {
 		}
 		task := s.app.Task(ref)
 		var account *lostWork
-		message := insight.Headline(task.Error)
+		message, known := w.headlines[task.Error]
+		if !known {
+			message = insight.Headline(task.Error)
+			w.headlines[task.Error] = message
+		}
 		switch own, source := s.app.Executor(task.ExecutorID), insight.FetchSource(s.app, task.Error); {
 		case isLost(source):
 			account = entry(w.byExecutor, source)

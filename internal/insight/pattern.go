@@ -19,7 +19,12 @@ var (
 )
 
 // WithoutIDs takes from an operator's description the numbers that differ from run to run.
-func WithoutIDs(description string) string { return planIDs().ReplaceAllString(description, "") }
+func WithoutIDs(description string) string {
+	if !strings.ContainsAny(description, "#=") {
+		return description
+	}
+	return planIDs().ReplaceAllString(description, "")
+}
 
 // Recurring puts a star for the dates and ids in a name, so that each run of a
 // scheduled application has the same one. Short numbers stay: q1 is not q2.

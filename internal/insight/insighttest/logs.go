@@ -46,7 +46,7 @@ func Open(t testing.TB, path string) *apps.Opened {
 	t.Helper()
 	redactor, err := conf.RedactionRegex.Get(conf.Empty())
 	must(t, err)
-	opened, err := catalog.Replay(t.Context(), openLog(t, path), redactor)
+	opened, err := catalog.Replay(t.Context(), openLog(t, path), redactor, func(_, _ int64) {})
 	must(t, err)
 	return opened
 }
