@@ -1,9 +1,14 @@
 package status
 
 import (
+	"cmp"
+	"encoding/binary"
+	"errors"
 	"io"
 	"slices"
 	"unsafe"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/flat"
@@ -11,28 +16,53 @@ import (
 
 // WriteSnapshot saves what the store holds, in a form that only this release on
 // this architecture loads. It carries no checksum.
+//
+// The queries come first, then the rest, then the queries' length, so that two cores can load them.
 func (s *AppStatusStore) WriteSnapshot(w io.Writer) (err error) {
 	s.Read(func(app *App) {
-		frozen, sql := *app, sqlState{}
-		frozen.Executions = slices.Clone(app.Executions)
-		for i, execution := range frozen.Executions {
+		rest, executions, sql := *app, slices.Clone(app.Executions), sqlState{}
+		rest.Executions = nil
+		for i, execution := range executions {
 			if execution.open != nil {
-				frozen.Executions[i] = new(*execution)
-				sql.seal(frozen.Executions[i])
+				executions[i] = new(*execution)
+				sql.seal(executions[i])
 			}
 		}
-		err = flat.Write(w, &frozen)
+		first := countingWriter{Writer: w}
+		err = cmp.Or(flat.Write(&first, &executions), flat.Write(w, &rest), binary.Write(w, binary.BigEndian, first.written))
 	})
 	return err
 }
 
+type countingWriter struct {
+	io.Writer
+	written int64
+}
+
+func (w *countingWriter) Write(p []byte) (int, error) {
+	w.written += int64(len(p))
+	return w.Writer.Write(p)
+}
+
 // ReadSnapshot loads a store from the size bytes that WriteSnapshot wrote.
 // The store can be read, but must not be given a listener.
-func ReadSnapshot(r io.Reader, size int64) (*AppStatusStore, error) {
-	app, err := flat.Read[App](r, size)
-	if err != nil {
+func ReadSnapshot(r io.ReaderAt, size int64) (*AppStatusStore, error) {
+	var split int64
+	size -= int64(binary.Size(split))
+	if size < 0 || binary.Read(io.NewSectionReader(r, size, 8), binary.BigEndian, &split) != nil || split < 0 || split > size {
+		return nil, errors.New("the snapshot is cut short")
+	}
+	var executions *[]*Execution
+	var halves errgroup.Group
+	halves.Go(func() (err error) {
+		executions, err = flat.Read[[]*Execution](io.NewSectionReader(r, 0, split), split)
+		return err
+	})
+	app, err := flat.Read[App](io.NewSectionReader(r, split, size-split), size-split)
+	if err = cmp.Or(err, halves.Wait()); err != nil {
 		return nil, err
 	}
+	app.Executions = *executions
 	return &AppStatusStore{app: *app}, nil
 }
 

@@ -61,7 +61,7 @@ func throughSnapshot(t testing.TB, store *status.AppStatusStore) *status.App {
 	if err := store.WriteSnapshot(&saved); err != nil {
 		t.Fatal(err)
 	}
-	loaded, err := status.ReadSnapshot(&saved, int64(saved.Len()))
+	loaded, err := status.ReadSnapshot(bytes.NewReader(saved.Bytes()), int64(saved.Len()))
 	if err != nil {
 		t.Fatal(err)
 	}

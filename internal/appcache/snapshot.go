@@ -30,7 +30,8 @@ func (c *Cache) loadSnapshot(log *eventlog.Log) (app App, ok bool) {
 		head := json.NewDecoder(r)
 		err := head.Decode(&app.Damage)
 		if err == nil {
-			app.Store, err = status.ReadSnapshot(io.MultiReader(head.Buffered(), r), r.Size())
+			size := r.Size() - head.InputOffset()
+			app.Store, err = status.ReadSnapshot(io.NewSectionReader(r, head.InputOffset(), size), size)
 		}
 		return err
 	})

@@ -10,10 +10,12 @@ package flat
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"reflect"
 	"unsafe"
 )
@@ -37,7 +39,7 @@ func Write[T any](w io.Writer, v *T) error {
 // Read loads a value that takes up at most size bytes of r.
 func Read[T any](r io.Reader, size int64) (*T, error) {
 	c := coderOf(reflect.TypeFor[T]())
-	d := &decoder{in: bufio.NewReaderSize(r, bufferSize), left: size, strings: []string{""}}
+	d := &decoder{in: r, buffer: make([]byte, bufferSize), left: size, strings: []string{""}}
 	if d.number() != c.layout && d.err == nil {
 		return nil, ErrForeign
 	}
@@ -76,31 +78,61 @@ func (e *encoder) text(s string) {
 
 // decoder reads only zeros after its first error.
 type decoder struct {
-	in      *bufio.Reader
-	left    int64 // bytes that no list or string has yet claimed: it bounds allocation
-	strings []string
-	err     error
+	in             io.Reader
+	buffer, unread []byte
+	left           int64 // bytes that no list or string has yet claimed: it bounds allocation
+	strings        []string
+	err            error
 }
 
 func (d *decoder) number() (n uint64) {
-	if d.err == nil {
-		if n, d.err = binary.ReadUvarint(d.in); d.err != nil {
-			return 0
-		}
+	if len(d.unread) > 0 && d.unread[0] < 0x80 {
+		n, d.unread = uint64(d.unread[0]), d.unread[1:]
+		return n
 	}
+	if len(d.unread) < binary.MaxVarintLen64 {
+		d.fill()
+	}
+	n, size := binary.Uvarint(d.unread)
+	if size <= 0 {
+		d.fail(io.ErrUnexpectedEOF)
+		return 0
+	}
+	d.unread = d.unread[size:]
 	return n
 }
 
+// fill reads on after what is unread. With bufio in its place, loading took a third longer.
+func (d *decoder) fill() {
+	if d.err != nil {
+		return
+	}
+	kept := copy(d.buffer, d.unread)
+	n, err := io.ReadFull(d.in, d.buffer[kept:])
+	if d.unread = d.buffer[:kept+n]; err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		d.fail(err)
+	}
+}
+
+func (d *decoder) fail(err error) { d.err, d.unread = cmp.Or(d.err, err), nil }
+
 func (d *decoder) memory(p unsafe.Pointer, size uintptr) {
-	if d.err == nil {
-		_, d.err = io.ReadFull(d.in, unsafe.Slice((*byte)(p), size))
+	for rest := unsafe.Slice((*byte)(p), size); ; {
+		n := copy(rest, d.unread)
+		if d.unread, rest = d.unread[n:], rest[n:]; len(rest) == 0 {
+			return
+		}
+		if d.fill(); len(d.unread) == 0 {
+			d.fail(io.ErrUnexpectedEOF)
+			return
+		}
 	}
 }
 
 // claim returns n, if the input is long enough to hold that many items.
 func (d *decoder) claim(n uint64, leastSize int64) int {
-	if n > uint64(d.left/max(leastSize, 1)) {
-		d.err = errDamaged
+	if high, size := bits.Mul64(n, uint64(max(leastSize, 1))); high > 0 || size > uint64(d.left) {
+		d.fail(errDamaged)
 		return 0
 	}
 	d.left -= int64(n) * leastSize
@@ -115,7 +147,7 @@ func (d *decoder) text() string {
 		d.strings = append(d.strings, unsafe.String(unsafe.SliceData(text), len(text)))
 	}
 	if id >= uint64(len(d.strings)) {
-		d.err = errDamaged
+		d.fail(errDamaged)
 		return ""
 	}
 	return d.strings[id]
