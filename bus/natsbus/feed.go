@@ -204,15 +204,25 @@ func (f *feed) open(ctx context.Context) (err error) {
 		}
 		f.detour, f.detoured = detour, f.detoured || detour.until > f.last
 	}
-	// A pull smaller than one message would never be answered.
-	limit := max(pullBytes, 2*int(f.client.conn.MaxPayload()))
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(pullCount, limit))
+	messages, err := consumer.Messages(f.pullLimit())
 	if err != nil {
 		return err
 	}
 	f.consumer, f.messages, f.unwatch = consumer, messages, context.AfterFunc(ctx, messages.Stop)
 	f.delivered, f.suspect, f.caughtUp = consumer.CachedInfo().Delivered.Consumer, false, false
 	return nil
+}
+
+// pullLimit bounds what is fetched ahead. With a count, the library's buffer has no
+// room for the server's notices, and overflows behind a slow handler. Without one it
+// takes 8 MB, too much for each of many short reads.
+func (f *feed) pullLimit() jetstream.PullMessagesOpt {
+	// A pull smaller than one message would never be answered.
+	limit := max(pullBytes, 2*int(f.client.conn.MaxPayload()))
+	if f.until-f.last < pullCount/2 {
+		return jetstream.PullMaxMessagesWithBytesLimit(pullCount, limit)
+	}
+	return jetstream.PullMaxBytes(limit)
 }
 
 // attach finds the durable, or makes a temporary consumer of what is still to come.

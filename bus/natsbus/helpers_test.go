@@ -245,7 +245,7 @@ func storedMessages(t testing.TB, url string) (all []jetstream.Msg) {
 		if err != nil {
 			return err
 		}
-		messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(1000, 8<<20))
+		messages, err := consumer.Messages(jetstream.PullMaxBytes(8 << 20))
 		if err != nil {
 			return err
 		}
