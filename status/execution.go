@@ -3,6 +3,7 @@ package status
 import (
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/s2"
 
 	"github.com/sparklog/sparklog/events"
@@ -67,17 +68,30 @@ func (a *App) ExecutionStatus(e *Execution) ExecutionStatus {
 
 // PlanText returns the description of the query's latest plan.
 func (e *Execution) PlanText() string {
-	var quoted []byte
-	if e.open != nil {
-		quoted = e.open.text
-	} else {
-		quoted, _ = s2.Decode(nil, e.packedText) // we packed it
-	}
+	quoted := e.appendQuotedText(nil)
 	var text events.Text
 	if text.UnmarshalJSON(quoted) != nil {
 		return string(quoted) // an escape is damaged, but the rest is worth reading
 	}
 	return text.String()
+}
+
+// AppendPlanJSON appends PlanText as a JSON string, which is how it is kept.
+func (e *Execution) AppendPlanJSON(b []byte) []byte {
+	if with := e.appendQuotedText(b); jsontext.Value(with[len(b):]).IsValid() {
+		return with
+	}
+	return events.TextOf(e.PlanText()).AppendJSON(b)
+}
+
+func (e *Execution) appendQuotedText(b []byte) []byte {
+	if e.open != nil {
+		return append(b, e.open.text...)
+	}
+	size, _ := s2.DecodedLen(e.packedText) // we packed it
+	b = slices.Grow(b, size)
+	text, _ := s2.Decode(b[len(b):len(b)+size], e.packedText)
+	return b[:len(b)+len(text)]
 }
 
 // MetricValues returns what the query's metrics came to, or have so far.

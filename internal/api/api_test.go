@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/logtest"
@@ -140,5 +141,18 @@ func BenchmarkLargeStage(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestTextFromALogStaysTextEvenWhenDamaged(t *testing.T) {
+	const odd = "a\"\\\n<\xe9"
+	text := logtest.Encode(t, append(logtest.Start("a", noon),
+		&events.ExecutorAdded{ExecutorID: odd, Info: events.ExecutorInfo{LogURLs: events.Properties{{Key: odd, Value: odd}}}},
+		&events.SQLExecutionStart{PlanText: events.TextOf("Scan ESCAPE " + odd)})...)
+	server := serve(t, logtest.Append(t, filepath.Join(t.TempDir(), "a"), bytes.Replace(text, []byte("ESCAPE"), []byte("\\q\xe9"), 1)))
+	for path, want := range map[string]string{"allexecutors": `"a\"\\\n<`, "sql/0": "Scan"} {
+		if body := get(server, "applications/a/"+path).Body.Bytes(); !json.Valid(body) || !utf8.Valid(body) || !bytes.Contains(body, []byte(want)) {
+			t.Errorf("%s: %s", path, body)
+		}
 	}
 }

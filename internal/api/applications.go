@@ -148,7 +148,7 @@ func (c *call) resourceProfile(profile events.ResourceProfileAdded) {
 		c.int("id", profile.ID)
 		c.key("executorResources").object(func() {
 			for _, request := range profile.ExecutorResources {
-				c.key(request.Key).object(func() {
+				c.foreignKey(request.Key).object(func() {
 					c.text("resourceName", request.Value.Name)
 					c.long("amount", request.Value.Amount)
 					c.text("discoveryScript", request.Value.DiscoveryScript)
@@ -158,7 +158,7 @@ func (c *call) resourceProfile(profile events.ResourceProfileAdded) {
 		})
 		c.key("taskResources").object(func() {
 			for _, request := range profile.TaskResources {
-				c.key(request.Key).object(func() {
+				c.foreignKey(request.Key).object(func() {
 					c.text("resourceName", request.Value.Name)
 					c.key("amount").doubleValue(float64(request.Value.Amount))
 				})

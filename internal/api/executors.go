@@ -91,7 +91,7 @@ func (c *call) executor(e *status.Executor) {
 		c.properties("attributes", e.Attributes)
 		c.key("resources").object(func() {
 			for _, resource := range e.Resources {
-				c.key(resource.Key).object(func() {
+				c.foreignKey(resource.Key).object(func() {
 					c.text("name", resource.Value.Name)
 					each(c.key("addresses"), resource.Value.Addresses, c.textValue)
 				})

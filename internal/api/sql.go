@@ -36,17 +36,18 @@ func (c *call) execution(e *status.Execution) {
 		})
 	}
 	c.object(func() {
-		plan, text := &status.Plan{}, ""
+		plan := &status.Plan{}
 		if c.boolParam("details", true) {
 			plan = &e.Plan
-		}
-		if c.boolParam("planDescription", true) {
-			text = e.PlanText()
 		}
 		c.long("id", e.ID)
 		c.text("status", string(c.app.ExecutionStatus(e)))
 		c.text("description", e.Description)
-		c.text("planDescription", text)
+		if c.key("planDescription"); c.boolParam("planDescription", true) {
+			c.buffer = e.AppendPlanJSON(c.next())
+		} else {
+			c.textValue("")
+		}
 		c.date("submissionTime", e.SubmissionTime)
 		c.long("duration", cmp.Or(e.CompletionTime, time.Now().UnixMilli())-e.SubmissionTime)
 		jobs("runningJobIds", status.JobRunning)

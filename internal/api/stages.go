@@ -133,7 +133,7 @@ func (c *call) stageDetails(s *status.Stage, wanted filter) {
 	})
 	c.key("executorSummary").object(func() {
 		for _, e := range s.Executors {
-			c.key(e.ID).object(func() {
+			c.foreignKey(e.ID).object(func() {
 				for _, figure := range executorFigures {
 					c.long(figure.key, figure.of(e))
 				}

@@ -55,15 +55,27 @@ func (w *writer) send() {
 	}
 }
 
+// key takes one of our own keys, which need no escapes.
 func (w *writer) key(name string) *writer {
+	w.nextMember()
+	w.buffer = append(append(append(w.buffer, '"'), name...), `" : `...)
+	return w
+}
+
+// foreignKey takes a key that comes from a log.
+func (w *writer) foreignKey(name string) *writer {
+	w.nextMember()
+	w.buffer, _ = jsontext.AppendQuote(w.buffer, name) // it replaces what is not UTF-8
+	w.buffer = append(w.buffer, " : "...)
+	return w
+}
+
+func (w *writer) nextMember() {
 	if !w.empty {
 		w.buffer = append(w.buffer, ',')
 	}
 	w.newline()
-	w.buffer, _ = jsontext.AppendQuote(w.buffer, name) // it replaces what is not UTF-8
-	w.buffer = append(w.buffer, " : "...)
 	w.keyed = true
-	return w
 }
 
 func (w *writer) newline() {
@@ -141,7 +153,7 @@ func (w *writer) optionalDate(key string, millis int64) {
 func (w *writer) properties(key string, properties events.Properties) {
 	w.key(key).object(func() {
 		for _, p := range properties {
-			w.text(p.Key, p.Value)
+			w.foreignKey(p.Key).textValue(p.Value)
 		}
 	})
 }
@@ -150,7 +162,7 @@ func (w *writer) counts(key string, counts map[string]int) {
 	w.key(key).object(func() {
 		if len(counts) > 0 { // sorting would allocate for every job and stage
 			for _, name := range slices.Sorted(maps.Keys(counts)) {
-				w.int(name, counts[name])
+				w.foreignKey(name).intValue(counts[name])
 			}
 		}
 	})
