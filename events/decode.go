@@ -70,6 +70,22 @@ func (d *Decoder) Decode(line []byte) (Event, error) {
 	return e, nil
 }
 
+// DecodeChecked is Decode, but even a borrowing Decoder checks the escapes inside a [Text].
+func (d *Decoder) DecodeChecked(line []byte) (Event, error) {
+	e, err := d.Decode(line)
+	var plan Text
+	switch e := e.(type) {
+	case *SQLExecutionStart:
+		plan = e.PlanText
+	case *SQLAdaptiveExecutionUpdate:
+		plan = e.PlanText
+	}
+	if plan.quoted && !jsontext.Value(bytesOf(plan.text)).IsValid(jsontext.AllowInvalidUTF8(true)) {
+		return Decode(line) // which says what is wrong
+	}
+	return e, err
+}
+
 // scan is the fast path. It gives up on anything but a built-in event in Spark's own spacing.
 func (d *Decoder) scan(line string) (Event, bool) {
 	name, rest, ok := cutName(line)

@@ -75,7 +75,7 @@ type relay struct {
 }
 
 func (r *relay) addLine(ctx context.Context, line eventlog.StoredLine) error {
-	_, err := r.decoder.Decode(line.Text)
+	_, err := r.decoder.DecodeChecked(line.Text)
 	if r.decoder.Release(); err != nil { // a fragment cannot be redacted
 		return r.addProblem(eventlog.Problem{Kind: eventlog.BadLine, File: line.Part, Line: line.NumberInPart, Cause: err.Error()})
 	}

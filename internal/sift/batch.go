@@ -3,8 +3,6 @@ package sift
 import (
 	"errors"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
 )
@@ -17,7 +15,6 @@ type Output struct {
 	line    *eventlog.StoredLine
 	notes   []note
 	decoder *events.Decoder
-	plan    jsontext.Value
 }
 
 // A note is a problem, and how much output comes before it.
@@ -46,28 +43,12 @@ func (o *Output) Event() events.Event {
 		return nil
 	}
 	o.decoder.Release()
-	event, err := o.decoder.Decode(o.line.Text)
-	if err == nil && !o.planIsSound(event) {
-		event, err = events.Decode(o.line.Text) // for its account of the fault
-	}
+	event, err := o.decoder.DecodeChecked(o.line.Text)
 	if err != nil {
 		o.Note(eventlog.BadLine, err.Error())
 		return nil
 	}
 	return event
-}
-
-// planIsSound checks the one string that a borrowing decoder does not.
-func (o *Output) planIsSound(event events.Event) bool {
-	switch e := event.(type) {
-	case *events.SQLExecutionStart:
-		o.plan = e.PlanText.AppendJSON(o.plan[:0])
-	case *events.SQLAdaptiveExecutionUpdate:
-		o.plan = e.PlanText.AppendJSON(o.plan[:0])
-	default:
-		return true
-	}
-	return o.plan.IsValid(jsontext.AllowInvalidUTF8(true))
 }
 
 // A batch is a run of lines, up to a place where something is lost if there is one.
