@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
@@ -21,7 +22,7 @@ import (
 const (
 	ChangedLine eventlog.ProblemKind = "changedLine" // Spark could not read the line as it was
 	BlankLine   eventlog.ProblemKind = "blankLine"   // Spark stops reading at one
-	AddedLine   eventlog.ProblemKind = "addedLine"   // Spark lists no log without it
+	AddedLine   eventlog.ProblemKind = "addedLine"   // Spark needs an event that the log lacks
 )
 
 // gapQueue marks the gap events that stand where a conversion found events lost.
@@ -63,7 +64,7 @@ func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error
 	c := &conversion{Options: options, writer: writer, attempt: attempt, firstPart: log.Parts[0].Name}
 	err = sift.Run(ctx, log, sift.Job{Filter: c.filter, Write: c.write, Report: c.report, Progress: options.Progress})
 	if err == nil {
-		err = c.markLoss()
+		err = errors.Join(c.markLoss(), c.addEnvironment())
 	}
 	if err == nil && !log.InProgress {
 		if err = writer.Close(); err == nil {
@@ -102,6 +103,8 @@ type conversion struct {
 	attempt   *apps.Attempt
 	firstPart string
 
+	hasEnvironment atomic.Bool
+
 	lines int64 // written
 	lost  int64 // places where events are missing, since the last line written
 }
@@ -121,6 +124,9 @@ func (c *conversion) filter(line eventlog.StoredLine, out *sift.Output) {
 	}
 	if c.Redactor != nil {
 		m.line = eventlog.RedactLine(m.line, c.Redactor)
+	}
+	if _, ok := event.(*events.EnvironmentUpdate); ok {
+		c.hasEnvironment.Store(true)
 	}
 	out.Add(m.line)
 }
@@ -171,6 +177,15 @@ func (c *conversion) markLoss() error {
 		return nil
 	}
 	return c.add(gap)
+}
+
+// addEnvironment is for Spark's pages and API, which take an application without one for no application.
+func (c *conversion) addEnvironment() error {
+	if c.hasEnvironment.Load() {
+		return nil
+	}
+	c.Report(eventlog.Problem{Kind: AddedLine, File: c.firstPart, Cause: "added an empty environment, since the log has none"})
+	return c.add(&events.EnvironmentUpdate{})
 }
 
 func (c *conversion) add(event events.Event) error {
