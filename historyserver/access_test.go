@@ -73,7 +73,8 @@ func TestACLsApplyToEveryRoute(t *testing.T) {
 			}
 			for _, route := range []string{
 				"/api/v1/applications/@", "/api/v1/applications/@/jobs", "/api/v1/applications/@/environment?doAs=ana",
-				"/api/v1/applications/@/logs", "/api/sparklog/applications/@/problems", "/history/@/jobs/", "/history/@/environment/",
+				"/api/v1/applications/@/logs", "/api/sparklog/applications/@/problems", "/api/sparklog/applications/@/report", "/api/sparklog/applications/public/diff?with=@",
+				"/history/@/jobs/", "/history/@/environment/",
 			} {
 				h.expect(status, strings.Replace(route, "@", id, 1), c.who...)
 			}

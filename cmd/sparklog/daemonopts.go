@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,21 +12,24 @@ import (
 )
 
 // loadDaemonOptions takes the -Dspark.* options from the variables through which
-// Spark's scripts configure its history server. As there, they override spark-defaults.conf.
-func (s *session) loadDaemonOptions() error {
+// Spark's scripts configure its history server. As there, they override
+// spark-defaults.conf; the pairs of --conf override them.
+func (s *session) loadDaemonOptions(pairs []string) error {
+	given := conf.Empty()
 	shellWord := regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
 	quoted := regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
 	for _, word := range shellWord.FindAllString(os.Getenv("SPARK_DAEMON_JAVA_OPTS")+" "+os.Getenv("SPARK_HISTORY_OPTS"), -1) {
 		if option, ok := strings.CutPrefix(quoted.ReplaceAllString(word, "$1$2"), "-Dspark."); ok {
 			key, value, _ := strings.Cut(option, "=")
-			s.conf.Set("spark."+key, value)
+			given.Set("spark."+key, value)
 		}
 	}
-	return s.checkEnvScript()
+	s.conf.SetAll(maps.Collect(given.SetPairs(pairs...).All()))
+	return s.checkEnvScript(given)
 }
 
 // checkEnvScript looks for settings that only running spark-env.sh would make, which we never do.
-func (s *session) checkEnvScript() error {
+func (s *session) checkEnvScript(given *conf.SparkConf) error {
 	if conf.Dir() == "" {
 		return nil
 	}
@@ -34,7 +38,7 @@ func (s *session) checkEnvScript() error {
 	script = regexp.MustCompile(`(?m)(^|\s)#.*`).ReplaceAll(script, nil)
 	for _, match := range regexp.MustCompile(`-D(spark\.(?:history|ui|ssl)\.[\w.]+)=(\w*)`).FindAllSubmatch(script, -1) {
 		key := string(match[1])
-		if _, set := s.conf.Lookup(key); set {
+		if _, set := given.Lookup(key); set {
 			continue
 		}
 		switch key {

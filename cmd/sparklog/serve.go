@@ -37,10 +37,10 @@ func newServe(s *session) *cobra.Command {
 		Example: "  sparklog serve /tmp/spark-events\n  sparklog serve s3a://bucket/logs --listen 127.0.0.1:18080",
 		RunE: func(command *cobra.Command, sources []string) error {
 			pairs, err := command.Flags().GetStringArray("conf")
-			if err = cmp.Or(err, s.loadDaemonOptions()); err != nil {
+			if err = cmp.Or(err, s.loadDaemonOptions(pairs)); err != nil {
 				return err
 			}
-			if s.conf.SetPairs(pairs...); store != "" { // the command line has the last word
+			if store != "" {
 				s.conf.Set(conf.HistoryStorePath.Key(), store)
 			}
 			options.sources = sources
