@@ -34,7 +34,7 @@ func addInsight(mux *http.ServeMux, provider apps.Provider) {
 		if err != nil {
 			return nil, err
 		}
-		return compare.Diff(compare.RunOf(baseline), compare.RunOf(opened)), nil
+		return compare.Attempts(baseline, opened), nil
 	})
 	mux.HandleFunc(OwnPrefix+"fleet", func(w http.ResponseWriter, r *http.Request) {
 		query, err := fleet.ParseQuery(r.URL.Query(), time.Now())

@@ -13,9 +13,7 @@ import (
 	it "github.com/sparklog/sparklog/internal/insight/insighttest"
 )
 
-func diff(before, after *apps.Opened) *compare.Comparison {
-	return compare.Diff(compare.RunOf(before), compare.RunOf(after))
-}
+var diff = compare.Attempts
 
 func TestTheBroadcastThresholdAndItsJoinComeFirst(t *testing.T) {
 	c := diff(it.Open(t, it.Fault("join-broadcast")), it.Open(t, it.Fault("join-shuffled")))

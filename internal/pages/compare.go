@@ -42,7 +42,7 @@ func (v *appView) compareRuns() error {
 		v.section("", &notice{Class: "warn", Title: "Events are missing from the other run's log", Text: "Its figures may be too low."})
 	}
 	v.clock = dateAndTime
-	c := comparison{v.view, compare.Diff(compare.RunOf(baseline), compare.RunOf(v.opened)), v.attemptURL(attempt), v.base}
+	c := comparison{v.view, compare.Attempts(baseline, v.opened), v.attemptURL(attempt), v.base}
 	c.addRun("Before", c.Before, c.before)
 	c.addRun("This run", c.After, c.after)
 	c.addCauses()

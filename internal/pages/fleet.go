@@ -22,7 +22,7 @@ func fleetPage(v *view) error {
 		v.page.status = http.StatusBadRequest
 		v.section("", &notice{Class: "warn", Title: "This ranking cannot be made", Text: clip(err.Error(), maxLine),
 			Links: []link{{Text: "Start again", Href: v.page.Root + "fleet/"}}})
-		return nil //nolint:nilerr // the page tells it
+		return nil
 	}
 	r := fleet.Rank(v.provider.Applications(v.ctx), query)
 	controls := v.section("", v.fleetControls(query))

@@ -33,6 +33,14 @@ func Baseline(ctx context.Context, provider apps.Provider, of *apps.Attempt, id,
 	return app.Attempt(attemptID), nil
 }
 
+// Attempts compares two opened attempts, reading both at once.
+func Attempts(before, after *apps.Opened) *Comparison {
+	earlier := make(chan *Run, 1)
+	go func() { earlier <- RunOf(before) }()
+	later := RunOf(after)
+	return Diff(<-earlier, later)
+}
+
 // RunOf returns the run of an opened attempt, under the id and name by which it is listed.
 func RunOf(opened *apps.Opened) (run *Run) {
 	opened.Store.Read(func(app *status.App) { run = NewRun(app) })
