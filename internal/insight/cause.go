@@ -47,20 +47,21 @@ func RootCause(app *status.App) *Cause {
 // Errors that a retry overcame are left out, and so are the cancellations that followed one.
 func Causes(app *status.App) []Cause {
 	all := failures(app)
-	var lastSuccess int64
+	lastSuccess := &status.Job{ID: -1}
 	for _, job := range app.Jobs {
-		if job.Status == status.JobSucceeded {
-			lastSuccess = max(lastSuccess, job.SubmissionTime)
+		if job.Status == status.JobSucceeded && job.SubmissionTime >= lastSuccess.SubmissionTime {
+			lastSuccess = job
 		}
 	}
 	for i := range all {
 		c := &all[i]
-		endedAt := c.Time
-		if c.JobID.Valid {
-			endedAt = app.Job(c.JobID.Value).CompletionTime
+		wentOn := lastSuccess.SubmissionTime > c.Time
+		if job := app.Job(c.JobID.Value); c.JobID.Valid {
+			// Ids decide within a millisecond, and in logs so old that jobs have no times.
+			wentOn = cmp.Or(cmp.Compare(lastSuccess.SubmissionTime, job.CompletionTime), cmp.Compare(lastSuccess.ID, job.ID)) > 0
 		}
 		onRequest := c.cancelled && !c.TaskID.Valid && !strings.Contains(c.Detail, shutDown)
-		c.Fatal = app.EndTime > 0 && endedAt >= lastSuccess && !onRequest
+		c.Fatal = app.EndTime > 0 && !wentOn && !onRequest
 	}
 	slices.SortStableFunc(all, func(a, b Cause) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Time, b.Time))

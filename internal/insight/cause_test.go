@@ -93,6 +93,9 @@ func TestCauses(t *testing.T) {
 				Job("", nil, succeeds(40)).End(99),
 			insight.FailedJobs, "Bad: row 17", 2,
 		},
+		"a job that starts in the millisecond of the failure": {
+			script().Job(aborted(0, heap), nil, fails(0, heap)).Job("", nil, succeeds(10)).End(99), insight.FailedJobs, heap, 1,
+		},
 		"a shutdown, not the errors that it causes": {
 			script().Job(shutDown, nil, fails(0, "java.io.IOException: Filesystem closed")).End(99), insight.Failed, shutDown, 1,
 		},
