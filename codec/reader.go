@@ -97,6 +97,9 @@ func (r *Reader) Close() error {
 	if r.decoder != nil {
 		r.decoder.abandon()
 	}
+	if r.work.zstd != nil && r.work.zstd.bubbled {
+		r.work.zstd = nil
+	}
 	workspaces.Put(r.work)
 	r.work, r.in, r.spilled = nil, nil, nil
 	return nil

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 
 	"github.com/klauspost/compress/zstd"
 	"pgregory.net/rapid"
@@ -339,4 +340,20 @@ func FuzzReader(f *testing.F) {
 			t.Errorf("%d bytes and %v, or %d bytes and %v", len(small), smallDamage, len(large), largeDamage)
 		}
 	})
+}
+
+func TestZstdIsReadInsideAndOutsideSynctestBubbles(t *testing.T) {
+	want := []byte("hello\n")
+	stored, _ := encode(t, codec.Zstd, want)
+	read := func(t *testing.T) {
+		if got, damage := decode(t, stored, codec.Zstd, 64); !bytes.Equal(got, want) || len(damage) > 0 {
+			t.Errorf("read %q, %v", got, damage)
+		}
+	}
+	runtime.GC() // two collections empty the pool
+	runtime.GC()
+	for range 10 {
+		synctest.Test(t, read)
+		read(t)
+	}
 }

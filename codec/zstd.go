@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -40,6 +41,9 @@ func newZstdEncoder(level int) (encoder, error) {
 // resume after an end of input, so it is only ever given whole blocks.
 type zstdDecoder struct {
 	lib *zstd.Decoder
+	// bubbled says that lib was made under testing/synctest. Its channel would
+	// crash the program anywhere else, so it must not be pooled.
+	bubbled bool
 
 	toSkip int64 // what is left of a skippable frame
 
@@ -68,7 +72,8 @@ func newZstdDecoder() *zstdDecoder {
 	if err != nil {
 		panic(err) // the options are constants
 	}
-	return &zstdDecoder{lib: lib}
+	now := time.Now()                                           // which has no monotonic reading only in a bubble
+	return &zstdDecoder{lib: lib, bubbled: now == now.Round(0)} //nolint:staticcheck // Equal would ignore the reading
 }
 
 func (d *zstdDecoder) decode(s step) (used, n int, err error) {
