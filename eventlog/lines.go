@@ -26,8 +26,8 @@ type StoredLine struct {
 type LineReader struct {
 	reader *Reader
 	buf    []byte
-	chunk  Chunk      // what is left of it
-	last   StoredLine // for its numbers
+	chunk  Chunk // what is left of it
+	at     Position
 	count  int64
 }
 
@@ -50,27 +50,18 @@ func (r *LineReader) Next() (StoredLine, error) {
 	if len(r.chunk.Problems) > 0 {
 		p := r.chunk.Problems[0]
 		r.chunk.Problems = r.chunk.Problems[1:]
-		if p.Kind == DamagedFrame || p.Kind == CutTail || p.Kind == LineTooLong {
-			p.Line = r.nextNumberIn(p.File)
-		}
-		return StoredLine{}, p
+		return StoredLine{}, r.at.Place(p)
 	}
+	r.at.Enter(r.chunk.Part)
+	r.at.Line++
 	end := bytes.IndexByte(r.chunk.Data, '\n') + 1
-	line := StoredLine{Raw: r.chunk.Data[:end:end], Part: r.chunk.Part, NumberInPart: r.nextNumberIn(r.chunk.Part)}
+	line := StoredLine{Raw: r.chunk.Data[:end:end], Part: r.at.Part, NumberInPart: r.at.Line}
 	r.chunk.Data = r.chunk.Data[end:]
 	if len(bytes.TrimSpace(line.Raw)) > 0 {
 		r.count++
 		line.Text, line.Number = bytes.TrimRight(line.Raw, "\r\n"), r.count
 	}
-	r.last = line
 	return line, nil
-}
-
-func (r *LineReader) nextNumberIn(part string) int64 {
-	if part != r.last.Part {
-		return 1
-	}
-	return r.last.NumberInPart + 1
 }
 
 // Progress returns how many stored bytes have been read, and how many there are.

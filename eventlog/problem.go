@@ -38,7 +38,7 @@ type Problem struct {
 	// File is the name of the part, without its directory.
 	File string `json:"file"`
 	// Line counts from 1 the lines read from File. For a loss between lines it
-	// is the one after. It is 0 until someone who counts lines fills it in.
+	// is the one after. It is 0 until [Position.Place] fills it in.
 	Line int64 `json:"line,omitempty"`
 	// Offset is where the damage or the cut is, in File's stored bytes.
 	Offset int64  `json:"offset,omitempty"`
@@ -55,4 +55,31 @@ func (p Problem) Error() string {
 		fmt.Fprintf(&b, ", stored byte %d", p.Offset)
 	}
 	return b.String() + ": " + p.Cause
+}
+
+// A Position numbers the lines of a [Reader]'s chunks, which the Reader leaves
+// to whoever splits them: for each chunk, Place its problems, Enter its part,
+// and add one to Line for each line.
+type Position struct {
+	Part string
+	Line int64 // the last line passed, counting from 1 in Part
+}
+
+// Enter moves to the start of part, unless the Position is in it already.
+func (at *Position) Enter(part string) {
+	if part != at.Part {
+		*at = Position{Part: part}
+	}
+}
+
+// Place gives a problem inside a file its line, and passes that line if it was skipped whole.
+func (at *Position) Place(p Problem) Problem {
+	if p.Kind == DamagedFrame || p.Kind == CutTail || p.Kind == LineTooLong {
+		at.Enter(p.File)
+		p.Line = at.Line + 1
+	}
+	if p.Kind == LineTooLong {
+		at.Line++
+	}
+	return p
 }

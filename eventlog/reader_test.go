@@ -112,6 +112,16 @@ func TestALineOverTheLimitCostsOnlyItself(t *testing.T) {
 	filler := pack(t, codec.Zstd, strings.Repeat("x", 1<<20))
 	log := tree{"app": pack(t, codec.Zstd, notes(1, 2)) + strings.Repeat(filler, eventlog.MaxLineLength>>20+1) + pack(t, codec.Zstd, "\n"+notes(3, 4))}.asLog(t)
 	readWhole(t, log, 1<<20).want(t, notes(1, 2)+"<lineTooLong>\n"+notes(3, 4), io.EOF)
+
+	lines := log.NewLineReader(t.Context())
+	defer lines.Close()
+	for want := int64(1); want <= 5; want++ {
+		line, err := lines.Next()
+		problem, _ := errors.AsType[eventlog.Problem](err)
+		if got := line.NumberInPart + problem.Line; got != want {
+			t.Errorf("line %d is numbered %d (%v)", want, got, err)
+		}
+	}
 }
 
 func TestFollowsEveryByteThroughTheRename(t *testing.T) {

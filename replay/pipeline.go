@@ -36,14 +36,15 @@ func newPipeline(r *Replay) *pipeline {
 }
 
 func (p *pipeline) run() error {
-	p.work()
-	p.workers.Wait()
+	func() {
+		defer p.workers.Wait() // even if the listener ends this goroutine: the others still use the reader
+		p.work()
+	}()
 	return cmp.Or(p.broken, p.err)
 }
 
 func (p *pipeline) work() {
-	_, borrow := p.listener.(Borrower)
-	b := takeBatch(borrow)
+	b := takeBatch(borrows(p.listener))
 	defer b.giveBack()
 	for {
 		turn, done, ok := p.read(b)
@@ -52,8 +53,7 @@ func (p *pipeline) work() {
 		}
 		b.decode()
 		<-turn
-		p.deliver(b)
-		close(done)
+		p.deliver(b, done)
 	}
 }
 
@@ -75,45 +75,32 @@ func (p *pipeline) read(b *batch) (turn <-chan struct{}, done chan<- struct{}, o
 	return turn, p.lastTurn, true
 }
 
-func (p *pipeline) deliver(b *batch) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			p.broken = fmt.Errorf("%s: line %d: the listener panicked: %v\n%s", p.part, p.line, cause, debug.Stack())
-			p.panicked.Store(true)
-		}
-	}()
+func (p *pipeline) deliver(b *batch, done chan<- struct{}) {
+	defer close(done)
 	if p.broken != nil {
 		return
 	}
+	returned := false
+	defer func() {
+		if cause := recover(); !returned {
+			if cause == nil {
+				cause = "runtime.Goexit"
+			}
+			p.broken = fmt.Errorf("%s: line %d: the listener panicked: %v\n%s", p.at.Part, p.at.Line, cause, debug.Stack())
+			p.panicked.Store(true)
+		}
+	}()
 	for _, problem := range b.Problems {
-		p.place(&problem)
-		p.report(problem)
+		p.report(p.at.Place(problem))
 	}
-	p.enter(b.Part)
+	p.at.Enter(b.Part)
 	for i := range b.lines {
-		p.line++
+		p.at.Line++
 		if line := &b.lines[i]; line.event != nil {
 			p.listener.OnEvent(line.event)
 		} else if line.err != nil {
-			p.report(eventlog.Problem{Kind: eventlog.BadLine, File: p.part, Line: p.line, Cause: line.err.Error()})
+			p.report(eventlog.Problem{Kind: eventlog.BadLine, File: p.at.Part, Line: p.at.Line, Cause: line.err.Error()})
 		}
 	}
-}
-
-func (r *Replay) enter(part string) {
-	if part != r.part {
-		r.part, r.line = part, 0
-	}
-}
-
-// place gives a line number to a problem that the reader found within a file.
-func (r *Replay) place(problem *eventlog.Problem) {
-	switch problem.Kind {
-	case eventlog.DamagedFrame, eventlog.CutTail, eventlog.LineTooLong:
-		r.enter(problem.File)
-		problem.Line = r.line + 1
-		if problem.Kind == eventlog.LineTooLong {
-			r.line++
-		}
-	}
+	returned = true
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"reflect"
 	"sync"
 
 	"github.com/sparklog/sparklog/eventlog"
@@ -15,7 +16,14 @@ import (
 // Borrower reuses its events' memory, which makes it about twice as fast.
 type Borrower interface {
 	events.Listener
-	BorrowsEvents()
+	// BorrowsEvents returns its receiver. A type that only inherits the method,
+	// by embedding a Borrower, has promised nothing and gets events of its own.
+	BorrowsEvents() events.Listener
+}
+
+func borrows(l events.Listener) bool {
+	borrower, ok := l.(Borrower)
+	return ok && reflect.TypeOf(borrower.BorrowsEvents()) == reflect.TypeOf(l)
 }
 
 // MaxProblems is how many problems a [Damage] describes. It counts them all.
@@ -44,9 +52,7 @@ type Replay struct {
 	reader   *eventlog.Reader
 	listener events.Listener
 	broken   error // the listener's panic, after which its state cannot be trusted
-
-	part string // the file being delivered, and how many of its lines have been
-	line int64
+	at       eventlog.Position
 
 	mu     sync.Mutex
 	damage Damage

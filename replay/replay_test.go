@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/logtest"
 	"github.com/sparklog/sparklog/replay"
+	"github.com/sparklog/sparklog/status"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,8 +49,8 @@ type (
 	borrower struct{ text []byte }
 )
 
-func (k *keeper) OnEvent(e events.Event) { k.events = append(k.events, e) }
-func (*borrower) BorrowsEvents()         {}
+func (k *keeper) OnEvent(e events.Event)           { k.events = append(k.events, e) }
+func (b *borrower) BorrowsEvents() events.Listener { return b }
 func (b *borrower) OnEvent(e events.Event) {
 	b.text, _ = events.Append(b.text, e)
 	b.text = append(b.text, '\n')
@@ -138,5 +140,47 @@ func TestAListenersPanicIsAnError(t *testing.T) {
 	}))
 	if err == nil || !strings.Contains(err.Error(), "app: line 3000: the listener panicked: boom") || delivered != 3000 {
 		t.Errorf("%d events delivered: %v", delivered, err)
+	}
+}
+
+// wrapper inherits BorrowsEvents without knowing it.
+type wrapper struct {
+	*status.AppStatusListener
+	kept keeper
+}
+
+func (w *wrapper) OnEvent(e events.Event) {
+	w.AppStatusListener.OnEvent(e)
+	w.kept.OnEvent(e)
+}
+
+func TestEmbeddingABorrowerDoesNotMakeOne(t *testing.T) {
+	want, w := longLog(t), &wrapper{AppStatusListener: status.NewListener(status.NewStore())}
+	if _, err := replay.Log(t.Context(), write(t, "app", want), w); err != nil {
+		t.Fatal(err)
+	}
+	if !bytes.Equal(logtest.Encode(t, w.kept.events...), want) {
+		t.Error("events that the listener kept were overwritten")
+	}
+}
+
+func TestAListenerThatEndsItsGoroutineEndsTheReplay(t *testing.T) {
+	stored := write(t, "app", longLog(t))
+	for _, last := range []int{1, 2000, 4000, 6000} {
+		seen, ended := 0, make(chan struct{})
+		go func() {
+			defer close(ended)
+			_, err := replay.Log(t.Context(), stored, events.ListenerFunc(func(events.Event) {
+				if seen++; seen == last {
+					runtime.Goexit() // as t.Fatal does
+				}
+			}))
+			if err == nil {
+				t.Error("the replay claims to be whole")
+			}
+		}()
+		if <-ended; seen != last {
+			t.Errorf("%d events came, want %d", seen, last)
+		}
 	}
 }

@@ -57,7 +57,7 @@ func (l *AppStatusListener) redacted(settings events.Properties) events.Properti
 }
 
 // BorrowsEvents tells a replay that the listener copies whatever it keeps.
-func (*AppStatusListener) BorrowsEvents() {}
+func (l *AppStatusListener) BorrowsEvents() events.Listener { return l }
 
 // OnEvent applies one event.
 func (l *AppStatusListener) OnEvent(event events.Event) {

@@ -43,3 +43,5 @@ func (y yielding) OnEvent(e events.Event) {
 	y.cache.Yield(y.ctx)
 	y.AppStatusListener.OnEvent(e)
 }
+
+func (y yielding) BorrowsEvents() events.Listener { return y }
