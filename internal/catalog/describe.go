@@ -18,6 +18,9 @@ import (
 // ErrNotStarted is for a log that may yet name its application.
 var ErrNotStarted = errors.New("no application has started in it yet")
 
+// smallLog is the stored size up to which reading on costs less than opening the log again at its end.
+const smallLog = 64 << 10
+
 // A describer reads the few events that say what a log is.
 type describer struct {
 	buffer  []byte
@@ -54,11 +57,13 @@ func describe(ctx context.Context, log *eventlog.Log) (attempt *apps.Attempt, se
 		return nil, false, err
 	}
 	if !log.InProgress && !d.hasEnd {
-		tail, err := log.Tail(ctx)
-		if err != nil {
-			return nil, false, err
+		if log.Size > smallLog {
+			tail, err := log.Tail(ctx)
+			if err != nil {
+				return nil, false, err
+			}
+			d.take(tail)
 		}
-		d.take(tail)
 		if err := d.readUntil(reader, func() bool { return d.hasEnd }); err != nil {
 			return nil, false, err
 		}

@@ -57,8 +57,13 @@ func (d *Dir) file(name string) string {
 
 // release is part of each stamp, because a new release may count differently.
 var release = sync.OnceValue(func() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
+	if build, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(build.Main.Version, "v") && !strings.HasSuffix(build.Main.Version, "+dirty") {
 		return build.Main.Version
+	}
+	// A build with no version of its own is told by its file.
+	path, _ := os.Executable()
+	if info, err := os.Stat(path); err == nil {
+		return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 	}
 	return ""
 })
