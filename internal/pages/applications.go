@@ -1,18 +1,13 @@
 package pages
 
 import (
-	"cmp"
 	"math"
 	"strings"
 	"time"
 	_ "time/tzdata" // days are the reader's, and a container may have no zone files
 
-	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/insight"
 )
-
-// notRead is the outcome of a finished application whose events have not been summed up yet.
-const notRead insight.Outcome = "not read yet"
 
 func outcomeState(outcome insight.Outcome) state {
 	class := "idle"
@@ -29,41 +24,6 @@ func outcomeState(outcome insight.Outcome) state {
 	return state{string(outcome), class}
 }
 
-// An appRow is an application with its latest attempt.
-type appRow struct {
-	all *apps.Application
-	*apps.Attempt
-}
-
-// lastHeard is the time of the last event, or else of the last change to the log.
-func (r appRow) lastHeard() int64 {
-	if r.Summary != nil {
-		return r.Summary.LastEventTime
-	}
-	return r.LastUpdated
-}
-
-func (r appRow) outcome(now time.Time) insight.Outcome {
-	switch {
-	case r.Summary == nil && r.Completed:
-		return notRead
-	case r.Summary != nil && r.Summary.Outcome != insight.Running:
-		return r.Summary.Outcome
-	}
-	return insight.Summary{Outcome: insight.Running, LastEventTime: r.lastHeard()}.At(now).Outcome
-}
-
-func (r appRow) duration() int64 {
-	if r.StartTime == 0 || r.EndTime == 0 {
-		return r.summary().Duration
-	}
-	return max(0, r.EndTime-r.StartTime)
-}
-
-var noSummary insight.Summary
-
-func (r appRow) summary() *insight.Summary { return cmp.Or(r.Summary, &noSummary) }
-
 // appFilter is what the request asks of an application, but for its outcome.
 type appFilter struct {
 	words         search
@@ -74,7 +34,7 @@ type appFilter struct {
 }
 
 func (v *view) appFilter() appFilter {
-	f := appFilter{words: v.search("q"), user: strings.TrimSpace(v.query.Get("user")), before: math.MaxInt64}
+	f := appFilter{words: v.search("q"), user: strings.ToLower(strings.TrimSpace(v.query.Get("user"))), before: math.MaxInt64}
 	f.incomplete = v.query.Get("showIncomplete") == "true" // Spark's link
 	zone, err := time.LoadLocation(v.query.Get("zone"))
 	if err != nil {
@@ -92,38 +52,32 @@ func (v *view) appFilter() appFilter {
 	return f
 }
 
-func (f *appFilter) keeps(r appRow) bool {
-	return f.after <= r.StartTime && r.StartTime < f.before &&
-		(f.atLeast == 0 || r.duration() >= f.atLeast) &&
-		(!f.incomplete || !r.Completed) &&
-		(f.user == "" || strings.EqualFold(f.user, r.User)) &&
-		(len(f.words) == 0 || f.words.in(r.Name, r.ID, r.User))
+func (f *appFilter) keeps(r *appRecord) bool {
+	for _, word := range f.words {
+		if !strings.Contains(r.words, word) {
+			return false
+		}
+	}
+	return f.after <= r.start && r.start < f.before && r.duration >= f.atLeast &&
+		(!f.incomplete || !r.completed) && (f.user == "" || f.user == r.user.Value())
 }
 
 func applicationsPage(v *view) error {
 	v.heading("Applications")
 	v.page.Refresh = 10 * time.Second
 	wanted, outcomes := v.appFilter(), v.newTally("outcome")
-	var rows []appRow
 	var finished, others, damaged int
-	for app := range v.provider.Applications(v.ctx) {
-		row, seen := appRow{app, app.Latest()}, &others
-		if row.Completed {
+	rows := v.index.rows(v.provider.Applications(v.ctx), func(row *appRecord) bool {
+		seen := &others
+		if row.completed {
 			seen = &finished
 		}
-		if *seen++; v.MaxApplications > 0 && *seen > v.MaxApplications {
-			continue
-		}
-		if row.Problems > 0 {
+		if row.damaged {
 			damaged++
 		}
-		if wanted.keeps(row) && outcomes.keeps(outcomeState(row.outcome(v.now))) {
-			if len(rows) == cap(rows) { // append alone grows a long slice by only a quarter
-				rows = append(make([]appRow, 0, 4*len(rows)+64), rows...)
-			}
-			rows = append(rows, row)
-		}
-	}
+		*seen++
+		return (v.MaxApplications <= 0 || *seen <= v.MaxApplications) && wanted.keeps(row) && outcomes.keeps(outcomeState(row.outcomeAt(v.now)))
+	})
 
 	v.page.Nav[len(v.page.Nav)-1].Count = len(v.provider.Skipped(v.ctx)) + damaged
 	options := tableOptions{sort: "-started", empty: "No application matches."}
@@ -152,37 +106,39 @@ func applicationsPage(v *view) error {
 
 func (v *view) applicationColumns() []column[appRow] {
 	return []column[appRow]{
-		titleColumn("Name", func(r appRow) string { return r.Name }, func(r appRow) cell {
-			c := titleCell(r.Name, r.ID, v.attemptURL(r.Attempt))
-			if c.Links = v.attemptLinks(r.all, nil); r.Problems > 0 {
-				c.Links = append(c.Links, link{Text: "events are missing", Href: v.attemptURL(r.Attempt) + "problems/", Class: "marked"})
+		titleColumn("Name", func(r appRow) string { return r.name.Value() }, func(r appRow) cell {
+			c := titleCell(r.attempt.Name, r.attempt.ID, v.attemptURL(r.attempt))
+			if c.Links = v.attemptLinks(r.application, nil); r.damaged {
+				c.Links = append(c.Links, link{Text: "events are missing", Href: v.attemptURL(r.attempt) + "problems/", Class: "marked"})
 			}
 			return c
 		}),
 		{
-			title: "Outcome", class: "title",
-			number: func(r appRow) int64 { return outcomeState(r.outcome(v.now)).urgency() },
-			cell: func(r appRow) cell {
-				outcome := r.outcome(v.now)
-				c := outcomeState(outcome).cell()
-				if outcome == insight.Silent {
-					c.Text, c.Time = "silent since ", timeCell(r.lastHeard(), dateAndTime).Time
-				}
-				c.Sub = clip(r.summary().Cause, maxLine)
-				return c
-			},
+			title: "Outcome", class: "title", cell: v.outcomeCell,
+			number: func(r appRow) int64 { return outcomeState(r.outcomeAt(v.now)).urgency() },
 		},
-		textColumn("User", func(r appRow) string { return r.User }),
-		timeColumn(v, "Started", func(r appRow) int64 { return r.StartTime }),
-		durationColumn("Duration", appRow.duration),
-		amountColumn("Jobs", count, func(r appRow) int64 { return int64(r.summary().Jobs) }),
-		amountColumn("Core time", duration, func(r appRow) int64 { return r.summary().CoreTimeHeld }).
+		textColumn("User", func(r appRow) string { return r.user.Value() }).showing(func(r appRow) cell { return cell{Text: clip(r.attempt.User, maxWord)} }),
+		timeColumn(v, "Started", func(r appRow) int64 { return r.start }),
+		durationColumn("Duration", func(r appRow) int64 { return r.duration }),
+		amountColumn("Jobs", count, func(r appRow) int64 { return r.jobs }),
+		amountColumn("Core time", duration, func(r appRow) int64 { return r.held }).
 			explained("The cores that executors held, times how long they held them"),
-		amountColumn("Busy", permille, func(r appRow) int64 { return share(r.summary().CoreTimeBusy, r.summary().CoreTimeHeld) }).
-			explained("The share of core time in which a task ran"),
-		textColumn("Spark", func(r appRow) string { return r.SparkVersion }),
-		amountColumn("Log", size, func(r appRow) int64 { return r.LogSize }).showing(func(r appRow) cell {
-			return cell{Text: size(r.LogSize), Href: v.downloadURL(r.Attempt), Hint: "Download"}
+		amountColumn("Busy", permille, func(r appRow) int64 { return r.busy }).explained("The share of core time in which a task ran"),
+		textColumn("Spark", func(r appRow) string { return r.version.Value() }),
+		amountColumn("Log", size, func(r appRow) int64 { return r.logSize }).showing(func(r appRow) cell {
+			return cell{Text: size(r.logSize), Href: v.downloadURL(r.attempt), Hint: "Download"}
 		}),
 	}
+}
+
+func (v *view) outcomeCell(r appRow) cell {
+	outcome := r.outcomeAt(v.now)
+	c := outcomeState(outcome).cell()
+	if outcome == insight.Silent {
+		c.Text, c.Time = "silent since ", timeCell(r.lastHeard, dateAndTime).Time
+	}
+	if summary := r.attempt.Summary; summary != nil {
+		c.Sub = clip(summary.Cause, maxLine)
+	}
+	return c
 }

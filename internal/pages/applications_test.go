@@ -80,6 +80,18 @@ func TestTheListOfApplications(t *testing.T) {
 	d.says(t, "Applications · Production", "limited to the latest 2")
 }
 
+func TestTheListFollowsItsProvider(t *testing.T) {
+	s := fleet(3, 1)
+	h := s.handler()
+	for round := range 20 {
+		id := fmt.Sprint("new", round)
+		s.list = []*apps.Application{s.list[2], listed(id, "n", "u", epoch, 1, insight.Failed), s.list[0]}
+		equal(t, "ids", open(t, h, "/?sort=spark").ids(), []string{s.list[0].ID, id, s.list[2].ID})
+		s.list[1] = listed(id, "n", "u", epoch, 1, insight.Succeeded)
+		equal(t, "the outcome", open(t, h, "/?sort=spark").column("Outcome")[1], "succeeded")
+	}
+}
+
 // fleet makes up applications whose names repeat and share a long start, as scheduled jobs' do.
 func fleet(n int, seed uint64) *shelf {
 	random, s := rand.New(rand.NewPCG(seed, 1)), &shelf{}

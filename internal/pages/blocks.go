@@ -3,7 +3,6 @@ package pages
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -113,7 +112,17 @@ func (s state) cell() cell { return cell{Text: s.word, Class: "state " + s.class
 
 // urgency sorts what is wrong before what is well.
 func (s state) urgency() int64 {
-	return int64(slices.Index([]string{"idle", "ok", "run", "warn", "bad"}, s.class))
+	switch s.class {
+	case "bad":
+		return 4
+	case "warn":
+		return 3
+	case "run":
+		return 2
+	case "ok":
+		return 1
+	}
+	return 0
 }
 
 // facts is a block of labelled values.

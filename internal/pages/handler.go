@@ -27,12 +27,13 @@ type Options struct {
 func New(provider apps.Provider, options Options) http.Handler {
 	options.Title = cmp.Or(options.Title, "sparklog")
 	options.Logger = cmp.Or(options.Logger, slog.Default())
-	return &handler{provider, options}
+	return &handler{provider: provider, Options: options}
 }
 
 type handler struct {
 	provider apps.Provider
 	Options
+	index appIndex
 }
 
 // sitePages holds the pages that are about no one application, by path.

@@ -95,16 +95,20 @@ func (s *sorter) narrow(lo, hi, from, to int) {
 
 // textPrefix is a number that sorts as the start of a text does, and so settles most comparisons.
 func textPrefix(text string) (prefix int64) {
-	for i := range 7 {
-		if prefix <<= 8; i < len(text) {
-			prefix |= int64(lowerASCII(text[i]))
-		}
+	for i := range min(7, len(text)) {
+		prefix |= int64(lowerASCII(text[i])) << (48 - 8*i)
 	}
 	return prefix
 }
 
 // compareFold ignores the case of ASCII letters.
 func compareFold(a, b string) int {
+	if a == b {
+		return 0
+	}
+	for len(a) >= 8 && len(b) >= 8 && a[:8] == b[:8] {
+		a, b = a[8:], b[8:]
+	}
 	for i := range min(len(a), len(b)) {
 		if a[i] != b[i] {
 			if order := int(lowerASCII(a[i])) - int(lowerASCII(b[i])); order != 0 {
