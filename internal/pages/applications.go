@@ -135,7 +135,7 @@ func (v *view) outcomeCell(r appRow) cell {
 	outcome := r.outcomeAt(v.now)
 	c := outcomeState(outcome).cell()
 	if outcome == insight.Silent {
-		c.Text, c.Time = "silent since ", timeCell(r.lastHeard, dateAndTime).Time
+		c.Text, c.Time = "silent since ", timeCell(r.lastHeard, "2006-01-02 15:04").Time
 	}
 	if summary := r.attempt.Summary; summary != nil {
 		c.Sub = clip(summary.Cause, maxLine)

@@ -3,10 +3,12 @@ package pages_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -175,33 +177,51 @@ func (b *tab) drag(selector string, from, to, down float64) {
 	b.do(chromedp.DragAndDropXY(x1, y, x2, y+down))
 }
 
-// walk shows the pages that links lead to, having checked every link.
-func (b *tab) walk(handler http.Handler, check func(address string)) {
-	b.Helper()
-	seen := map[string]bool{}
+// walk checks every link, and shows the pages that they lead to, with a subtest for each application.
+func (b *tab) walk(handler http.Handler, check func(address string)) (addresses []string) {
+	seen, byApp := map[string]bool{}, map[string][]string{}
 	crawl(b, handler, "/", func(d document) {
-		kind := kindOf(d.address)
-		if strings.HasPrefix(d.Header().Get("Content-Type"), "text/html") && (thorough || !seen[kind]) {
-			seen[kind] = true
-			b.visit(d.address)
-			check(d.address)
+		if kind := kindOf(d.address); strings.HasPrefix(d.Header().Get("Content-Type"), "text/html") && (thorough || !seen[kind]) {
+			app := "site"
+			if rest, ok := strings.CutPrefix(d.address, "/history/"); ok {
+				app, _, _ = strings.Cut(rest, "/")
+			}
+			seen[kind], byApp[app], addresses = true, append(byApp[app], d.address), append(addresses, d.address)
 		}
 	})
+	for _, app := range slices.Sorted(maps.Keys(byApp)) {
+		b.step(app, func() {
+			for _, address := range byApp[app] {
+				b.visit(address)
+				check(address)
+			}
+			b.Logf("%d pages", len(byApp[app]))
+		})
+	}
+	return addresses
+}
+
+// step is a subtest in the same tab.
+func (b *tab) step(name string, f func()) {
+	outer := b.T
+	outer.Run(name, func(t *testing.T) {
+		b.T = t
+		f()
+	})
+	b.T = outer
 }
 
 func TestBrowserWalksEveryPage(t *testing.T) {
 	handler := serveLogs(t, sampleLogs)
-	b, visited := newTab(t, handler), map[string]bool{}
-	b.walk(handler, func(address string) {
-		visited[address] = true
+	b := newTab(t, handler)
+	walked := b.walk(handler, func(address string) {
 		if !b.holds(`$(".script main").innerText && document.documentElement.scrollWidth <= innerWidth`) {
-			t.Errorf("%s is blank, lacks its script, or is wider than the window", address)
+			b.Errorf("%s is blank, lacks its script, or is wider than the window", address)
 		}
 	})
-	t.Logf("visited %d pages", len(visited))
 	for _, address := range everyPage(samples(t)) {
-		if thorough && !visited[address] {
-			t.Errorf("did not visit %s", address)
+		if thorough && !slices.Contains(walked, address) {
+			t.Errorf("the walk leaves out %s", address)
 		}
 	}
 }
@@ -218,7 +238,7 @@ func TestBrowserRunsNoScriptFromALog(t *testing.T) {
 	b.walk(handler, func(address string) {
 		run(b, chromedp.Evaluate[bool](`new Promise(done => load(() => done(true)))`, chromedp.EvalAwaitPromise)) // an update in place too
 		if !b.holds(`runs === 0 && document.scripts.length === 1 && document.images.length === 1`) {
-			t.Errorf("%s ran or loaded something from the log", address)
+			b.Errorf("%s ran or loaded something from the log", address)
 		}
 	})
 }
@@ -265,14 +285,8 @@ func TestBrowserShowsProgressUntilTheLogIsRead(t *testing.T) {
 func TestBrowserControls(t *testing.T) {
 	b := newTab(t, behindProxy("/spark", samples(t)))
 	const app, firstCell = "/spark" + sqlApp, `$("td")?.innerText`
-	step := func(name string, f func()) {
-		t.Run(name, func(t *testing.T) {
-			b.T = t
-			f()
-		})
-	}
 
-	step("sorting and filtering by keyboard go into the address", func() {
+	b.step("sorting and filtering by keyboard go into the address", func() {
 		b.visit(app + "jobs/")
 		b.do(chromedp.Focus(`a[href="?sort=-duration"]`), chromedp.KeyEvent(kb.Enter))
 		b.await(firstCell + ` === "0" && document.activeElement.innerText === "Duration"`)
@@ -286,7 +300,7 @@ func TestBrowserControls(t *testing.T) {
 		b.await(firstCell + ` === "20" && $("input[name=q]").value === "zerodiv"`)
 	})
 
-	step("a plan pans, zooms and shows the chosen operator", func() {
+	b.step("a plan pans, zooms and shows the chosen operator", func() {
 		b.visit(app + "SQL/execution/?id=3")
 		const width, top = `$(".viewport > svg").getBoundingClientRect().width`, `$(".viewport").scrollTop`
 		before := evaluate[float64](b, width)
@@ -302,7 +316,7 @@ func TestBrowserControls(t *testing.T) {
 		b.await(fmt.Sprintf(`$("#operator h2").innerText === "AdaptiveSparkPlan" && %s === %v`, width, before))
 	})
 
-	step("dragging across a timeline zooms in", func() {
+	b.step("dragging across a timeline zooms in", func() {
 		b.visit(app)
 		const length = `($(".tracks").dataset.to - $(".tracks").dataset.from)`
 		whole := evaluate[float64](b, length)
@@ -312,7 +326,7 @@ func TestBrowserControls(t *testing.T) {
 		b.await(`location.pathname.endsWith("/execution/")`)
 	})
 
-	step("a task opens from the table", func() {
+	b.step("a task opens from the table", func() {
 		b.visit(app + "stages/stage/?id=33")
 		b.click(`#tasks a.error`)
 		b.await(`$("#task pre")?.innerText.includes("ZeroDivisionError") && $("#task").getBoundingClientRect().top >= 0`)
@@ -320,7 +334,7 @@ func TestBrowserControls(t *testing.T) {
 		b.await(`!$("#task") && $("#tasks")`)
 	})
 
-	step("times and days are the reader's", func() {
+	b.step("times and days are the reader's", func() {
 		_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Pacific/Auckland"})
 		must(b, err)
 		b.visit(app)
@@ -330,7 +344,7 @@ func TestBrowserControls(t *testing.T) {
 		b.await(`location.search.includes("zone=Pacific%2FAuckland") && $(".filter > a").href.includes("?") && ` + firstCell + `.startsWith("streaming")`)
 	})
 
-	step("the theme follows the system until it is chosen", func() {
+	b.step("the theme follows the system until it is chosen", func() {
 		const dark = `getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128`
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
 			emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}}})

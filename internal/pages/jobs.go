@@ -165,7 +165,7 @@ func jobPage(v *appView) error {
 	if err != nil {
 		return err
 	}
-	v.heading(fmt.Sprintf("Job %d: %s", job.ID, oneLine(jobTitle(job))))
+	v.heading(fmt.Sprintf("Job %d: %s", job.ID, shortTitle(jobTitle(job))))
 	var f facts
 	f.add("Status", v.jobState(job).cell())
 	f.add("Submitted", timeCell(job.SubmissionTime, dateAndTime))
@@ -173,6 +173,7 @@ func jobPage(v *appView) error {
 	f.add("Stages", jobStagesCell(job))
 	f.add("Tasks", v.jobTasksCell(job))
 	f.add("Query", v.queryCell(job.ExecutionID))
+	f.text("Call site", job.Name)
 	f.text("Group", job.Group.Value)
 	sparks := func(tag string) bool { return strings.HasPrefix(tag, "spark-session-") } // Spark puts two on every job
 	f.text("Tags", strings.Join(slices.DeleteFunc(slices.Clone(job.Tags), sparks), ", "))

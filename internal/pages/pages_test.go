@@ -70,7 +70,7 @@ func TestAKilledApplicationFallsSilent(t *testing.T) {
 		time.Sleep(time.Hour)
 		open(t, h, killedApp+"stages/").says(t, "killed silent", "116 of 200 3 unfinished")
 		open(t, h, killedApp).says(t, "Silent since 2027-01-02 13:26:36", "Left unfinished job 2")
-		open(t, h, "/?outcome=silent").says(t, "local-1798896364202 silent since 2027-01-02 13:26:36")
+		open(t, h, "/?outcome=silent").says(t, "local-1798896364202 silent since 2027-01-02 13:26")
 	})
 }
 

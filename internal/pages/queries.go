@@ -115,7 +115,7 @@ func queryPage(v *appView) error {
 	if err != nil {
 		return err
 	}
-	v.heading(fmt.Sprintf("Query %d: %s", query.ID, oneLine(query.Description)))
+	v.heading(fmt.Sprintf("Query %d: %s", query.ID, shortTitle(query.Description)))
 	runTime := v.queryTotal(status.RunTime)(query)
 	var f facts
 	f.add("Status", v.queryState(query).cell())
@@ -143,7 +143,7 @@ func queryPage(v *appView) error {
 		plan.Whole = fmt.Sprintf("%sSQL/execution/plan/?id=%d", v.base, query.ID)
 		v.section("Plan as text", plan).Folded = true
 	}
-	if len(query.Description) > maxLine {
+	if shortTitle(query.Description) != query.Description {
 		v.foldedText("Description", query.Description)
 	}
 	if len(query.ModifiedConfigs) > 0 {

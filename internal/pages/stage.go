@@ -27,7 +27,7 @@ func stagePage(v *appView) error {
 	if hasAttempt && int64(stage.Attempt) != attempt {
 		return notFound("Stage %d has no attempt %d.", stage.ID, attempt)
 	}
-	v.heading(fmt.Sprintf("Stage %s: %s", stageNumber(stage.ID, stage.Attempt), oneLine(stageTitle(stage))))
+	v.heading(fmt.Sprintf("Stage %s: %s", stageNumber(stage.ID, stage.Attempt), shortTitle(stageTitle(stage))))
 	v.section("", v.stageFacts(stage))
 	if stage.Failure.Valid {
 		v.section("", errorNotice("Why it failed", stage.Failure.Value))
@@ -50,7 +50,7 @@ func stagePage(v *appView) error {
 	if len(stage.RDDs) > 0 {
 		v.section("Graph", stageGraph(stage))
 	}
-	v.foldedText("Call site", stage.Details)
+	v.foldedText("Call site", stage.Name+"\n\n"+stage.Details)
 	return nil
 }
 
@@ -90,9 +90,6 @@ func (v *appView) stageFacts(stage *status.Stage) (f facts) {
 	}
 	f.text("Locality", v.localities(stage))
 	f.text("Pool", ownPool(stage))
-	if stage.Description.Valid {
-		f.text("Call site", stage.Name)
-	}
 	f.amount("Resource profile", count, int64(stage.ResourceProfileID))
 	return f
 }
