@@ -39,6 +39,7 @@ type ListenerConfig struct {
 // An event of your own stays out of the log if it has a method LogEvent that
 // returns false.
 type EventLoggingListener struct {
+	identity identity
 	filter   filter
 	redactor *conf.Redactor
 	location string
@@ -70,6 +71,7 @@ type attachedSink struct {
 func NewEventLoggingListener(ctx context.Context, c *conf.SparkConf, config ListenerConfig) (*EventLoggingListener, error) {
 	r := c.Reader()
 	l := &EventLoggingListener{
+		identity: identity{config.AppID, config.AttemptID},
 		filter:   readFilter(r),
 		redactor: conf.RedactionRegex.Read(r),
 		logger:   cmp.Or(config.Logger, slog.Default()),
@@ -122,7 +124,13 @@ func (l *EventLoggingListener) OnEvent(e events.Event) {
 }
 
 func (l *EventLoggingListener) log(e events.Event) {
-	if t := l.filter.treatmentOf(e); t != skip {
+	t := l.filter.treatmentOf(e)
+	if t == skip {
+		return
+	}
+	if e, err := l.identity.fit(e); err != nil {
+		l.emitGap(fmt.Errorf("cannot encode %T: %w", e, err))
+	} else {
 		l.emit(l.filter.trim(e), t)
 	}
 }

@@ -77,7 +77,7 @@ func TestListenerWritesAndFlushesWhatSparkDoes(t *testing.T) {
 	posted := []events.Event{
 		&events.LogStart{SparkVersion: "2.4.6"}, &events.EnvironmentUpdate{}, &events.ApplicationStart{},
 		&events.JobStart{}, &events.StageSubmitted{}, &events.TaskStart{}, &events.SpeculativeTaskSubmitted{},
-		&events.UnschedulableTaskSetAdded{}, &events.UnschedulableTaskSetRemoved{}, &events.BlockUpdated{},
+		&events.UnschedulableTaskSetAdded{}, &events.UnschedulableTaskSetRemoved{}, &events.BlockUpdated{Block: events.BlockInfo{BlockID: "rdd_4_0"}},
 		&events.ExecutorMetricsUpdate{ExecutorID: "1"}, &events.ExecutorMetricsUpdate{ExecutorID: "driver"},
 		&events.TaskGettingResult{}, &events.TaskEnd{}, &events.StageCompleted{}, &events.JobEnd{},
 		&ownEvent{quiet: true}, &ownEvent{}, &events.Unknown{Name: "Odd", JSON: []byte(`{"Event":"Odd"}`)},
