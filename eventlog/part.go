@@ -21,6 +21,8 @@ const (
 	minReadBuffer = 4 << 10
 	// maxPreamble is how far into a file its first event is looked for.
 	maxPreamble = 1 << 20
+	// overlap is how much is read again, to see that a file is still the same one.
+	overlap = 256
 )
 
 var (
@@ -40,6 +42,7 @@ type partFile struct {
 	atEnd  bool // until someone clears it to look again
 	open   io.ReadCloser
 	head   []byte // the first bytes, for naming a foreign format
+	last   []byte // the bytes just before offset
 	damage error  // in the zip around the file; it ends the file
 }
 
@@ -48,7 +51,7 @@ func (f *partFile) Read(p []byte) (n int, err error) {
 		return 0, io.EOF
 	}
 	if err = f.ctx.Err(); err == nil && f.open == nil {
-		f.open, err = f.store.Open(f.ctx, f.path, f.offset, storage.ToEnd)
+		err = f.reopen()
 	}
 	if err == nil {
 		n, err = f.open.Read(p)
@@ -57,6 +60,8 @@ func (f *partFile) Read(p []byte) (n int, err error) {
 		f.head = bytes.Clone(p[:min(n, codec.DetectLen)])
 	}
 	f.offset += int64(n)
+	f.last = append(f.last, p[max(0, n-overlap):n]...)
+	f.last = f.last[max(0, len(f.last)-overlap):]
 	if errors.Is(err, errBadZip) {
 		f.damage, err = err, io.EOF
 	}
@@ -65,6 +70,19 @@ func (f *partFile) Read(p []byte) (n int, err error) {
 		f.close()
 	}
 	return n, err
+}
+
+// reopen goes on at offset. A size cannot tell growth from a new run that has
+// overwritten the log and passed that place.
+func (f *partFile) reopen() (err error) {
+	if f.open, err = f.store.Open(f.ctx, f.path, f.offset-int64(len(f.last)), storage.ToEnd); err != nil {
+		return err
+	}
+	again, err := io.ReadAll(io.LimitReader(f.open, int64(len(f.last))))
+	if err == nil && !bytes.Equal(again, f.last) {
+		return fmt.Errorf("%s: %w: it was overwritten", f.store.Location(f.path), ErrChanged)
+	}
+	return err
 }
 
 func (f *partFile) close() {

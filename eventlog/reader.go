@@ -163,11 +163,16 @@ func (r *Reader) refresh() error {
 	if err != nil {
 		return err
 	}
+	// A new run that overwrote the log may not have come as far as the part at hand.
+	newest := now.Parts[len(now.Parts)-1]
+	if was, ok := r.log.samePart(newest); ok && was.Name == newest.Name && newest.Size < was.Size {
+		return shrunk(now, newest)
+	}
 	if r.lines != nil {
 		was, _ := r.log.samePart(r.part)
 		if is, ok := now.samePart(r.part); ok {
 			if is.Size < was.Size {
-				return fmt.Errorf("%s: %w: %s has shrunk", now.Path, ErrChanged, is.Name)
+				return shrunk(now, is)
 			}
 			r.lines.file.path = now.pathOf(is.Name)
 		}
@@ -175,6 +180,10 @@ func (r *Reader) refresh() error {
 	}
 	r.log = now
 	return nil
+}
+
+func shrunk(l *Log, p Part) error {
+	return fmt.Errorf("%s: %w: %s has shrunk", l.Path, ErrChanged, p.Name)
 }
 
 // samePart finds a part from another listing of the log.

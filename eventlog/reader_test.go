@@ -287,3 +287,23 @@ func FuzzLogReader(f *testing.F) {
 		check(t, err)
 	})
 }
+
+func TestAFollowerNoticesALongerLogInThePlaceOfItsOwn(t *testing.T) {
+	for _, c := range []codec.Codec{codec.None, codec.Zstd} {
+		dir := tree{"app.inprogress": pack(t, c, notes(1, 2))}.appendIn(t, t.TempDir())
+		r := logAt(t, dir, "app.inprogress").NewReader(t.Context())
+		readOn(t, r, 1000).want(t, notes(1, 2), eventlog.ErrNoMoreYet)
+		check(t, os.WriteFile(filepath.Join(dir, "app.inprogress"), []byte(pack(t, c, notes(3, 4), notes(5, 9))), 0o600))
+		readOn(t, r, 1000).want(t, "", eventlog.ErrChanged)
+		check(t, r.Close())
+	}
+}
+
+func TestAFollowerNoticesALogOfFewerPartsInThePlaceOfItsOwn(t *testing.T) {
+	dir := tree{"appstatus_a.inprogress": "", "events_1_a": notes(1, 4), "events_2_a": notes(5, 6)}.appendIn(t, t.TempDir())
+	r := logAt(t, dir).NewReader(t.Context())
+	defer r.Close()
+	readOn(t, r, 1000).want(t, notes(1, 6), eventlog.ErrNoMoreYet)
+	check(t, os.Remove(filepath.Join(dir, "events_2_a")), os.WriteFile(filepath.Join(dir, "events_1_a"), []byte(notes(7, 8)), 0o600))
+	readOn(t, r, 1000).want(t, "", eventlog.ErrChanged)
+}
