@@ -4,8 +4,10 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
+	"time"
 	"unsafe"
 )
 
@@ -32,6 +34,9 @@ func (pl *planner) plan(t reflect.Type) (*plan, error) {
 }
 
 func (pl *planner) build(t reflect.Type) (plan, error) {
+	if t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]()) {
+		return timePlan, nil
+	}
 	if marshalsItself(t) {
 		return marshalerPlan(t), nil
 	}
@@ -125,10 +130,12 @@ func floatPlan[T float32 | float64](asKey bool) plan {
 	if !asKey {
 		return raw
 	}
-	var zero T
+	zero, nan := T(0), T(math.NaN())
 	return plan{flat: true, decode: raw.decode, encode: func(s *state, p unsafe.Pointer) {
-		if *(*T)(p) == 0 { // -0 is the same key as 0
+		if f := float64(*(*T)(p)); f == 0 { // as in Spark, -0 is the same key as 0, and every NaN is one key
 			p = unsafe.Pointer(&zero)
+		} else if math.IsNaN(f) {
+			p = unsafe.Pointer(&nan)
 		}
 		raw.encode(s, p)
 	}}
