@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -20,7 +21,13 @@ import (
 	"github.com/sparklog/sparklog/internal/scheduler"
 )
 
-const maxLine = 256 << 20
+const (
+	maxLine       = 256 << 20
+	byteOrderMark = "\ufeff"
+)
+
+// otherCompression holds the extensions of files whose bytes would pass for lines, and give wrong results.
+var otherCompression = []string{".bz2", ".deflate", ".lz4", ".snappy", ".xz", ".zip", ".zst", ".zstd"}
 
 // textInput is what the driver found at a location.
 type textInput struct {
@@ -78,6 +85,9 @@ func findSplits(ctx context.Context, c *conf.SparkConf, location string, partiti
 	size := max(min((total+int64(partitions)-1)/int64(partitions), most), 1)
 	input := textInput{location: location, shown: store.Location(at)}
 	for _, f := range files {
+		if slices.Contains(otherCompression, strings.ToLower(path.Ext(f.Name))) {
+			return textInput{}, fmt.Errorf("%s is compressed, and only plain and .gz files are read", store.Location(path.Join(dir, f.Name)))
+		}
 		step := size
 		if isGzip(f.Name) {
 			step = f.Size
@@ -142,8 +152,14 @@ func (s split) read(t *executor.Task, store storage.Store, emit func(string) err
 	}
 	lines := bufio.NewScanner(in)
 	lines.Buffer(make([]byte, 64<<10), maxLine)
-	width := 0
+	width, searched := 0, 0
 	lines.Split(func(data []byte, atEOF bool) (advance int, line []byte, err error) {
+		// A long line may arrive in many small reads, and is not to be searched from its start after each.
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
 		width, line, err = bufio.ScanLines(data, atEOF)
 		return width, line, err
 	})
@@ -156,7 +172,9 @@ func (s split) read(t *executor.Task, store storage.Store, emit func(string) err
 			if bytes.HasPrefix(line, []byte("\xff\xfe")) || bytes.HasPrefix(line, []byte("\xfe\xff")) {
 				return failed(errors.New("the file is UTF-16; convert it to UTF-8"))
 			}
-			line = bytes.TrimPrefix(line, []byte("\ufeff"))
+			if line = bytes.TrimPrefix(line, []byte(byteOrderMark)); len(line) == 0 && len(lines.Bytes()) == width {
+				continue // an empty file
+			}
 		}
 		t.Metrics.Input.RecordsRead++
 		t.Metrics.Input.BytesRead += int64(width)
