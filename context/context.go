@@ -45,6 +45,7 @@ type SparkContext struct {
 	executor       *executor.Executor
 	outputs        *shuffle.Tracker
 	tracker        *StatusTracker
+	progress       *progress
 	stopProgress   func()
 	ui             *liveUI
 	hadoop         events.Properties
@@ -108,6 +109,7 @@ func start(c *conf.SparkConf, site scheduler.CallSite, steps []step, options []O
 		conf: c.Clone(), site: site, began: time.Now(), logger: slog.Default(), classpath: map[string]string{},
 		stopping: make(chan struct{}), undone: make(chan struct{}), done: make(chan struct{}),
 	}
+	sc.driver.RunJob = sc.runJob
 	for _, option := range options {
 		option(sc)
 	}
@@ -160,9 +162,22 @@ var modulePrefix = strings.TrimSuffix(reflect.TypeFor[StepError]().PkgPath(), "c
 
 // insideListenerOrTask looks for the bus or an executor among the goroutine's callers: Go has no other mark on a goroutine.
 func insideListenerOrTask() bool {
-	return slices.ContainsFunc(executor.Stack(0), func(frame runtime.Frame) bool {
-		return strings.HasPrefix(frame.Function, modulePrefix+"bus.") || strings.HasPrefix(frame.Function, modulePrefix+"internal/executor.(*Executor)")
+	return executor.InsideTask() || slices.ContainsFunc(executor.Stack(0), func(frame runtime.Frame) bool {
+		return strings.HasPrefix(frame.Function, modulePrefix+"bus.")
 	})
+}
+
+func (sc *SparkContext) runJob(ctx context.Context, job scheduler.Job) ([]any, error) {
+	if executor.InsideTask() { // it would wait for the slot that it holds
+		return nil, fmt.Errorf("%s: a task cannot run a job; use Join, or Collect first and share the result", job.Site.Short)
+	}
+	sc.progress.countJobs(1)
+	values, err := sc.driver.DAG.Run(ctx, job)
+	sc.progress.countJobs(-1)
+	if errors.Is(err, ErrStopped) && sc.hook != nil && sc.hook.stopped.Load() && !insideListenerOrTask() {
+		<-sc.hook.released // or a program that exits on the error would cut its log short
+	}
+	return values, err
 }
 
 // Done is closed once the context has stopped.

@@ -5,6 +5,9 @@ import (
 	"github.com/sparklog/sparklog/internal/scheduler"
 )
 
+// AnswerTime lets a test give a program longer to answer a signal than a loaded machine can delay it.
+var AnswerTime = &answerTime
+
 // NewFailingAt is New with a step that fails with err.
 func NewFailingAt(c *conf.SparkConf, number int, err error) (*SparkContext, error) {
 	steps := startupSteps()

@@ -94,6 +94,11 @@ func TestARunningJobShowsInTheTrackerTheMetricsAndThePages(t *testing.T) {
 			t.Errorf("%s lacks %s:\n%s", path, want, body)
 		}
 	}
+	request := Must(http.NewRequestWithContext(t.Context(), http.MethodGet, app.UIURL()+"/metrics/prometheus", nil))
+	request.Host, request.Close = "other.example", true
+	if response := Must(http.DefaultClient.Do(request)); response.Body.Close() != nil || response.StatusCode != http.StatusForbidden {
+		t.Error("under another name:", response.Status)
+	}
 	var stops sync.WaitGroup
 	for range 3 {
 		stops.Go(func() { _ = app.Stop() }) // the cleanup checks the result

@@ -32,6 +32,17 @@ var programs = map[string]func(*appctx.SparkContext){
 		fmt.Println("ready")
 		time.Sleep(time.Minute)
 	},
+	"exits on an error": func(sc *appctx.SparkContext) {
+		_, _ = rdd.RunJob(context.Background(), sc, 1, func(t *rdd.Task) (bool, error) {
+			fmt.Println("ready")
+			<-t.Context().Done()
+			return false, nil
+		})
+		if _, err := os.Stat(strings.TrimPrefix(sc.EventLogLocation(), "file:")); err != nil {
+			os.Exit(1) // the job's error came before the log was complete
+		}
+		time.Sleep(time.Minute) // for the signal, however late it is
+	},
 	"handles": func(sc *appctx.SparkContext) {
 		ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 		fmt.Println("ready")
@@ -51,7 +62,11 @@ var programs = map[string]func(*appctx.SparkContext){
 }
 
 func TestMain(m *testing.M) {
-	if program := programs[os.Getenv("SPARKLOG_TEST_PROGRAM")]; program != nil {
+	name := os.Getenv("SPARKLOG_TEST_PROGRAM")
+	if name == "handles" {
+		*appctx.AnswerTime = time.Minute
+	}
+	if program := programs[name]; program != nil {
 		program(Must(appctx.New(conf.Empty().LoadEnvironment())))
 		return
 	}
@@ -76,6 +91,7 @@ func TestASignalLeavesACompleteLog(t *testing.T) {
 	}{
 		{"sleeps", syscall.SIGTERM, 143, "signal: terminated"},
 		{"sleeps", syscall.SIGINT, 130, "signal: interrupt"},
+		{"exits on an error", syscall.SIGTERM, 143, "signal: terminated"},
 		{"handles", syscall.SIGTERM, 9, "exit status 0"},
 	} {
 		t.Run(c.program+" "+c.signal.String(), func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -27,6 +28,7 @@ func (sc *SparkContext) startProgressBar() (string, error) {
 		return "", off("standard error is not a terminal")
 	}
 	p := &progress{out: os.Stderr}
+	sc.progress = p
 	stop := scheduler.Every(progressInterval, func() { p.draw(sc.tracker.ActiveStages()) })
 	sc.stopProgress = func() {
 		stop()
@@ -42,12 +44,36 @@ func (sc *SparkContext) stopProgressBar() error {
 
 // progress draws the running stages as one bar. A terminal that cannot be written is no fault of the job's.
 type progress struct {
-	out   io.Writer
+	out io.Writer
+
+	mu    sync.Mutex
+	jobs  int
 	bar   *progressbar.ProgressBar
 	label string
 }
 
+// countJobs clears the bar as the last job ends, before the program prints its results. A nil progress does nothing.
+func (p *progress) countJobs(change int) {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.jobs += change; p.jobs == 0 {
+		p.render(nil)
+	}
+}
+
 func (p *progress) draw(stages []StageInfo) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.jobs == 0 { // the status store lags behind
+		stages = nil
+	}
+	p.render(stages)
+}
+
+func (p *progress) render(stages []StageInfo) {
 	var label string
 	var total, completed int
 	for _, s := range stages {

@@ -9,14 +9,17 @@ import (
 func TestTheProgressBarDrawsOnlyStagesThatLast(t *testing.T) {
 	var out strings.Builder
 	p := progress{out: &out}
-	p.draw([]StageInfo{
+	p.countJobs(1)
+	stages := []StageInfo{
 		{ID: 3, Tasks: 8, CompletedTasks: 2, SubmissionTime: time.Now().Add(-time.Second).UnixMilli()},
 		{ID: 4, Tasks: 9, SubmissionTime: time.Now().Add(time.Hour).UnixMilli()},
-	})
+	}
+	p.draw(stages)
 	if got := out.String(); !strings.Contains(got, "[Stage 3.0]") || !strings.Contains(got, "(2/8)") || strings.Contains(got, "Stage 4") {
 		t.Errorf("drew %q", got)
 	}
-	if p.draw(nil); !strings.HasSuffix(out.String(), " \r") {
+	p.countJobs(-1)
+	if p.draw(stages); !strings.HasSuffix(out.String(), " \r") {
 		t.Errorf("the line was not cleared: %q", out.String())
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -13,12 +14,16 @@ import (
 
 // answerTime is how near to a signal a call of Stop counts as the program's own answer to it.
 // Go cannot tell whether a program handles a signal, and one that does should not get it twice.
-const answerTime = 500 * time.Millisecond
+var answerTime = 500 * time.Millisecond
+
+// deliveryTime is how long a signal that the process sends itself may take to end it.
+const deliveryTime = 500 * time.Millisecond
 
 // shutdownHook holds SIGINT and SIGTERM back until the log is complete.
 type shutdownHook struct {
 	signals  chan os.Signal
 	released chan struct{}
+	stopped  atomic.Bool // whether the hook, not the program, has stopped the context
 }
 
 func (sc *SparkContext) addShutdownHook() (string, error) {
@@ -29,7 +34,7 @@ func (sc *SparkContext) addShutdownHook() (string, error) {
 	if len(heeded) == 0 {
 		return "", off("the program ignores SIGINT and SIGTERM")
 	}
-	sc.hook = &shutdownHook{make(chan os.Signal, 1), make(chan struct{})}
+	sc.hook = &shutdownHook{signals: make(chan os.Signal, 1), released: make(chan struct{})}
 	signal.Notify(sc.hook.signals, heeded...)
 	return fmt.Sprint("stops the context on the signals ", heeded), nil
 }
@@ -49,6 +54,7 @@ func (h *shutdownHook) watch(sc *SparkContext) {
 		answered = at.Sub(sc.stopBegan) < answerTime
 	case <-time.After(answerTime):
 		sc.logger.Info("stopping the SparkContext", "signal", received)
+		h.stopped.Store(true)
 		sc.beginStop(code)
 	}
 	select {
@@ -64,5 +70,5 @@ func (h *shutdownHook) watch(sc *SparkContext) {
 	if self, err := os.FindProcess(os.Getpid()); err != nil || self.Signal(received) != nil {
 		os.Exit(code) // Windows cannot send it
 	}
-	time.Sleep(answerTime / 5) // delivery is not immediate, and a program that is to die must not exit as if it had finished
+	time.Sleep(deliveryTime) // delivery is not immediate, and a program that is to die must not exit as if it had finished
 }

@@ -175,7 +175,7 @@ func errWhileBuilding(g *graph.Graph, site scheduler.CallSite) error {
 
 func submit[R any](ctx context.Context, g *graph.Graph, job scheduler.Job) ([]R, error) {
 	job.Properties, job.Files = properties(ctx), g.Driver.Files()
-	values, err := g.Driver.DAG.Run(ctx, job)
+	values, err := g.Driver.RunJob(ctx, job)
 	if err != nil {
 		return nil, err
 	}

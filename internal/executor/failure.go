@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/sparklog/sparklog/events"
@@ -33,6 +34,12 @@ func Stack(skip int) []runtime.Frame {
 		stack = append(stack, frame)
 	}
 	return stack
+}
+
+// InsideTask reports whether the goroutine is a task's. Go has no mark on a goroutine but its callers.
+func InsideTask() bool {
+	method := reflect.TypeFor[Executor]().PkgPath() + ".(*Executor)"
+	return slices.ContainsFunc(Stack(0), func(frame runtime.Frame) bool { return strings.HasPrefix(frame.Function, method) })
 }
 
 // Blame notes that the user's function f returned err, which may be nil. A Go error

@@ -30,6 +30,7 @@ type Driver struct {
 	Tasks   *scheduler.TaskScheduler
 	DAG     *scheduler.DAGScheduler
 	Cleaner *scheduler.Cleaner
+	RunJob  func(context.Context, scheduler.Job) ([]any, error) // DAG.Run, with what the context does around it
 
 	rdds, shuffles, broadcasts, recipes atomic.Int64
 
