@@ -18,6 +18,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/cluster"
 	"github.com/sparklog/sparklog/internal/executor"
 	"github.com/sparklog/sparklog/internal/units"
 )
@@ -120,6 +121,9 @@ func memorySetting(c *conf.SparkConf) (bytes int64, source string, err error) {
 	key := conf.ExecutorMemory.Key()
 	if source = key; !conf.ExecutorMemory.IsSet(c) {
 		source = "the default"
+		if share, ok := cluster.LocalClusterMemory(c); ok {
+			c, source = conf.Empty().Set(key, fmt.Sprint(share>>20, "m")), conf.Master.Key()
+		}
 		for _, variable := range []string{"SPARK_MEM", "SPARK_EXECUTOR_MEMORY"} { // the later wins
 			if value := os.Getenv(variable); value != "" {
 				c, source = conf.Empty().Set(key, value), variable
@@ -156,7 +160,7 @@ func (sc *SparkContext) sizeExecutors() (string, error) {
 	cpus := get(sc, conf.TaskCPUs)
 	sc.bus.Post(&events.ResourceProfileAdded{
 		ExecutorResources: events.MapOf(map[string]events.ExecutorResourceRequest{
-			"cores": request("cores", int64(cpus)), "memory": request("memory", memory>>20), "offHeap": request("offHeap", 0),
+			"cores": request("cores", int64(cmp.Or(get(sc, conf.ExecutorCores), cpus))), "memory": request("memory", memory>>20), "offHeap": request("offHeap", 0),
 		}),
 		TaskResources: events.MapOf(map[string]events.TaskResourceRequest{"cpus": {Name: "cpus", Amount: events.Float(cpus)}}),
 	})

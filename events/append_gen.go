@@ -21,6 +21,12 @@ func appendBuiltin(b []byte, e Event) ([]byte, bool) {
 		return appendResourceProfileAdded(b, e), true
 	case *MiscellaneousProcessAdded:
 		return appendMiscellaneousProcessAdded(b, e), true
+	case *ApplicationRegistered:
+		return appendApplicationRegistered(b, e), true
+	case *ExecutorGranted:
+		return appendExecutorGranted(b, e), true
+	case *WorkerRefused:
+		return appendWorkerRefused(b, e), true
 	case *Gap:
 		return appendGap(b, e), true
 	case *ExecutorExcluded:
@@ -115,6 +121,9 @@ func isBuiltin(e Event) bool {
 		*EnvironmentUpdate,
 		*ResourceProfileAdded,
 		*MiscellaneousProcessAdded,
+		*ApplicationRegistered,
+		*ExecutorGranted,
+		*WorkerRefused,
 		*Gap,
 		*ExecutorExcluded,
 		*ExecutorExcludedForStage,
@@ -293,6 +302,52 @@ func appendProcessInfo(b []byte, v *ProcessInfo) []byte {
 		b = appendString(b, *v)
 		return b
 	})
+	return append(b, '}')
+}
+
+func appendApplicationRegistered(b []byte, v *ApplicationRegistered) []byte {
+	b = append(b, `{"Event":"sparklog.ApplicationRegistered","time":`...)
+	b = appendInt(b, v.Time)
+	b = append(b, `,"servers":`...)
+	b = appendString(b, v.Servers)
+	b = append(b, `,"pool":`...)
+	b = appendString(b, v.Pool)
+	b = append(b, `,"build":`...)
+	b = appendString(b, v.Build)
+	b = append(b, `,"maxCores":`...)
+	b = appendInt(b, v.MaxCores)
+	b = append(b, `,"executorCores":`...)
+	b = appendInt(b, v.ExecutorCores)
+	b = append(b, `,"executorMemory":`...)
+	b = appendInt(b, v.ExecutorMemory)
+	return append(b, '}')
+}
+
+func appendExecutorGranted(b []byte, v *ExecutorGranted) []byte {
+	b = append(b, `{"Event":"sparklog.ExecutorGranted","time":`...)
+	b = appendInt(b, v.Time)
+	b = append(b, `,"executorId":`...)
+	b = appendString(b, v.ExecutorID)
+	b = append(b, `,"host":`...)
+	b = appendString(b, v.Host)
+	b = append(b, `,"pid":`...)
+	b = appendInt(b, v.PID)
+	b = append(b, `,"cores":`...)
+	b = appendInt(b, v.Cores)
+	b = append(b, `,"memory":`...)
+	b = appendInt(b, v.Memory)
+	return append(b, '}')
+}
+
+func appendWorkerRefused(b []byte, v *WorkerRefused) []byte {
+	b = append(b, `{"Event":"sparklog.WorkerRefused","time":`...)
+	b = appendInt(b, v.Time)
+	b = append(b, `,"host":`...)
+	b = appendString(b, v.Host)
+	b = append(b, `,"pid":`...)
+	b = appendInt(b, v.PID)
+	b = append(b, `,"reason":`...)
+	b = appendString(b, v.Reason)
 	return append(b, '}')
 }
 

@@ -13,6 +13,9 @@ func Names() []string {
 		"SparkListenerEnvironmentUpdate",
 		"SparkListenerResourceProfileAdded",
 		"org.apache.spark.scheduler.SparkListenerMiscellaneousProcessAdded",
+		"sparklog.ApplicationRegistered",
+		"sparklog.ExecutorGranted",
+		"sparklog.WorkerRefused",
 		"sparklog.Gap",
 		"org.apache.spark.scheduler.SparkListenerExecutorExcluded",
 		"org.apache.spark.scheduler.SparkListenerExecutorExcludedForStage",
@@ -71,6 +74,12 @@ func newBuiltin(name string) Event {
 		return new(ResourceProfileAdded)
 	case "org.apache.spark.scheduler.SparkListenerMiscellaneousProcessAdded":
 		return new(MiscellaneousProcessAdded)
+	case "sparklog.ApplicationRegistered":
+		return new(ApplicationRegistered)
+	case "sparklog.ExecutorGranted":
+		return new(ExecutorGranted)
+	case "sparklog.WorkerRefused":
+		return new(WorkerRefused)
 	case "sparklog.Gap":
 		return new(Gap)
 	case "org.apache.spark.scheduler.SparkListenerExecutorExcluded":
@@ -177,6 +186,15 @@ func (d *Decoder) scanBuiltin(name, s string) (Event, string) {
 	case "org.apache.spark.scheduler.SparkListenerMiscellaneousProcessAdded":
 		e := newEvent(d, &d.poolMiscellaneousProcessAdded)
 		return e, d.scanMiscellaneousProcessAdded(s, e)
+	case "sparklog.ApplicationRegistered":
+		e := newEvent(d, &d.poolApplicationRegistered)
+		return e, d.scanApplicationRegistered(s, e)
+	case "sparklog.ExecutorGranted":
+		e := newEvent(d, &d.poolExecutorGranted)
+		return e, d.scanExecutorGranted(s, e)
+	case "sparklog.WorkerRefused":
+		e := newEvent(d, &d.poolWorkerRefused)
+		return e, d.scanWorkerRefused(s, e)
 	case "sparklog.Gap":
 		e := newEvent(d, &d.poolGap)
 		return e, d.scanGap(s, e)
@@ -654,6 +672,140 @@ func (d *Decoder) scanProcessInfo(s string, v *ProcessInfo) string {
 	return failed
 }
 
+func (d *Decoder) scanApplicationRegistered(s string, v *ApplicationRegistered) string {
+	*v = ApplicationRegistered{}
+	sep, seen := byte(','), uint32(0)
+	for s != failed {
+		found := uint32(0)
+		if len(s) > 8 && s[0] == sep && s[1:8] == `"time":` {
+			s, sep, found = s[8:], ',', found|1<<0
+			v.Time, s = scanInt64(s)
+		}
+		if len(s) > 11 && s[0] == sep && s[1:11] == `"servers":` {
+			s, sep, found = s[11:], ',', found|1<<1
+			v.Servers, s = d.scanString(s, 21)
+		}
+		if len(s) > 8 && s[0] == sep && s[1:8] == `"pool":` {
+			s, sep, found = s[8:], ',', found|1<<2
+			v.Pool, s = d.scanString(s, 22)
+		}
+		if len(s) > 9 && s[0] == sep && s[1:9] == `"build":` {
+			s, sep, found = s[9:], ',', found|1<<3
+			v.Build, s = d.scanString(s, 23)
+		}
+		if len(s) > 12 && s[0] == sep && s[1:12] == `"maxCores":` {
+			s, sep, found = s[12:], ',', found|1<<4
+			v.MaxCores, s = scanInt(s)
+		}
+		if len(s) > 17 && s[0] == sep && s[1:17] == `"executorCores":` {
+			s, sep, found = s[17:], ',', found|1<<5
+			v.ExecutorCores, s = scanInt(s)
+		}
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"executorMemory"` && s[17:18] == `:` {
+			s, sep, found = s[18:], ',', found|1<<6
+			v.ExecutorMemory, s = scanInt64(s)
+		}
+		if seen&found != 0 {
+			break
+		}
+		seen |= found
+		if rest, ok := closes(s, sep); ok {
+			if seen&0x1 != 0x1 {
+				break
+			}
+			return rest
+		}
+		if found == 0 {
+			s, sep = d.skipMember(s, sep), ','
+		}
+	}
+	return failed
+}
+
+func (d *Decoder) scanExecutorGranted(s string, v *ExecutorGranted) string {
+	*v = ExecutorGranted{}
+	sep, seen := byte(','), uint32(0)
+	for s != failed {
+		found := uint32(0)
+		if len(s) > 8 && s[0] == sep && s[1:8] == `"time":` {
+			s, sep, found = s[8:], ',', found|1<<0
+			v.Time, s = scanInt64(s)
+		}
+		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
+			s, sep, found = s[14:], ',', found|1<<1
+			v.ExecutorID, s = d.scanString(s, 24)
+		}
+		if len(s) > 8 && s[0] == sep && s[1:8] == `"host":` {
+			s, sep, found = s[8:], ',', found|1<<2
+			v.Host, s = d.scanString(s, 25)
+		}
+		if len(s) > 7 && s[0] == sep && s[1:7] == `"pid":` {
+			s, sep, found = s[7:], ',', found|1<<3
+			v.PID, s = scanInt(s)
+		}
+		if len(s) > 9 && s[0] == sep && s[1:9] == `"cores":` {
+			s, sep, found = s[9:], ',', found|1<<4
+			v.Cores, s = scanInt(s)
+		}
+		if len(s) > 10 && s[0] == sep && s[1:10] == `"memory":` {
+			s, sep, found = s[10:], ',', found|1<<5
+			v.Memory, s = scanInt64(s)
+		}
+		if seen&found != 0 {
+			break
+		}
+		seen |= found
+		if rest, ok := closes(s, sep); ok {
+			if seen&0x3 != 0x3 {
+				break
+			}
+			return rest
+		}
+		if found == 0 {
+			s, sep = d.skipMember(s, sep), ','
+		}
+	}
+	return failed
+}
+
+func (d *Decoder) scanWorkerRefused(s string, v *WorkerRefused) string {
+	*v = WorkerRefused{}
+	sep, seen := byte(','), uint32(0)
+	for s != failed {
+		found := uint32(0)
+		if len(s) > 8 && s[0] == sep && s[1:8] == `"time":` {
+			s, sep, found = s[8:], ',', found|1<<0
+			v.Time, s = scanInt64(s)
+		}
+		if len(s) > 8 && s[0] == sep && s[1:8] == `"host":` {
+			s, sep, found = s[8:], ',', found|1<<1
+			v.Host, s = d.scanString(s, 26)
+		}
+		if len(s) > 7 && s[0] == sep && s[1:7] == `"pid":` {
+			s, sep, found = s[7:], ',', found|1<<2
+			v.PID, s = scanInt(s)
+		}
+		if len(s) > 10 && s[0] == sep && s[1:10] == `"reason":` {
+			s, sep, found = s[10:], ',', found|1<<3
+			v.Reason, s = d.scanString(s, 27)
+		}
+		if seen&found != 0 {
+			break
+		}
+		seen |= found
+		if rest, ok := closes(s, sep); ok {
+			if seen&0x1 != 0x1 {
+				break
+			}
+			return rest
+		}
+		if found == 0 {
+			s, sep = d.skipMember(s, sep), ','
+		}
+	}
+	return failed
+}
+
 func (d *Decoder) scanGap(s string, v *Gap) string {
 	*v = Gap{}
 	sep, seen := byte(','), uint32(0)
@@ -661,7 +813,7 @@ func (d *Decoder) scanGap(s string, v *Gap) string {
 		found := uint32(0)
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"queue":` {
 			s, sep, found = s[9:], ',', found|1<<0
-			v.Queue, s = d.scanString(s, 21)
+			v.Queue, s = d.scanString(s, 28)
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"dropped":` {
 			s, sep, found = s[11:], ',', found|1<<1
@@ -699,7 +851,7 @@ func (d *Decoder) scanExecutorExcluded(s string, v *ExecutorExcluded) string {
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 22)
+			v.ExecutorID, s = d.scanString(s, 29)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"taskFailures":` {
 			s, sep, found = s[16:], ',', found|1<<2
@@ -733,7 +885,7 @@ func (d *Decoder) scanExecutorExcludedForStage(s string, v *ExecutorExcludedForS
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 23)
+			v.ExecutorID, s = d.scanString(s, 30)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"taskFailures":` {
 			s, sep, found = s[16:], ',', found|1<<2
@@ -775,7 +927,7 @@ func (d *Decoder) scanExecutorUnexcluded(s string, v *ExecutorUnexcluded) string
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 24)
+			v.ExecutorID, s = d.scanString(s, 31)
 		}
 		if seen&found != 0 {
 			break
@@ -805,7 +957,7 @@ func (d *Decoder) scanNodeExcluded(s string, v *NodeExcluded) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 25)
+			v.Host, s = d.scanString(s, 32)
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
@@ -839,7 +991,7 @@ func (d *Decoder) scanNodeExcludedForStage(s string, v *NodeExcludedForStage) st
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 26)
+			v.Host, s = d.scanString(s, 33)
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
@@ -881,7 +1033,7 @@ func (d *Decoder) scanNodeUnexcluded(s string, v *NodeUnexcluded) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 27)
+			v.Host, s = d.scanString(s, 34)
 		}
 		if seen&found != 0 {
 			break
@@ -911,7 +1063,7 @@ func (d *Decoder) scanExecutorBlacklisted(s string, v *ExecutorBlacklisted) stri
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 28)
+			v.ExecutorID, s = d.scanString(s, 35)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"taskFailures":` {
 			s, sep, found = s[16:], ',', found|1<<2
@@ -945,7 +1097,7 @@ func (d *Decoder) scanExecutorBlacklistedForStage(s string, v *ExecutorBlacklist
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 29)
+			v.ExecutorID, s = d.scanString(s, 36)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"taskFailures":` {
 			s, sep, found = s[16:], ',', found|1<<2
@@ -987,7 +1139,7 @@ func (d *Decoder) scanExecutorUnblacklisted(s string, v *ExecutorUnblacklisted) 
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 30)
+			v.ExecutorID, s = d.scanString(s, 37)
 		}
 		if seen&found != 0 {
 			break
@@ -1017,7 +1169,7 @@ func (d *Decoder) scanNodeBlacklisted(s string, v *NodeBlacklisted) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 31)
+			v.Host, s = d.scanString(s, 38)
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
@@ -1051,7 +1203,7 @@ func (d *Decoder) scanNodeBlacklistedForStage(s string, v *NodeBlacklistedForSta
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 32)
+			v.Host, s = d.scanString(s, 39)
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
@@ -1093,7 +1245,7 @@ func (d *Decoder) scanNodeUnblacklisted(s string, v *NodeUnblacklisted) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 33)
+			v.Host, s = d.scanString(s, 40)
 		}
 		if seen&found != 0 {
 			break
@@ -1123,7 +1275,7 @@ func (d *Decoder) scanExecutorAdded(s string, v *ExecutorAdded) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 34)
+			v.ExecutorID, s = d.scanString(s, 41)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"Executor Info":` {
 			s, sep, found = s[17:], ',', found|1<<2
@@ -1152,7 +1304,7 @@ func (d *Decoder) scanExecutorInfo(s string, v *ExecutorInfo) string {
 		found := uint32(0)
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Host":` {
 			s, sep, found = s[8:], ',', found|1<<0
-			v.Host, s = d.scanString(s, 35)
+			v.Host, s = d.scanString(s, 42)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Total Cores":` {
 			s, sep, found = s[15:], ',', found|1<<1
@@ -1161,14 +1313,14 @@ func (d *Decoder) scanExecutorInfo(s string, v *ExecutorInfo) string {
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Log Urls":` {
 			s, sep, found = s[12:], ',', found|1<<2
 			v.LogURLs, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 36)
+				*v, s = d.scanString(s, 43)
 				return s
 			})
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Attributes":` {
 			s, sep, found = s[14:], ',', found|1<<3
 			v.Attributes, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 37)
+				*v, s = d.scanString(s, 44)
 				return s
 			})
 		}
@@ -1222,12 +1374,12 @@ func (d *Decoder) scanResourceInfo(s string, v *ResourceInfo) string {
 		found := uint32(0)
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<0
-			v.Name, s = d.scanString(s, 38)
+			v.Name, s = d.scanString(s, 45)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"addresses":` {
 			s, sep, found = s[13:], ',', found|1<<1
 			v.Addresses, s = scanList(d, s, &d.poolString, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 39)
+				*v, s = d.scanString(s, 46)
 				return s
 			})
 		}
@@ -1256,11 +1408,11 @@ func (d *Decoder) scanExecutorRemoved(s string, v *ExecutorRemoved) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 40)
+			v.ExecutorID, s = d.scanString(s, 47)
 		}
 		if len(s) > 18 && s[0] == sep && s[1:17] == `"Removed Reason"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<2
-			v.Reason, s = d.scanString(s, 41)
+			v.Reason, s = d.scanString(s, 48)
 		}
 		if seen&found != 0 {
 			break
@@ -1286,7 +1438,7 @@ func (d *Decoder) scanExecutorMetricsUpdate(s string, v *ExecutorMetricsUpdate) 
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.ExecutorID, s = d.scanString(s, 42)
+			v.ExecutorID, s = d.scanString(s, 49)
 		}
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Metrics Updated` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<1
@@ -1363,7 +1515,7 @@ func (d *Decoder) scanAccumulable(s string, v *Accumulable) string {
 				s = s[4:]
 			} else {
 				v.Name.Valid = true
-				v.Name.Value, s = d.scanString(s, 43)
+				v.Name.Value, s = d.scanString(s, 50)
 			}
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Update":` {
@@ -1384,7 +1536,7 @@ func (d *Decoder) scanAccumulable(s string, v *Accumulable) string {
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Metadata":` {
 			s, sep, found = s[12:], ',', found|1<<6
-			v.Metadata, s = d.scanString(s, 44)
+			v.Metadata, s = d.scanString(s, 51)
 		}
 		if seen&found != 0 {
 			break
@@ -1571,7 +1723,7 @@ func (d *Decoder) scanJobStart(s string, v *JobStart) string {
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Properties":` {
 			s, sep, found = s[14:], ',', found|1<<4
 			v.Properties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 45)
+				*v, s = d.scanString(s, 52)
 				return s
 			})
 		}
@@ -1610,7 +1762,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Stage Name":` {
 			s, sep, found = s[14:], ',', found|1<<2
-			v.Name, s = d.scanString(s, 46)
+			v.Name, s = d.scanString(s, 53)
 		}
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Number of Tasks` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<3
@@ -1629,7 +1781,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"Details":` {
 			s, sep, found = s[11:], ',', found|1<<6
-			v.Details, s = d.scanString(s, 47)
+			v.Details, s = d.scanString(s, 54)
 		}
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Submission Time` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<7
@@ -1655,7 +1807,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 				s = s[4:]
 			} else {
 				v.FailureReason.Valid = true
-				v.FailureReason.Value, s = d.scanString(s, 48)
+				v.FailureReason.Value, s = d.scanString(s, 55)
 			}
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"Accumulables":` {
@@ -1702,15 +1854,15 @@ func (d *Decoder) scanRDDInfo(s string, v *RDDInfo) string {
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Name":` {
 			s, sep, found = s[8:], ',', found|1<<1
-			v.Name, s = d.scanString(s, 49)
+			v.Name, s = d.scanString(s, 56)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"Scope":` {
 			s, sep, found = s[9:], ',', found|1<<2
-			v.Scope, s = d.scanString(s, 50)
+			v.Scope, s = d.scanString(s, 57)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Callsite":` {
 			s, sep, found = s[12:], ',', found|1<<3
-			v.CallSite, s = d.scanString(s, 51)
+			v.CallSite, s = d.scanString(s, 58)
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Parent IDs":` {
 			s, sep, found = s[14:], ',', found|1<<4
@@ -1729,7 +1881,7 @@ func (d *Decoder) scanRDDInfo(s string, v *RDDInfo) string {
 		}
 		if len(s) > 22 && s[0] == sep && s[1:17] == `"DeterministicLe` && s[17:22] == `vel":` {
 			s, sep, found = s[22:], ',', found|1<<7
-			v.DeterministicLevel, s = d.scanString(s, 52)
+			v.DeterministicLevel, s = d.scanString(s, 59)
 		}
 		if len(s) > 24 && s[0] == sep && s[1:17] == `"Number of Parti` && s[17:24] == `tions":` {
 			s, sep, found = s[24:], ',', found|1<<8
@@ -1851,7 +2003,7 @@ func (d *Decoder) scanJobResult(s string, v *JobResult) string {
 		found := uint32(0)
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Result":` {
 			s, sep, found = s[10:], ',', found|1<<0
-			v.Result, s = d.scanString(s, 53)
+			v.Result, s = d.scanString(s, 60)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"Exception":` {
 			s, sep, found = s[13:], ',', found|1<<1
@@ -1884,7 +2036,7 @@ func (d *Decoder) scanException(s string, v *Exception) string {
 				s = s[4:]
 			} else {
 				v.Message.Valid = true
-				v.Message.Value, s = d.scanString(s, 54)
+				v.Message.Value, s = d.scanString(s, 61)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Stack Trace":` {
@@ -1912,11 +2064,11 @@ func (d *Decoder) scanStackFrame(s string, v *StackFrame) string {
 		found := uint32(0)
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Declaring Class` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<0
-			v.Class, s = d.scanString(s, 55)
+			v.Class, s = d.scanString(s, 62)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Method Name":` {
 			s, sep, found = s[15:], ',', found|1<<1
-			v.Method, s = d.scanString(s, 56)
+			v.Method, s = d.scanString(s, 63)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"File Name":` {
 			s, sep, found = s[13:], ',', found|1<<2
@@ -1924,7 +2076,7 @@ func (d *Decoder) scanStackFrame(s string, v *StackFrame) string {
 				s = s[4:]
 			} else {
 				v.File.Valid = true
-				v.File.Value, s = d.scanString(s, 57)
+				v.File.Value, s = d.scanString(s, 64)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Line Number":` {
@@ -1957,7 +2109,7 @@ func (d *Decoder) scanStageSubmitted(s string, v *StageSubmitted) string {
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Properties":` {
 			s, sep, found = s[14:], ',', found|1<<1
 			v.Properties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 58)
+				*v, s = d.scanString(s, 65)
 				return s
 			})
 		}
@@ -2011,7 +2163,7 @@ func (d *Decoder) scanStageExecutorMetrics(s string, v *StageExecutorMetrics) st
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.ExecutorID, s = d.scanString(s, 59)
+			v.ExecutorID, s = d.scanString(s, 66)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Stage ID":` {
 			s, sep, found = s[12:], ',', found|1<<1
@@ -2116,11 +2268,11 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"description":` {
 			s, sep, found = s[15:], ',', found|1<<2
-			v.Description, s = d.scanString(s, 60)
+			v.Description, s = d.scanString(s, 67)
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"details":` {
 			s, sep, found = s[11:], ',', found|1<<3
-			v.Details, s = d.scanString(s, 61)
+			v.Details, s = d.scanString(s, 68)
 		}
 		if len(s) > 27 && s[0] == sep && s[1:17] == `"physicalPlanDes` && s[17:27] == `cription":` {
 			s, sep, found = s[27:], ',', found|1<<4
@@ -2137,14 +2289,14 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"modifiedConfigs` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<7
 			v.ModifiedConfigs, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 62)
+				*v, s = d.scanString(s, 69)
 				return s
 			})
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"jobTags":` {
 			s, sep, found = s[11:], ',', found|1<<8
 			v.JobTags, s = scanList(d, s, &d.poolString, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 63)
+				*v, s = d.scanString(s, 70)
 				return s
 			})
 		}
@@ -2154,7 +2306,7 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 				s = s[4:]
 			} else {
 				v.JobGroupID.Valid = true
-				v.JobGroupID.Value, s = d.scanString(s, 64)
+				v.JobGroupID.Value, s = d.scanString(s, 71)
 			}
 		}
 		if seen&found != 0 {
@@ -2181,11 +2333,11 @@ func (d *Decoder) scanPlanNode(s string, v *PlanNode) string {
 		found := uint32(0)
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"nodeName":` {
 			s, sep, found = s[12:], ',', found|1<<0
-			v.Name, s = d.scanString(s, 65)
+			v.Name, s = d.scanString(s, 72)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"simpleString":` {
 			s, sep, found = s[16:], ',', found|1<<1
-			v.SimpleString, s = d.scanString(s, 66)
+			v.SimpleString, s = d.scanString(s, 73)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"children":` {
 			s, sep, found = s[12:], ',', found|1<<2
@@ -2194,7 +2346,7 @@ func (d *Decoder) scanPlanNode(s string, v *PlanNode) string {
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"metadata":` {
 			s, sep, found = s[12:], ',', found|1<<3
 			v.Metadata, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 67)
+				*v, s = d.scanString(s, 74)
 				return s
 			})
 		}
@@ -2223,7 +2375,7 @@ func (d *Decoder) scanPlanMetric(s string, v *PlanMetric) string {
 		found := uint32(0)
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<0
-			v.Name, s = d.scanString(s, 68)
+			v.Name, s = d.scanString(s, 75)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"accumulatorId":` {
 			s, sep, found = s[17:], ',', found|1<<1
@@ -2231,7 +2383,7 @@ func (d *Decoder) scanPlanMetric(s string, v *PlanMetric) string {
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"metricType":` {
 			s, sep, found = s[14:], ',', found|1<<2
-			v.Type, s = d.scanString(s, 69)
+			v.Type, s = d.scanString(s, 76)
 		}
 		if seen&found != 0 {
 			break
@@ -2266,7 +2418,7 @@ func (d *Decoder) scanSQLExecutionEnd(s string, v *SQLExecutionEnd) string {
 				s = s[4:]
 			} else {
 				v.ErrorMessage.Valid = true
-				v.ErrorMessage.Value, s = d.scanString(s, 70)
+				v.ErrorMessage.Value, s = d.scanString(s, 77)
 			}
 		}
 		if seen&found != 0 {
@@ -2391,7 +2543,7 @@ func (d *Decoder) scanStartupStep(s string, v *StartupStep) string {
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<1
-			v.Name, s = d.scanString(s, 71)
+			v.Name, s = d.scanString(s, 78)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"time":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2407,7 +2559,7 @@ func (d *Decoder) scanStartupStep(s string, v *StartupStep) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"detail":` {
 			s, sep, found = s[10:], ',', found|1<<5
-			v.Detail, s = d.scanString(s, 72)
+			v.Detail, s = d.scanString(s, 79)
 		}
 		if seen&found != 0 {
 			break
@@ -2487,11 +2639,11 @@ func (d *Decoder) scanBlockManagerID(s string, v *BlockManagerID) string {
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.ExecutorID, s = d.scanString(s, 73)
+			v.ExecutorID, s = d.scanString(s, 80)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Host":` {
 			s, sep, found = s[8:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 74)
+			v.Host, s = d.scanString(s, 81)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Port":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2583,7 +2735,7 @@ func (d *Decoder) scanBlockInfo(s string, v *BlockInfo) string {
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Block ID":` {
 			s, sep, found = s[12:], ',', found|1<<1
-			v.BlockID, s = d.scanString(s, 75)
+			v.BlockID, s = d.scanString(s, 82)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"Storage Level":` {
 			s, sep, found = s[17:], ',', found|1<<2
@@ -2647,11 +2799,11 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 76)
+			v.ID, s = d.scanString(s, 83)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 77)
+			v.RunID, s = d.scanString(s, 84)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2659,7 +2811,7 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 				s = s[4:]
 			} else {
 				v.Name.Valid = true
-				v.Name.Value, s = d.scanString(s, 78)
+				v.Name.Value, s = d.scanString(s, 85)
 			}
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"timestamp":` {
@@ -2668,13 +2820,13 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 				s = s[4:]
 			} else {
 				v.Timestamp.Valid = true
-				v.Timestamp.Value, s = d.scanString(s, 79)
+				v.Timestamp.Value, s = d.scanString(s, 86)
 			}
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"jobTags":` {
 			s, sep, found = s[11:], ',', found|1<<4
 			v.JobTags, s = scanList(d, s, &d.poolString, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 80)
+				*v, s = d.scanString(s, 87)
 				return s
 			})
 		}
@@ -2727,11 +2879,11 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 81)
+			v.ID, s = d.scanString(s, 88)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 82)
+			v.RunID, s = d.scanString(s, 89)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2739,12 +2891,12 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 				s = s[4:]
 			} else {
 				v.Name.Valid = true
-				v.Name.Value, s = d.scanString(s, 83)
+				v.Name.Value, s = d.scanString(s, 90)
 			}
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"timestamp":` {
 			s, sep, found = s[13:], ',', found|1<<3
-			v.Timestamp, s = d.scanString(s, 84)
+			v.Timestamp, s = d.scanString(s, 91)
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"batchId":` {
 			s, sep, found = s[11:], ',', found|1<<4
@@ -2764,7 +2916,7 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"eventTime":` {
 			s, sep, found = s[13:], ',', found|1<<7
 			v.EventTime, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 85)
+				*v, s = d.scanString(s, 92)
 				return s
 			})
 		}
@@ -2808,7 +2960,7 @@ func (d *Decoder) scanStateProgress(s string, v *StateProgress) string {
 		found := uint32(0)
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"operatorName":` {
 			s, sep, found = s[16:], ',', found|1<<0
-			v.OperatorName, s = d.scanString(s, 86)
+			v.OperatorName, s = d.scanString(s, 93)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"numRowsTotal":` {
 			s, sep, found = s[16:], ',', found|1<<1
@@ -2878,7 +3030,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"description":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.Description, s = d.scanString(s, 87)
+			v.Description, s = d.scanString(s, 94)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"startOffset":` {
 			s, sep, found = s[15:], ',', found|1<<1
@@ -2886,7 +3038,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 				s = s[4:]
 			} else {
 				v.StartOffset.Valid = true
-				v.StartOffset.Value, s = d.scanString(s, 88)
+				v.StartOffset.Value, s = d.scanString(s, 95)
 			}
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"endOffset":` {
@@ -2895,7 +3047,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 				s = s[4:]
 			} else {
 				v.EndOffset.Valid = true
-				v.EndOffset.Value, s = d.scanString(s, 89)
+				v.EndOffset.Value, s = d.scanString(s, 96)
 			}
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"latestOffset":` {
@@ -2904,7 +3056,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 				s = s[4:]
 			} else {
 				v.LatestOffset.Valid = true
-				v.LatestOffset.Value, s = d.scanString(s, 90)
+				v.LatestOffset.Value, s = d.scanString(s, 97)
 			}
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"numInputRows":` {
@@ -2922,7 +3074,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"metrics":` {
 			s, sep, found = s[11:], ',', found|1<<7
 			v.Metrics, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 91)
+				*v, s = d.scanString(s, 98)
 				return s
 			})
 		}
@@ -2946,7 +3098,7 @@ func (d *Decoder) scanSinkProgress(s string, v *SinkProgress) string {
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"description":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.Description, s = d.scanString(s, 92)
+			v.Description, s = d.scanString(s, 99)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"numOutputRows":` {
 			s, sep, found = s[17:], ',', found|1<<1
@@ -2955,7 +3107,7 @@ func (d *Decoder) scanSinkProgress(s string, v *SinkProgress) string {
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"metrics":` {
 			s, sep, found = s[11:], ',', found|1<<2
 			v.Metrics, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 93)
+				*v, s = d.scanString(s, 100)
 				return s
 			})
 		}
@@ -2980,15 +3132,15 @@ func (d *Decoder) scanQueryIdle(s string, v *QueryIdle) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 94)
+			v.ID, s = d.scanString(s, 101)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 95)
+			v.RunID, s = d.scanString(s, 102)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"timestamp":` {
 			s, sep, found = s[13:], ',', found|1<<2
-			v.Timestamp, s = d.scanString(s, 96)
+			v.Timestamp, s = d.scanString(s, 103)
 		}
 		if seen&found != 0 {
 			break
@@ -3014,11 +3166,11 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 97)
+			v.ID, s = d.scanString(s, 104)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 98)
+			v.RunID, s = d.scanString(s, 105)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"exception":` {
 			s, sep, found = s[13:], ',', found|1<<2
@@ -3026,7 +3178,7 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 				s = s[4:]
 			} else {
 				v.Exception.Valid = true
-				v.Exception.Value, s = d.scanString(s, 99)
+				v.Exception.Value, s = d.scanString(s, 106)
 			}
 		}
 		if len(s) > 25 && s[0] == sep && s[1:17] == `"errorClassOnExc` && s[17:25] == `eption":` {
@@ -3035,7 +3187,7 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 				s = s[4:]
 			} else {
 				v.ErrorClass.Valid = true
-				v.ErrorClass.Value, s = d.scanString(s, 100)
+				v.ErrorClass.Value, s = d.scanString(s, 107)
 			}
 		}
 		if seen&found != 0 {
@@ -3115,15 +3267,15 @@ func (d *Decoder) scanTaskInfo(s string, v *TaskInfo) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<5
-			v.ExecutorID, s = d.scanString(s, 101)
+			v.ExecutorID, s = d.scanString(s, 108)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Host":` {
 			s, sep, found = s[8:], ',', found|1<<6
-			v.Host, s = d.scanString(s, 102)
+			v.Host, s = d.scanString(s, 109)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Locality":` {
 			s, sep, found = s[12:], ',', found|1<<7
-			v.Locality, s = d.scanString(s, 103)
+			v.Locality, s = d.scanString(s, 110)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Speculative":` {
 			s, sep, found = s[15:], ',', found|1<<8
@@ -3213,7 +3365,7 @@ func (d *Decoder) scanTaskEnd(s string, v *TaskEnd) string {
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"Task Type":` {
 			s, sep, found = s[13:], ',', found|1<<2
-			v.TaskType, s = d.scanString(s, 104)
+			v.TaskType, s = d.scanString(s, 111)
 		}
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Task End Reason` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<3
@@ -3259,7 +3411,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 		found := uint32(0)
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Reason":` {
 			s, sep, found = s[10:], ',', found|1<<0
-			v.Reason, s = d.scanString(s, 105)
+			v.Reason, s = d.scanString(s, 112)
 		}
 		if len(s) > 25 && s[0] == sep && s[1:17] == `"Block Manager A` && s[17:25] == `ddress":` {
 			s, sep, found = s[25:], ',', found|1<<1
@@ -3292,12 +3444,12 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.Message.Valid = true
-				v.Message.Value, s = d.scanString(s, 106)
+				v.Message.Value, s = d.scanString(s, 113)
 			}
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Class Name":` {
 			s, sep, found = s[14:], ',', found|1<<7
-			v.ClassName, s = d.scanString(s, 107)
+			v.ClassName, s = d.scanString(s, 114)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Description":` {
 			s, sep, found = s[15:], ',', found|1<<8
@@ -3305,7 +3457,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.Description.Valid = true
-				v.Description.Value, s = d.scanString(s, 108)
+				v.Description.Value, s = d.scanString(s, 115)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Stack Trace":` {
@@ -3318,12 +3470,12 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.FullStackTrace.Valid = true
-				v.FullStackTrace.Value, s = d.scanString(s, 109)
+				v.FullStackTrace.Value, s = d.scanString(s, 116)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Kill Reason":` {
 			s, sep, found = s[15:], ',', found|1<<11
-			v.KillReason, s = d.scanString(s, 110)
+			v.KillReason, s = d.scanString(s, 117)
 		}
 		if len(s) > 23 && s[0] == sep && s[1:17] == `"Accumulator Upd` && s[17:23] == `ates":` {
 			s, sep, found = s[23:], ',', found|1<<12
@@ -3343,7 +3495,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<16
-			v.ExecutorID, s = d.scanString(s, 111)
+			v.ExecutorID, s = d.scanString(s, 118)
 		}
 		if len(s) > 22 && s[0] == sep && s[1:17] == `"Exit Caused By ` && s[17:22] == `App":` {
 			s, sep, found = s[22:], ',', found|1<<17
@@ -3355,7 +3507,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.LossReason.Valid = true
-				v.LossReason.Value, s = d.scanString(s, 112)
+				v.LossReason.Value, s = d.scanString(s, 119)
 			}
 		}
 		if seen&found != 0 {
@@ -3682,7 +3834,7 @@ func (d *Decoder) scanUpdatedBlock(s string, v *UpdatedBlock) string {
 		found := uint32(0)
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Block ID":` {
 			s, sep, found = s[12:], ',', found|1<<0
-			v.BlockID, s = d.scanString(s, 113)
+			v.BlockID, s = d.scanString(s, 120)
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Status":` {
 			s, sep, found = s[10:], ',', found|1<<1
@@ -3763,6 +3915,7 @@ type scanState struct {
 	poolAccumUpdate                  pool[AccumUpdate]
 	poolAccumulable                  pool[Accumulable]
 	poolApplicationEnd               pool[ApplicationEnd]
+	poolApplicationRegistered        pool[ApplicationRegistered]
 	poolApplicationStart             pool[ApplicationStart]
 	poolBlockManagerAdded            pool[BlockManagerAdded]
 	poolBlockManagerRemoved          pool[BlockManagerRemoved]
@@ -3774,6 +3927,7 @@ type scanState struct {
 	poolExecutorBlacklistedForStage  pool[ExecutorBlacklistedForStage]
 	poolExecutorExcluded             pool[ExecutorExcluded]
 	poolExecutorExcludedForStage     pool[ExecutorExcludedForStage]
+	poolExecutorGranted              pool[ExecutorGranted]
 	poolExecutorMetricsUpdate        pool[ExecutorMetricsUpdate]
 	poolExecutorRemoved              pool[ExecutorRemoved]
 	poolExecutorResourceRequestEntry pool[Entry[ExecutorResourceRequest]]
@@ -3827,6 +3981,7 @@ type scanState struct {
 	poolUnschedulableTaskSetAdded    pool[UnschedulableTaskSetAdded]
 	poolUnschedulableTaskSetRemoved  pool[UnschedulableTaskSetRemoved]
 	poolUpdatedBlock                 pool[UpdatedBlock]
+	poolWorkerRefused                pool[WorkerRefused]
 	lastExecutorMetrics              memo[ExecutorMetrics]
 	lastShufflePushMetrics           memo[ShufflePushMetrics]
 	lastShuffleReadMetrics           memo[ShuffleReadMetrics]
@@ -3837,6 +3992,7 @@ func (s *scanState) release() {
 	s.poolAccumUpdate.truncate(0)
 	s.poolAccumulable.truncate(0)
 	s.poolApplicationEnd.truncate(0)
+	s.poolApplicationRegistered.truncate(0)
 	s.poolApplicationStart.truncate(0)
 	s.poolBlockManagerAdded.truncate(0)
 	s.poolBlockManagerRemoved.truncate(0)
@@ -3848,6 +4004,7 @@ func (s *scanState) release() {
 	s.poolExecutorBlacklistedForStage.truncate(0)
 	s.poolExecutorExcluded.truncate(0)
 	s.poolExecutorExcludedForStage.truncate(0)
+	s.poolExecutorGranted.truncate(0)
 	s.poolExecutorMetricsUpdate.truncate(0)
 	s.poolExecutorRemoved.truncate(0)
 	s.poolExecutorResourceRequestEntry.truncate(0)
@@ -3901,4 +4058,5 @@ func (s *scanState) release() {
 	s.poolUnschedulableTaskSetAdded.truncate(0)
 	s.poolUnschedulableTaskSetRemoved.truncate(0)
 	s.poolUpdatedBlock.truncate(0)
+	s.poolWorkerRefused.truncate(0)
 }

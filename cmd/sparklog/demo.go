@@ -12,6 +12,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
+	_ "github.com/sparklog/sparklog/context/localcluster"
 	"github.com/sparklog/sparklog/internal/demo"
 )
 
@@ -21,7 +22,7 @@ func newDemo(s *session) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run a Go job with event logging on, then serve its log",
-		Example: "  sparklog demo\n  sparklog demo --dir logs --no-serve",
+		Example: "  sparklog demo\n  sparklog demo --dir logs --no-serve\n  sparklog demo --conf 'spark.master=local-cluster[3,1,512]'",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if dir == "" && conf.EventLogDir.IsSet(s.conf) {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/context/worker"
 	"github.com/sparklog/sparklog/internal/printable"
 )
 
@@ -25,6 +26,7 @@ const (
 )
 
 func main() {
+	worker.Main() // for the demo on a cluster
 	delayFirstCollection()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once

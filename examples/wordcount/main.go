@@ -1,6 +1,13 @@
 // Wordcount counts the words of a text file or directory, and logs the job.
 //
 //	go run ./examples/wordcount INPUT OUTPUT-DIRECTORY
+//
+// The same binary runs on a cluster, as docs/cluster.md describes:
+//
+//	spark_master='local-cluster[3,1,512]' wordcount INPUT OUTPUT-DIRECTORY
+//
+//	spark_master=nats://host:4222 SPARKLOG_WORKER=1 wordcount      # on each machine
+//	spark_master=nats://host:4222 wordcount INPUT OUTPUT-DIRECTORY
 package main
 
 import (
@@ -13,7 +20,9 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
+	_ "github.com/sparklog/sparklog/context/localcluster"
 	"github.com/sparklog/sparklog/context/rdd"
+	"github.com/sparklog/sparklog/context/worker"
 )
 
 var wordCount = rdd.Define("word count", func(s rdd.Scope, input string) (*rdd.RDD[string], error) {
@@ -24,6 +33,7 @@ var wordCount = rdd.Define("word count", func(s rdd.Scope, input string) (*rdd.R
 })
 
 func main() {
+	worker.Main()
 	if len(os.Args) != 3 {
 		log.Fatal("usage: wordcount INPUT OUTPUT-DIRECTORY")
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -132,7 +133,12 @@ func (e *Executor) Stop(reason string) {
 }
 
 // ResultGroup returns the name in the store of a task's large result.
-func ResultGroup(taskID int64) string { return fmt.Sprint("result_", taskID) }
+func ResultGroup(taskID int64) string { return fmt.Sprint(resultPrefix, taskID) }
+
+// IsResultGroup reports whether group is a [ResultGroup], which has the one object 0.
+func IsResultGroup(group string) bool { return strings.HasPrefix(group, resultPrefix) }
+
+const resultPrefix = "result_"
 
 var errGoexit = errors.New("the task called runtime.Goexit")
 

@@ -90,7 +90,7 @@ func NewBackend(config BackendConfig) (Backend, error) {
 	if IsLocal(config.Master) {
 		return newLocalBackend(config)
 	}
-	const choices = "use local, local[N], local[*] or local[N,F]"
+	const choices = "use nats://host:4222 with this program as the workers, local-cluster[workers,cores,MiB], local, local[N], local[*] or local[N,F]"
 	// Only the scheme is repeated: the rest of a URL may hold credentials.
 	switch scheme, _, _ := strings.Cut(config.Master, "://"); scheme {
 	case "spark", "yarn", "k8s", "mesos":

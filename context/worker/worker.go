@@ -1,0 +1,32 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/cluster"
+)
+
+// Main belongs at the top of main, or of TestMain. It returns at once unless the variable
+// SPARKLOG_WORKER is set, by a deployment or by a local-cluster master. Then it serves with
+// the settings of [conf.New] until SIGINT or SIGTERM, and ends the process.
+func Main() {
+	served, err := cluster.Main()
+	if err != nil {
+		slog.Error(err.Error())
+		os.Exit(1)
+	}
+	if served {
+		os.Exit(0)
+	}
+}
+
+// Serve is a worker for the NATS servers in spark.master until ctx ends, and then tells
+// its drivers and returns nil. It is for a program that decides by itself when to be one.
+// It fails if no server answers at first; later outages are waited out. logger may be nil.
+func Serve(ctx context.Context, c *conf.SparkConf, logger *slog.Logger) error {
+	return cluster.Serve(ctx, c, cmp.Or(logger, slog.Default()))
+}
