@@ -8,6 +8,9 @@ import (
 // AnswerTime lets a test give a program longer to answer a signal than a loaded machine can delay it.
 var AnswerTime = &answerTime
 
+// ListenFrom listens at the first free port from the given one.
+var ListenFrom = listenFrom
+
 // NewFailingAt is New with a step that fails with err.
 func NewFailingAt(c *conf.SparkConf, number int, err error) (*SparkContext, error) {
 	steps := startupSteps()

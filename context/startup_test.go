@@ -67,7 +67,8 @@ func readLog(t *testing.T, path string) (all []events.Event) {
 }
 
 func TestAStepThatFailsLeavesNothingBehind(t *testing.T) {
-	probe := Must(net.Listen("tcp", "127.0.0.1:0"))
+	// Below the ports that the system hands out, one of which another process could get between two steps.
+	probe := Must(appctx.ListenFrom(20_000+os.Getpid()%10_000, 100))
 	address := probe.Addr().(*net.TCPAddr)
 	probe.Close()
 	file, failure := writeFile(t, "added", "x"), errors.New("the test's failure")

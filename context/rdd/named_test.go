@@ -29,6 +29,7 @@ type wire struct {
 	scheduler.BackendConfig
 	store     block.DirStore
 	tasks     *scheduler.TaskScheduler
+	beats     *scheduler.HeartbeatReceiver
 	executors map[string]*executor.Executor
 	thawed    chan struct{}
 	running   sync.WaitGroup
@@ -48,22 +49,23 @@ func (w *wire) Describe() scheduler.BackendInfo {
 }
 
 func (w *wire) Start(_ context.Context, tasks *scheduler.TaskScheduler, heartbeats *scheduler.HeartbeatReceiver) error {
-	w.tasks = tasks
+	w.tasks, w.beats = tasks, heartbeats
 	for _, id := range []string{"1", "2"} {
 		config := w.Driver.Config
 		config.ID, config.Slots, config.Store, config.Graphs = id, 1, w.store, graph.NewRebuilder(w.Conf, w.store)
 		w.executors[id] = executor.New(config)
 		tasks.ExecutorAdded(scheduler.ExecutorInfo{ID: id, Host: "elsewhere", Cores: 1})
 	}
-	if w.Master == "wire://frozen" {
-		heartbeats.Watch("2")
-	} else {
+	if w.Master != "wire://frozen" {
 		close(w.thawed)
 	}
 	return nil
 }
 
 func (w *wire) Launch(id string, task *executor.Description) {
+	if id == "2" && w.Master == "wire://frozen" {
+		w.beats.Watch(id) // only now, or on a slow machine it would be removed before it had a task
+	}
 	w.running.Add(1)
 	w.executors[id].Launch(sent(task), func(r *executor.Result) {
 		defer w.running.Done()
