@@ -23,7 +23,7 @@ func (c *call) jobs() error {
 
 func (c *call) oneJob() error {
 	job := c.app.Job(c.intArg(0))
-	if job == nil {
+	if c.err != nil || job == nil {
 		return notFound("unknown job: %s", c.args[0])
 	}
 	c.job(job)

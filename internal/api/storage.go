@@ -21,7 +21,7 @@ func (c *call) rdds() error {
 
 func (c *call) oneRDD() error {
 	rdd := c.app.RDD(c.intArg(0))
-	if rdd == nil {
+	if c.err != nil || rdd == nil {
 		return notFound("no rdd found w/ id %s", c.args[0])
 	}
 	c.rdd(rdd)

@@ -126,9 +126,20 @@ func (c *Catalog) Find(ctx context.Context, id, attemptID string) {
 
 // Refresh takes in a newer state of a listed log, ahead of the next scan.
 func (c *Catalog) Refresh(ctx context.Context, log *eventlog.Log) {
-	if e := c.entry(log.Key()); e != nil && c.update(ctx, e.source, log) {
-		c.publish()
+	e := c.entry(log.Key())
+	if e == nil {
+		return
 	}
+	// It may have been replaced rather than have grown, so nothing that was known of it holds.
+	c.mu.Lock()
+	if c.entries[e.Key] == e {
+		doubted := *e
+		doubted.Growing, doubted.Retry = false, true
+		c.replace(e.Key, &doubted)
+	}
+	c.mu.Unlock()
+	c.update(ctx, e.source, log)
+	c.publish()
 }
 
 func (c *Catalog) entry(key string) *entry {

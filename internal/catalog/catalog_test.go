@@ -185,6 +185,17 @@ func TestALogIsFoundBeforeItIsScanned(t *testing.T) {
 	}
 }
 
+func TestARunningLogThatWasReplacedIsDescribedAgain(t *testing.T) {
+	dir := t.TempDir()
+	c, path := newCatalog(t, nil, dir), logtest.Append(t, filepath.Join(dir, "a.inprogress"), logtest.Application(t, "a", 1, 1000))
+	expect(t, c, "a*")
+	must(t, os.WriteFile(path, logtest.Application(t, "a", 5, 2000), 0o600))
+	expect(t, c, "a*")
+	if c.Refresh(t.Context(), c.Log(c.Application("a").Latest())); c.Applications()[0].Latest().StartTime != 2000 {
+		t.Error("the first run's start is still listed")
+	}
+}
+
 func TestEachApplicationGetsItsSummary(t *testing.T) {
 	dir := t.TempDir()
 	logtest.Append(t, filepath.Join(dir, "a"), logtest.Application(t, "a", 3, 1000))
