@@ -68,19 +68,30 @@ func Causes(app *status.App) []Cause {
 	})
 
 	var causes []Cause
-	groups := map[string]int{}
+	groups, ofQuery := map[string]int{}, map[int64]int{} // indices of causes, by pattern and by root query
 	for _, c := range all {
 		pattern := Pattern(c.Message)
 		i, known := groups[pattern]
-		if !known && c.cancelled && c.Fatal && !c.TaskID.Valid && len(causes) > 0 {
+		onlyCancelled := c.cancelled && !c.TaskID.Valid
+		if !known && onlyCancelled && c.Fatal && len(causes) > 0 {
 			i, known = 0, true
+		}
+		if !known {
+			i = len(causes)
+		}
+		if query := app.Execution(c.ExecutionID.Value); query != nil && c.ExecutionID.Valid {
+			if !onlyCancelled {
+				ofQuery[query.RootID] = i
+			} else if failure, ok := ofQuery[query.RootID]; ok { // a query that fails cancels its other jobs
+				i, known = failure, true
+			}
 		}
 		if known {
 			causes[i].Tasks += c.Tasks
 			causes[i].Jobs += c.Jobs
 			continue
 		}
-		groups[pattern], causes = len(causes), append(causes, c)
+		groups[pattern], causes = i, append(causes, c)
 	}
 	if code := app.ExitCode.Value; code != 0 && (len(causes) == 0 || !causes[0].Fatal) {
 		message := fmt.Sprintf("The driver exited with code %d; only its own log can say why", code)
@@ -140,9 +151,12 @@ func givenUp(app *status.App, job *status.Job) bool {
 	return slices.ContainsFunc(app.Streams, func(s *status.Stream) bool { return s.RunID == job.Group.Value && s.Terminated })
 }
 
+var jobCancelled = lazily(`\bJob (?:\d+ )?cancelled`)
+
+// isCancellation knows Spark's own words: what a database cancels is an error like any other.
 func isCancellation(text string) bool {
 	line, _, _ := strings.Cut(text, "\n")
-	return strings.Contains(line, " cancelled") && !strings.Contains(line, "due to stage failure")
+	return jobCancelled().MatchString(line) && !strings.Contains(line, "due to stage failure")
 }
 
 // isAftermath recognizes the errors of work that is being stopped for some other reason.

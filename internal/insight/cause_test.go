@@ -119,6 +119,20 @@ func TestCauses(t *testing.T) {
 				Post(queryEnds("")).End(99),
 			insight.Succeeded, "", 0,
 		},
+		"not the jobs that a failed query takes with it": {
+			script().Post(&events.SQLExecutionStart{Time: it.Epoch}).Job(aborted(0, heap), inQuery, fails(0, heap)).
+				Job("[SPARK_JOB_CANCELLED] Job 1 cancelled The corresponding SQL query has failed.", inQuery, succeeds(5)).Post(queryEnds(heap)).End(99),
+			insight.Failed, heap, 2,
+		},
+		"nor those of a query that fails on the driver, in a run that goes on": {
+			script().Post(&events.SQLExecutionStart{Time: it.Epoch}).Job("Job 0 cancelled part of cancelled job tag x", inQuery, succeeds(0)).
+				Post(queryEnds("Could not execute broadcast in 300 secs")).Job("", nil, succeeds(60)).End(99),
+			insight.FailedJobs, "Could not execute broadcast in 300 secs", 1,
+		},
+		"what a database cancelled is an error": {
+			script().Post(&events.SQLExecutionStart{Time: it.Epoch}, queryEnds("a.SQLTimeoutException: Statement cancelled due to timeout")).End(99),
+			insight.Failed, "a.SQLTimeoutException: Statement cancelled due to timeout", 0,
+		},
 		"a job cancelled on request": {
 			script().Job("Job 0 cancelled from Web UI", nil, succeeds(0)).End(99), insight.FailedJobs, "Job 0 cancelled from Web UI", 1,
 		},
