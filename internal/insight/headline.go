@@ -29,7 +29,12 @@ func Headline(text string) string {
 		return lossHeadline(id, reason)
 	}
 	if line := pythonError(text); line != "" {
-		return shorten(line)
+		// Py4J's line names only the call. The JVM's trace follows it.
+		_, trace, wraps := strings.Cut(text, line+": ")
+		if !wraps || !strings.Contains(line, "Py4JJavaError") {
+			return shorten(line)
+		}
+		text = trace
 	}
 	return shorten(innermost(text))
 }

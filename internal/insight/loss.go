@@ -27,7 +27,7 @@ var lossSigns = []struct {
 		"code 52", "code: 52", "status: 52", "status: -104", "status: -103",
 	}},
 	{Released, []string{
-		"killed by driver", "explicit termination request", "requested by driver", "downscal", "autoscal",
+		"killed by driver", "explicit termination request", "requested by driver", "spark scale down", "downscal", "autoscal",
 	}},
 	{Preempted, []string{"preempt", "decommission", "evict", "spot ", "status: -102", "*lost* node", "node shutdown", "was deleted"}},
 	{Killed, []string{"code 137", "code: 137", "code is 137", "status: 137", "sigkill"}},

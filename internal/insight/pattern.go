@@ -15,7 +15,7 @@ func lazily(pattern string) func() *regexp.Regexp {
 var (
 	planIDs = lazily(`#\d+L?|,? ?\[(?:plan_)?id=#?\d+\]`)
 	// A UUID, a hash, or a date, time or serial number of at least four digits.
-	runIDs = lazily(`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|(?:\b\d\d?[-_./]\d\d?[-_./]\d{4}\b|\d{4,})(?:[-_:./T +]\d+)*Z?`)
+	runIDs = lazily(`(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,})|(?:(?:\b|_)\d\d?[-_./]\d\d?[-_./]\d{4}\b|\d{4,})(?:[-_:./T +]\d+)*Z?`)
 )
 
 // WithoutIDs takes from an operator's description the numbers that differ from run to run.

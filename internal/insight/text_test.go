@@ -16,6 +16,10 @@ func TestHeadline(t *testing.T) {
 		"a.SparkException: Python worker crashed\n\tat x\nCaused by: a.EOFException\n\tat y":                                      "a.EOFException, in a.SparkException: Python worker crashed",
 		"a.PythonException: Traceback (most recent call last):\n  File \"a\"\nKeyError: 1\n\nDuring handling, another occurred:\n\n" +
 			"Traceback (most recent call last):\r\n  File \"b\"\r\n    x\r\nValueError: bad\r\n\n\tat x": "ValueError: bad",
+		"py4j.Py4JException: An exception was raised by the Python Proxy. Return Message: Traceback (most recent call last):\n  File \"a\"\n" +
+			"py4j.protocol.Py4JJavaError: An error occurred while calling o81.save.\n: a.SQLException: Access denied\n\tat x": "a.SQLException: Access denied",
+		"Traceback (most recent call last):\n  File \"a\"\npy4j.protocol.Py4JJavaError: An error occurred while calling o81.save.\n" +
+			": a.SparkException: Job aborted.\n\tat x\nCaused by: a.IOException: No space left\n\tat y": "a.IOException: No space left",
 		"ExecutorLostFailure (executor 7 exited caused by one of the running tasks) Reason: Container preempted\n by YARN": "Executor 7 was lost (preempted): Container preempted by YARN",
 		"FetchFailed(null, shuffleId=0, message=\na.MetadataFetchFailedException: Missing output\n\tat x\n)":               "Shuffle fetch failed: a.MetadataFetchFailedException: Missing output",
 		"\n\npanic: index out of range\n\ngoroutine 7":                                                                     "panic: index out of range",
@@ -46,6 +50,7 @@ func TestLossOf(t *testing.T) {
 		"Container container_1 exited from explicit termination request.":                 insight.Released,
 		"Container killed by YARN for exceeding physical memory limits. 5.5 GB of 5.5 GB": insight.OutOfMemory,
 		"exited with exit code 137(SIGKILL, possible container OOM). Reason: OOMKilled":   insight.OutOfMemory,
+		"Executor decommission: spark scale down":                                         insight.Released,
 		"Command exited with code 52":                                                     insight.OutOfMemory,
 		"Container container_1 on host: a was preempted.":                                 insight.Preempted,
 		"Executor decommission: spot instance preemption":                                 insight.Preempted,
@@ -84,6 +89,17 @@ func TestLabel(t *testing.T) {
 	} {
 		if got := insight.Label(text); got != want {
 			t.Errorf("Label(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestRunsShareANameHoweverTheirIDsAreWritten(t *testing.T) {
+	for _, runs := range [][2]string{
+		{"etl_30_03_2026", "etl_01_04_2026"},
+		{"etl 6F9619FF-8B86-D011-B42D-00C04FC964FF", "etl 0E984725-C51C-4BF4-9960-E1C80E27ABA0"},
+	} {
+		if a, b := insight.Recurring(runs[0]), insight.Recurring(runs[1]); a != b {
+			t.Errorf("%q and %q", a, b)
 		}
 	}
 }
