@@ -120,6 +120,9 @@ func describeReport(r *findings.Report, pages string) (d document) {
 	d.add("%s (%s): %s", r.Name, strings.TrimSuffix(r.ID+"/"+r.AttemptID, "/"), describeOutcome(s))
 	d.add("%s (%d failed) and %s. Cores were busy for %s of the %s held.", counted(s.Jobs, "job"), s.FailedJobs,
 		counted(s.Tasks, "task"), insight.CoreTimeText(s.CoreTimeBusy), insight.CoreTimeText(s.CoreTimeHeld))
+	if s.WorkMissing {
+		d.add("The log lacks many of the run's jobs or tasks, so these figures are too low.")
+	}
 	if r.Problems > 0 {
 		d.add("Events are missing in %s; sparklog verify lists them.", counted(r.Problems, "place"))
 	}

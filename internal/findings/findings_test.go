@@ -101,6 +101,28 @@ func TestNoAdviceToCutMemoryThatRanShort(t *testing.T) {
 	}
 }
 
+func TestWorkThatTheLogLacksIsNotIdleness(t *testing.T) {
+	for name, edit := range map[string][]string{
+		"no task events":       {`"SparkListenerTaskStart"`, `"Dropped"`, `"SparkListenerTaskEnd"`, `"Dropped"`},
+		"earlier jobs removed": {`"Job ID":`, `"Job ID":7`},
+	} {
+		report := findings.NewReport(it.Open(t, it.Edit(t, it.Fault("idle-executors"), edit...)))
+		if idle := report.Summary.CoreTimeIdle(); idle != 0 || len(report.Findings) > 0 {
+			t.Errorf("%s: %d ms idle, and %+v", name, idle, report.Findings)
+		}
+	}
+}
+
+func TestALocalRunIsNotToldToAllocateExecutors(t *testing.T) {
+	for _, master := range []string{"local", "local[4]"} {
+		environment := &events.EnvironmentUpdate{SparkProperties: events.Properties{{Key: "spark.master", Value: master}}}
+		found := findings.NewReport(it.NewScript(1, 1).Post(environment).End(100_000)).Findings
+		if len(found) != 1 || strings.Contains(found[0].Change, "executors") {
+			t.Errorf("%s: %+v", master, found)
+		}
+	}
+}
+
 func TestACappedStreamIsBehindIfItsBacklogGrows(t *testing.T) {
 	for growth, want := range map[int]bool{1000: true, 0: false, -10: false} {
 		script := it.NewScript(1, 1)

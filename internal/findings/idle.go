@@ -9,14 +9,14 @@ import (
 
 func idleExecutors(a *analysis) []place {
 	held, busy := float64(a.summary.CoreTimeHeld), float64(a.summary.CoreTimeBusy)
-	idle := held - busy - a.idleExplained
+	idle := float64(a.summary.CoreTimeIdle()) - a.idleExplained
 	if idle < idleShare*held || idle < idleCoreTime {
 		return nil
 	}
 	settings, cores := a.app.Environment.SparkProperties, a.held.Mean(a.start, a.end)
 	change := "Set spark.dynamicAllocation.enabled=true, or ask for fewer executors."
-	switch {
-	case strings.HasPrefix(settings.Get("spark.master"), "local["):
+	switch master := settings.Get("spark.master"); {
+	case master == "local" || strings.HasPrefix(master, "local["):
 		change = "Ask for fewer cores."
 	case strings.EqualFold(settings.Get("spark.dynamicAllocation.enabled"), "true"):
 		change = "Lower spark.dynamicAllocation.minExecutors, executorIdleTimeout and cachedExecutorIdleTimeout."

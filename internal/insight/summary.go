@@ -33,6 +33,7 @@ type Summary struct {
 	CoreTimeHeld  int64   `json:"coreTimeHeld"` // core-milliseconds of executors
 	CoreTimeBusy  int64   `json:"coreTimeBusy"` // those in which a task ran
 	InputBytes    int64   `json:"inputBytes"`
+	WorkMissing   bool    `json:"workMissing,omitzero"` // the log lacks a tenth of the jobs or tasks, so CoreTimeBusy is too low
 }
 
 // Summarize sums up an application. The result does not depend on the clock,
@@ -45,6 +46,7 @@ func Summarize(app *status.App) Summary {
 		Tasks:         app.NumTasks(),
 		Duration:      end - start,
 		LastEventTime: app.LastEventTime,
+		WorkMissing:   workMissing(app),
 	}
 	s.CoreTimeHeld, s.CoreTimeBusy = CoreTime(app)
 	for _, stage := range app.Stages {
@@ -66,6 +68,20 @@ func Summarize(app *status.App) Summary {
 	return s
 }
 
+// workMissing sees the jobs that Spark's compaction removes, and the tasks whose events it drops or is told to leave out.
+func workMissing(app *status.App) bool {
+	var jobs, tasks, missingTasks int
+	for _, job := range app.Jobs {
+		jobs = max(jobs, job.ID+1)
+	}
+	for _, stage := range app.Stages {
+		if stage.Status == status.StageComplete && stage.SubmissionTime > 0 {
+			tasks, missingTasks = tasks+stage.NumTasks, missingTasks+max(0, stage.NumTasks-len(stage.Tasks))
+		}
+	}
+	return jobs-len(app.Jobs) > jobs/10 || missingTasks > tasks/10
+}
+
 // At returns the summary as it stands at a time: a running application falls
 // [Silent] after [SilenceLimit]. Leave it out for one that is known to be alive.
 func (s Summary) At(now time.Time) Summary {
@@ -76,7 +92,13 @@ func (s Summary) At(now time.Time) Summary {
 }
 
 // CoreTimeIdle returns the core-milliseconds that were held with no task to run.
-func (s Summary) CoreTimeIdle() int64 { return s.CoreTimeHeld - s.CoreTimeBusy }
+// It is 0 if work is missing, which would pass for idleness.
+func (s Summary) CoreTimeIdle() int64 {
+	if s.WorkMissing {
+		return 0
+	}
+	return s.CoreTimeHeld - s.CoreTimeBusy
+}
 
 // Span returns when an application started, and when it ended or was last heard of.
 func Span(app *status.App) (start, end int64) {
