@@ -66,6 +66,18 @@ func (c *Catalog) publish() {
 		}
 		return cmp.Compare(b.ID, a.ID)
 	})
+	pack(next.applications)
 	slices.SortFunc(next.skipped, func(a, b eventlog.Skipped) int { return cmp.Compare(a.Path, b.Path) })
 	c.listing.Store(next)
+}
+
+// pack lays the applications out in memory in the list's order, because a page of the list looks at every one.
+// Attempts stay where they are: the pages tell by its address that one has not changed.
+func pack(list []*apps.Application) {
+	applications, attempts := make([]apps.Application, len(list)), make([]*apps.Attempt, 0, len(list))
+	for i, app := range list {
+		attempts = append(attempts, app.Attempts...)
+		applications[i] = apps.Application{ID: app.ID, Attempts: slices.Clip(attempts[len(attempts)-len(app.Attempts):])}
+		list[i] = &applications[i]
+	}
 }

@@ -84,7 +84,8 @@ func (s *sorter) narrow(lo, hi, from, to int) {
 	}
 	pivot, split := sample[at], 0
 	for i, key := range keys {
-		if s.compare(key, pivot) < 0 {
+		// Most keys differ from the pivot in their number, which spares the call.
+		if key.number != pivot.number && (key.number < pivot.number) == (s.sign > 0) || key.number == pivot.number && s.compare(key, pivot) < 0 {
 			keys[i], keys[split] = keys[split], key
 			split++
 		}
