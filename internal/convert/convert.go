@@ -7,11 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/catalog"
@@ -55,7 +59,8 @@ func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error
 		return Result{}, err
 	}
 	settings := options.Conf.Clone().Set(conf.EventLogOverwrite.Key(), "false")
-	writer, err := eventlog.NewWriter(ctx, settings, attempt.ID, attempt.AttemptID)
+	// Only a writer that has opened is known to own the files under its name.
+	writer, err := eventlog.NewWriter(context.WithoutCancel(ctx), settings, attempt.ID, attempt.AttemptID)
 	if errors.Is(err, fs.ErrExist) {
 		return Result{}, fmt.Errorf("the directory has a log of %s already; remove it, or name another directory: %w", attempt.ID, fs.ErrExist)
 	} else if err != nil {
@@ -88,13 +93,37 @@ func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error
 	return Result{unfinished, c.lines}, nil
 }
 
+// remove goes by names, since what was written may be too little to open as a log.
 func remove(ctx context.Context, location string, c *conf.SparkConf) error {
-	log, err := eventlog.OpenLog(ctx, location, c)
+	directory, _ := conf.EventLogDir.Get(c) // NewWriter has checked it
+	store, root, err := storage.Open(ctx, directory, c)
 	if err != nil {
 		return err
 	}
-	defer log.Close()
-	return log.Delete(ctx)
+	defer store.Close()
+	name := filepath.Base(location)
+	target := path.Join(root, name)
+	if eventlog.ParseName(name).Kind == eventlog.RollingDir {
+		files, err := store.List(ctx, target)
+		if err != nil {
+			return err
+		}
+		others := false
+		for _, file := range slices.Backward(files) { // the marker last, or the rest would look finished
+			if kind := eventlog.ParseName(file.Name).Kind; kind != eventlog.RollingPart && kind != eventlog.StatusMarker {
+				others = true
+			} else if err := store.Remove(ctx, path.Join(target, file.Name)); err != nil {
+				return err
+			}
+		}
+		if others {
+			return nil
+		}
+	}
+	if err := store.Remove(ctx, target); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 type conversion struct {
