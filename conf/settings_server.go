@@ -45,7 +45,7 @@ var (
 		"Where a trusted proxy lists the user's groups, with commas between. Set it empty if the proxy does not control such a header. Not a setting of Spark's.")
 
 	UIAllowedHosts = declare("spark.ui.allowedHosts", list, "",
-		"The names, beside loopback's own, that a request over loopback may give as its Host. `*` is any. Not a setting of Spark's.")
+		"The names, beside loopback's and the server's own address, that a request may give as its Host. `*` is any. If unset, only requests over loopback are checked. Not a setting of Spark's.")
 	UIStrictTransportSecurity = declare("spark.ui.strictTransportSecurity", text, "",
 		"The value of the Strict-Transport-Security header, such as `max-age=31536000`.")
 )

@@ -56,7 +56,7 @@ func (f *Front) Wrap(next http.Handler) http.Handler {
 		if f.hsts != "" {
 			w.Header().Set("Strict-Transport-Security", f.hsts)
 		}
-		if host := (&url.URL{Host: r.Host}).Hostname(); overLoopback(r) && !f.answersTo(host) {
+		if host := (&url.URL{Host: r.Host}).Hostname(); !f.admits(r, host) {
 			http.Error(w, fmt.Sprintf("this server does not answer to the name %q; if that is its proxy's, add it to %s",
 				host, conf.UIAllowedHosts.Key()), http.StatusForbidden)
 			return
@@ -69,9 +69,14 @@ func (f *Front) Wrap(next http.Handler) http.Handler {
 	})
 }
 
-func overLoopback(r *http.Request) bool {
+// admits takes any name beyond loopback unless some are listed, and always the
+// address that the request came to, which is how probes and scrapes ask.
+func (f *Front) admits(r *http.Request, host string) bool {
 	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return ok && local.IP.IsLoopback()
+	if overLoopback := ok && local.IP.IsLoopback(); !overLoopback && len(f.hosts) == 0 {
+		return true
+	}
+	return f.answersTo(host) || ok && local.IP.Equal(net.ParseIP(host))
 }
 
 // answersTo keeps out a web page that has pointed its own name at loopback.
