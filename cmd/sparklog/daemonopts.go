@@ -36,18 +36,32 @@ func (s *session) checkEnvScript(given *conf.SparkConf) error {
 	path := filepath.Join(conf.Dir(), "spark-env.sh")
 	script, _ := os.ReadFile(path) // Spark does without one that it cannot read, too
 	script = regexp.MustCompile(`(?m)(^|\s)#.*`).ReplaceAll(script, nil)
-	for _, match := range regexp.MustCompile(`-D(spark\.(?:history|ui|ssl)\.[\w.]+)=(\w*)`).FindAllSubmatch(script, -1) {
+	for _, match := range regexp.MustCompile(`-D(spark\.(?:history|ui|ssl|redaction|hadoop)\.[\w.]+)=(\w*)`).FindAllSubmatch(script, -1) {
 		key := string(match[1])
 		if _, set := given.Lookup(key); set {
 			continue
 		}
-		switch key {
-		case "spark.ui.filters", conf.HistoryACLs.Key(), "spark.ssl.enabled", "spark.ssl.historyServer.enabled":
-			if !strings.EqualFold(string(match[2]), "false") {
-				return fmt.Errorf("%s sets %s, but sparklog runs no scripts, so the server would be open: export SPARK_HISTORY_OPTS first, or give that setting with --conf", path, key)
-			}
+		if harm := s.harmOfIgnoring(key, string(match[2])); harm != "" {
+			return fmt.Errorf("%s sets %s, but sparklog runs no scripts, so %s: export SPARK_HISTORY_OPTS first, or give that setting with --conf", path, key, harm)
 		}
 		s.logger.Warn("a setting is made only in a script, which is not run; export SPARK_HISTORY_OPTS first", "key", key, "script", path)
 	}
 	return nil
+}
+
+// harmOfIgnoring is empty for a setting that a server can safely start without.
+func (s *session) harmOfIgnoring(key, value string) string {
+	switch strings.Replace(key, "ssl.historyServer.", "ssl.", 1) {
+	case "spark.ui.filters", conf.HistoryACLs.Key(), "spark.ssl.enabled", "spark.ssl.needClientAuth":
+		if !strings.EqualFold(value, "false") {
+			return "the server would be open"
+		}
+	case conf.RedactionRegex.Key():
+		return "secrets could be shown"
+	}
+	cleans, _ := conf.HistoryCleanerEnabled.Get(s.conf) // the server reports a bad value
+	if cleans && (strings.HasPrefix(key, "spark.history.fs.cleaner.") || key == conf.HistoryLogDirectory.Key()) {
+		return "the cleaner could delete logs that Spark's would keep"
+	}
+	return ""
 }

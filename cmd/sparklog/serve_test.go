@@ -196,6 +196,8 @@ func TestTLS(t *testing.T) {
 		}
 	}
 
+	checkRedirect(t, lender.Client(), "spark.ssl.enabled=true", "spark.ssl.certChain="+chainFile, "spark.ssl.privateKey="+keyFile)
+
 	clientKey, err := ecdsa.GenerateKey(elliptic.P256(), nil)
 	failOn(t, err)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
@@ -210,6 +212,25 @@ func TestTLS(t *testing.T) {
 	server.client.Transport = transport
 	if body, err := server.fetch("healthz"); body != "ok\n" {
 		t.Errorf("a client with a certificate gets %q, %v", body, err)
+	}
+}
+
+// checkRedirect opens the ports in this process, since a server announces only that of TLS.
+func checkRedirect(t *testing.T, client *http.Client, settings ...string) {
+	t.Helper()
+	s := &session{conf: conf.Empty().SetPairs(settings...).Set("spark.history.ui.port", "0")}
+	door, err := s.listen(serveOptions{})
+	failOn(t, err)
+	server := &http.Server{TLSConfig: door.tls, Handler: door.redirect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.TLS != nil, " ", r.RequestURI)
+	}))}
+	door.serve(server)
+	defer server.Close()
+
+	const path = "history/a%2Fb/jobs/?id=1"
+	plain := &serverProcess{url: fmt.Sprintf("http://%s/", door.plain.Addr()), client: client}
+	if got, err := plain.fetch(path); got != "true /"+path {
+		t.Errorf("the plain port leads to %q, %v", got, err)
 	}
 }
 
