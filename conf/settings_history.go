@@ -7,7 +7,7 @@ var (
 	HistoryUpdateInterval = declare("spark.history.fs.update.interval", positive(duration("s")), "10s",
 		"The pause between scans for new and changed logs. An application that is open, or asked for by id, does not wait for one.")
 	HistoryUpdateBatchSize = declare("spark.history.fs.update.batchSize", positive(integer), "",
-		"The most logs of a source that one scan reads, newest first. By default there is no limit.")
+		"The most logs of a source that one scan reads: those not seen before, newest first, then those read longest ago. By default there is no limit.")
 	HistoryReplayThreads = declare("spark.history.fs.numReplayThreads", positive(integer), "8",
 		"How many logs of a source a scan reads at once.")
 	HistoryOnDemand = declare("spark.history.fs.eventLog.rolling.onDemandLoadEnabled", boolean, "true",

@@ -63,8 +63,8 @@ func (c *Catalog) scanSource(ctx context.Context, source int, saved map[string]r
 
 	changed := c.reconcile(source, logs, start, saved)
 	slices.SortFunc(changed, func(a, b *eventlog.Log) int { return b.ModTime.Compare(a.ModTime) })
-	if c.BatchSize > 0 {
-		changed = changed[:min(len(changed), c.BatchSize)]
+	if c.BatchSize > 0 && len(changed) > c.BatchSize {
+		changed = c.longestWaitingFirst(changed)[:c.BatchSize]
 	}
 	var workers errgroup.Group
 	workers.SetLimit(c.Workers)
@@ -75,6 +75,18 @@ func (c *Catalog) scanSource(ctx context.Context, source int, saved map[string]r
 		workers.Go(func() error { c.update(ctx, source, log); return nil })
 	}
 	return errors.Join(workers.Wait(), ctx.Err())
+}
+
+// longestWaitingFirst keeps logs that always grow, or always fail, from filling every batch.
+func (c *Catalog) longestWaitingFirst(logs []*eventlog.Log) []*eventlog.Log {
+	readAt := make(map[*eventlog.Log]time.Time, len(logs))
+	for _, log := range logs {
+		if e := c.entry(log.Key()); e != nil {
+			readAt[log] = e.found
+		}
+	}
+	slices.SortStableFunc(logs, func(a, b *eventlog.Log) int { return readAt[a].Compare(readAt[b]) })
+	return logs
 }
 
 // reconcile drops the entries whose logs have gone, and returns the logs that must be read.
