@@ -103,6 +103,13 @@ func (l *Log) Fingerprint() string {
 	return strconv.FormatUint(h.Sum64(), 16)
 }
 
+// MayGrowUnseen reports whether the log's writer may have a part open that the
+// store does not show, so that the log looks the same whether it runs or was killed.
+func (l *Log) MayGrowUnseen() bool {
+	store, ok := l.store.(storage.Withholder)
+	return ok && store.Withholds() && l.InProgress && l.layout == rollingLayout
+}
+
 // Refresh returns the log as it is now, under its final name if it has
 // finished. If it is gone, the error matches [fs.ErrNotExist].
 func (l *Log) Refresh(ctx context.Context) (*Log, error) {
@@ -191,7 +198,7 @@ func (l *Log) copyToZip(ctx context.Context, archive *zip.Writer, header *zip.Fi
 }
 
 // Delete removes the log's own files, and a rolling log's directory if nothing
-// else is in it. It refuses a log that has changed since it was listed
+// else is in it; of a symbolic link, only the link. It refuses a log that has changed since it was listed
 // ([ErrChanged]), a file that is no event log ([ErrNotALog]) and a member of a
 // zip ([errors.ErrUnsupported]).
 func (l *Log) Delete(ctx context.Context) error {
@@ -204,6 +211,10 @@ func (l *Log) Delete(ctx context.Context) error {
 	}
 	if now.Fingerprint() != l.Fingerprint() {
 		return fmt.Errorf("%s: %w", l.Path, ErrChanged)
+	}
+	// Only a link to a full directory can be removed like this, and what it leads to is not ours.
+	if _, local := l.store.(storage.Local); local && l.layout != singleLayout && l.store.Remove(ctx, l.dir) == nil {
+		return nil
 	}
 	// The parts go last, so that what a failure leaves is still listed.
 	files := now.files()

@@ -70,8 +70,18 @@ type reply struct {
 	body   string
 }
 
-// ask follows no redirect. Each header is written "Name: value".
-func (h *harness) ask(path string, headers ...string) reply {
+// ask follows no redirect, but waits out a page of progress, which a busy machine may show
+// for any log. Each header is written "Name: value".
+func (h *harness) ask(path string, headers ...string) (r reply) {
+	h.t.Helper()
+	waitUntil(h.t, path+" is read", func() bool {
+		r = h.askOnce(path, headers)
+		return r.status != http.StatusAccepted
+	})
+	return r
+}
+
+func (h *harness) askOnce(path string, headers []string) reply {
 	h.t.Helper()
 	request, err := http.NewRequestWithContext(h.t.Context(), http.MethodGet, h.url+path, nil)
 	noError(h.t, err)

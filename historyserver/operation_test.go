@@ -5,12 +5,17 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
+	"github.com/sparklog/sparklog/historyserver"
 )
 
 func TestProbesAndMetrics(t *testing.T) {
@@ -21,6 +26,33 @@ func TestProbesAndMetrics(t *testing.T) {
 	wantText(t, h.expect(http.StatusOK, "/metrics"),
 		"sparklog_history_applications 4\n", "sparklog_history_skipped_files 1\n", "sparklog_history_open_applications 1\n",
 		`sparklog_history_request_seconds_count{code="404"} 1`, "sparklog_history_scan_failures_total 0\n", "go_goroutines")
+}
+
+func TestAServerIsNotReadyUntilItHasListed(t *testing.T) {
+	store := storagetest.NewMemory(t)
+	_, err := eventlog.OpenSource(t.Context(), store.Location("/"), nil)
+	noError(t, err)
+	release := store.Hang(2*store.Operations() + 1) // the first operation after the server's own opening
+	history, err := historyserver.New(t.Context(), historyserver.Config{Sources: []string{store.Location("/")}})
+	noError(t, err)
+	server := httptest.NewServer(history)
+	defer server.Close()
+	h := &harness{t: t, url: server.URL}
+
+	h.expect(http.StatusOK, "/healthz")
+	h.expect(http.StatusServiceUnavailable, "/readyz")
+	release()
+	<-history.Listed()
+	h.expect(http.StatusOK, "/readyz")
+	noError(t, history.Close())
+}
+
+func TestUnreadableLogsDoNotUseUpEveryBatch(t *testing.T) {
+	dir := t.TempDir()
+	saveAged(t, dir, "older", tinyLog{id: "older"}.String(), day)
+	noError(t, os.Symlink("nowhere", filepath.Join(dir, "broken")))
+	h := serveDirectory(t, dir, "spark.history.fs.update.batchSize=1", "spark.history.fs.update.interval=10ms")
+	waitUntil(t, "the good log is listed", func() bool { return h.listed() == "older" })
 }
 
 func TestLinksCarryTheProxysPrefix(t *testing.T) {
@@ -153,4 +185,27 @@ func TestTheCleanerKeepsToTheLogDirectory(t *testing.T) {
 		"spark.history.fs.cleaner.enabled=true", "spark.history.fs.logDirectory=file://"+dir+"/cluster/")
 	awaitFiles(t, h, dir, "last", "archive/older cluster")
 	wantText(t, h.logged(), "the cleaner leaves this source alone")
+}
+
+func TestTheCleanerTakesItsAgeFromSparksOlderKey(t *testing.T) {
+	dir := t.TempDir()
+	saveAged(t, dir, "last", tinyLog{id: "last"}.String(), 400*day)
+	saveAged(t, dir, "kept", tinyLog{id: "kept"}.String(), 30*day)
+	h := serveDirectory(t, dir, "spark.history.fs.cleaner.enabled=true", "spark.history.fs.cleaner.maxAge.seconds=31536000")
+	awaitFiles(t, h, dir, "last", "kept")
+	if strings.Contains(h.logged(), "no meaning") {
+		t.Errorf("the key is not honoured: %s", h.logged())
+	}
+}
+
+func TestTheCleanerDeletesALinkAndNotWhatItLeadsTo(t *testing.T) {
+	dir, archive := t.TempDir(), t.TempDir()
+	saveAged(t, archive, "events_1_rolled", tinyLog{id: "rolled"}.String(), 30*day)
+	saveAged(t, archive, "appstatus_rolled", "", 30*day)
+	noError(t, os.Symlink(archive, filepath.Join(dir, "eventlog_v2_rolled")))
+	h := serveDirectory(t, dir, "spark.history.fs.cleaner.enabled=true")
+	awaitFiles(t, h, dir, "eventlog_v2_rolled", ".")
+	if got := filesIn(archive); got != "appstatus_rolled events_1_rolled" {
+		t.Errorf("left in the archive: %s", got)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
@@ -34,9 +35,11 @@ func writeLines(t *testing.T, w *eventlog.Writer, text string) {
 	noError(t, w.Flush())
 }
 
+// rollingPadding makes a log with parts of 2m roll.
+var rollingPadding = strings.Repeat(`{"Event":"com.example.Filler","text":"`+strings.Repeat("x", 1<<20)+`"}`+"\n", 3)
+
 func TestARunningApplicationEndsEqualToAFreshReplay(t *testing.T) {
 	head, tail := sparksLog(t)
-	padding := strings.Repeat(`{"Event":"com.example.Filler","text":"`+strings.Repeat("x", 1<<20)+`"}`+"\n", 3) // makes the log roll
 	for _, rolling := range []string{"true", "false"} {
 		t.Run("rolling="+rolling, func(t *testing.T) {
 			t.Parallel()
@@ -50,7 +53,7 @@ func TestARunningApplicationEndsEqualToAFreshReplay(t *testing.T) {
 			if writeLines(t, w, head); jobs() != 1 {
 				t.Errorf("a log that no scan has seen shows %d jobs, want 1", jobs())
 			}
-			writeLines(t, w, padding+tail)
+			writeLines(t, w, rollingPadding+tail)
 			waitUntil(t, "new jobs show", func() bool { return jobs() == strings.Count(head+tail, "SparkListenerJobStart") })
 			noError(t, w.Close())
 			waitUntil(t, "it is completed", func() bool {
@@ -63,8 +66,9 @@ func TestARunningApplicationEndsEqualToAFreshReplay(t *testing.T) {
 	}
 }
 
+// inBucket returns a new directory on S3, and the settings to read and write logs there.
 // The bucket is in this process, unless SPARKLOG_TEST_S3 names the real server that .ci/storage starts.
-func TestTwoServersOnOneBucketAgree(t *testing.T) {
+func inBucket(t *testing.T) (source string, settings []string) {
 	endpoint := os.Getenv("SPARKLOG_TEST_S3")
 	if endpoint == "" {
 		backend := s3mem.New()
@@ -74,11 +78,36 @@ func TestTwoServersOnOneBucketAgree(t *testing.T) {
 		endpoint = bucket.URL
 	}
 	const s3a = "spark.hadoop.fs.s3a."
-	source := "s3a://logs/" + filepath.Base(filepath.Dir(t.TempDir()))
-	settings := []string{
+	source = "s3a://logs/" + filepath.Base(filepath.Dir(t.TempDir()))
+	return source, []string{
 		s3a + "endpoint=" + endpoint, s3a + "path.style.access=true", s3a + "access.key=sparklog", s3a + "secret.key=sparklog-test",
 		"spark.eventLog.dir=" + source, "spark.history.fs.update.interval=50ms",
 	}
+}
+
+// S3 shows a part only once it is closed, so a quiet log there may be a running application's.
+func TestTheCleanerSparesALogThatMayGrowUnseen(t *testing.T) {
+	source, settings := inBucket(t)
+	start := func(log tinyLog) *eventlog.Writer {
+		w, err := eventlog.NewWriter(t.Context(), conf.Empty().SetPairs(settings...).Set("spark.eventLog.rolling.maxFileSize", "2m"), log.id, "")
+		noError(t, err)
+		writeLines(t, w, log.String()+rollingPadding)
+		return w
+	}
+	running := start(tinyLog{id: "running", unfinished: true})
+	time.Sleep(time.Second) // S3's times are whole seconds, and the cleaner goes by age
+	noError(t, start(tinyLog{id: "last"}).Close())
+
+	h := serveDirectory(t, source, append(settings,
+		"spark.history.fs.cleaner.enabled=true", "spark.history.fs.cleaner.maxAge=1ms", "spark.history.fs.cleaner.interval=50ms")...)
+	waitUntil(t, "the finished log is deleted", func() bool { return strings.Contains(h.logged(), "last past=") })
+	if err := running.Close(); err != nil {
+		t.Errorf("the running application cannot finish its log: %v", err)
+	}
+}
+
+func TestTwoServersOnOneBucketAgree(t *testing.T) {
+	source, settings := inBucket(t)
 	head, tail := sparksLog(t)
 	local := t.TempDir()
 	upload := func(id, rolling string) {

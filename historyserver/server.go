@@ -42,7 +42,7 @@ type Server struct {
 
 // New opens the sources and starts to list them. ctx covers only the opening; call Close when done.
 func New(ctx context.Context, config Config) (*Server, error) {
-	c := cmp.Or(config.Conf, conf.Empty())
+	c := withCurrentKeys(cmp.Or(config.Conf, conf.Empty()))
 	s := &Server{logger: cmp.Or(config.Logger, slog.Default()), listed: make(chan struct{})}
 	settings, err := readSettings(c)
 	if err != nil {

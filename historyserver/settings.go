@@ -19,6 +19,25 @@ type settings struct {
 	provider     providerSettings
 }
 
+// olderKeys are the names that Spark still honours in place of today's, the first that is set winning.
+var olderKeys = []struct{ old, current string }{
+	{"spark.history.fs.update.interval.seconds", conf.HistoryUpdateInterval.Key()},
+	{"spark.history.fs.updateInterval", conf.HistoryUpdateInterval.Key()},
+	{"spark.history.updateInterval", conf.HistoryUpdateInterval.Key()},
+	{"spark.history.fs.cleaner.interval.seconds", conf.HistoryCleanerInterval.Key()},
+	{"spark.history.fs.cleaner.maxAge.seconds", conf.HistoryCleanerMaxAge.Key()},
+}
+
+func withCurrentKeys(c *conf.SparkConf) *conf.SparkConf {
+	c = c.Clone()
+	for _, key := range olderKeys {
+		if value, ok := c.Lookup(key.old); ok {
+			c.SetIfMissing(key.current, value).Remove(key.old)
+		}
+	}
+	return c
+}
+
 func readSettings(c *conf.SparkConf) (settings, error) {
 	r := c.Reader()
 	redaction, _ := c.Lookup(conf.RedactionRegex.Key())

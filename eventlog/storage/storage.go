@@ -59,6 +59,12 @@ type BulkLister interface {
 	ListEach(ctx context.Context, dir, prefix string) (map[string][]Entry, error)
 }
 
+// Withholder is a [Store] that may be unable to append.
+type Withholder interface {
+	// Withholds reports whether a file appears only once it is closed.
+	Withholds() bool
+}
+
 // ToEnd is the length with which [Store.Open] reads the rest of a file.
 const ToEnd = -1
 

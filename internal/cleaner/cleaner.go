@@ -62,6 +62,8 @@ func (c *Cleaner) pass(ctx context.Context, all []Candidate) {
 		switch log := candidate.Log; {
 		case ctx.Err() != nil:
 			return
+		case log.MayGrowUnseen():
+			continue
 		case log.ModTime.Before(cutoff) && (candidate.Completed || c.isSilentSince(ctx, log, cutoff)):
 			reason = conf.HistoryCleanerMaxAge.Key()
 		case c.maxNum > 0 && left > c.maxNum && candidate.Completed:

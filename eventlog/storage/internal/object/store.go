@@ -34,6 +34,9 @@ func prefixOf(dir string) string { return strings.TrimPrefix(keyOf(dir)+"/", "/"
 // Location implements [storage.Store].
 func (s *Store) Location(name string) string { return s.URL + "/" + keyOf(name) }
 
+// Withholds implements [storage.Withholder].
+func (s *Store) Withholds() bool { return !s.Appends }
+
 func (s *Store) failed(op, name string, err error) error {
 	return remote.Failure(op, s.Location(name), err)
 }
