@@ -96,7 +96,11 @@ func TestARunningJobShowsInTheTrackerTheMetricsAndThePages(t *testing.T) {
 	}
 	request := Must(http.NewRequestWithContext(t.Context(), http.MethodGet, app.UIURL()+"/metrics/prometheus", nil))
 	request.Host, request.Close = "other.example", true
-	if response := Must(http.DefaultClient.Do(request)); response.Body.Close() != nil || response.StatusCode != http.StatusForbidden {
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if response.Body.Close(); response.StatusCode != http.StatusForbidden {
 		t.Error("under another name:", response.Status)
 	}
 	var stops sync.WaitGroup
