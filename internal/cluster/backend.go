@@ -35,6 +35,7 @@ type backend struct {
 	taskCPUs      int
 	readyCores    int
 	wait          time.Duration // for executors
+	heartbeat     time.Duration
 	timeout       time.Duration
 	reconnectWait time.Duration
 
@@ -69,7 +70,7 @@ func newBackend(config scheduler.BackendConfig) (*backend, error) {
 	r := config.Conf.Reader()
 	run := rand.Text()
 	b := &backend{
-		BackendConfig: config, security: config.Conf, taskCPUs: conf.TaskCPUs.Read(r),
+		BackendConfig: config, security: config.Conf, taskCPUs: conf.TaskCPUs.Read(r), heartbeat: conf.ExecutorHeartbeat.Read(r),
 		wait: conf.RegisteredWait.Read(r), timeout: conf.NetworkTimeout.Read(r), reconnectWait: conf.ClusterReconnectWait.Read(r),
 		executors: map[string]*remote{}, declined: map[string]string{}, refused: map[string]bool{},
 		reapply: make(chan struct{}, 1), target: math.MaxInt,

@@ -33,7 +33,7 @@ func (w *worker) execute(ctx context.Context, app *application, g *grant) (regis
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	beating.Go(func() {
-		every(l.ctx, conf.ExecutorHeartbeat.Read(r), func() { l.send(report{Heartbeat: new(e.Heartbeat())}) })
+		every(l.ctx, g.Heartbeat, func() { l.send(report{Heartbeat: new(e.Heartbeat())}) })
 	})
 	var stage *executor.Stage
 	cause = l.run(func(o order) {
@@ -58,7 +58,7 @@ func (w *worker) newExecutor(ctx context.Context, app *application, g *grant, c 
 	}
 	r := c.Reader()
 	config := executor.Config{
-		ID: g.ExecutorID, Slots: g.Cores / conf.TaskCPUs.Read(r), Conf: c, Env: g.Env, MaxDirectResult: conf.TaskMaxDirectResult.Read(r),
+		ID: g.ExecutorID, Slots: g.Slots, Conf: c, Env: g.Env, MaxDirectResult: conf.TaskMaxDirectResult.Read(r),
 	}
 	if config.Memory, err = executor.DivideMemory(c, app.Memory); err != nil {
 		return nil, err

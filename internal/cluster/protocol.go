@@ -72,6 +72,8 @@ type grant struct {
 	Refusal    string            `json:"refusal,omitempty"` // given once to a worker that can never serve
 	ExecutorID string            `json:"executorId,omitempty"`
 	Cores      int               `json:"cores,omitempty"`
+	Slots      int               `json:"slots,omitempty"` // this and the next are not left to the worker's settings
+	Heartbeat  time.Duration     `json:"heartbeat,omitempty"`
 	Settings   map[string]string `json:"settings,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
 }

@@ -95,7 +95,7 @@ func (b *backend) answer(m *nats.Msg, o offer) {
 		b.Post(&events.WorkerRefused{Time: now(), Host: o.Host, PID: o.PID, Reason: reply.Refusal})
 	}
 	if e != nil {
-		reply = grant{ExecutorID: e.id, Cores: e.cores, Settings: travelling(b.Conf), Env: b.Driver.Env}
+		reply = grant{ExecutorID: e.id, Cores: e.cores, Slots: e.cores / b.taskCPUs, Heartbeat: b.heartbeat, Settings: travelling(b.Conf), Env: b.Driver.Env}
 		b.Post(&events.ExecutorGranted{Time: now(), ExecutorID: e.id, Host: o.Host, PID: o.PID, Cores: e.cores, Memory: b.app.Memory})
 		b.running.Go(func() { b.attend(e) })
 	}

@@ -15,6 +15,9 @@ import (
 	"github.com/sparklog/sparklog/internal/natsconn"
 )
 
+// leastPatience lets a cluster elect a leader, however short the wait for workers is.
+const leastPatience = 30 * time.Second
+
 // session is a driver's or a worker's presence in a pool.
 type session struct {
 	pool     pool
@@ -35,7 +38,7 @@ func join(ctx context.Context, servers string, security, c *conf.SparkConf, logg
 	r := c.Reader()
 	s := &session{
 		pool: pool(conf.ClusterPool.Read(r)), logger: logger, replicas: conf.ClusterReplicas.Read(r),
-		patience: conf.RegisteredWait.Read(r), lease: conf.ClusterLease.Read(r),
+		patience: max(conf.RegisteredWait.Read(r), leastPatience), lease: conf.ClusterLease.Read(r),
 	}
 	dialer, err := natsconn.NewDialer(servers, security, logger)
 	if err = errors.Join(err, r.Err()); err != nil {
