@@ -70,16 +70,17 @@ func Summarize(app *status.App) Summary {
 
 // workMissing sees the jobs that Spark's compaction removes, and the tasks whose events it drops or is told to leave out.
 func workMissing(app *status.App) bool {
-	var jobs, tasks, missingTasks int
-	for _, job := range app.Jobs {
-		jobs = max(jobs, job.ID+1)
+	// Only the ids before the first job count, and not just one: Spark 2 spends an id on an empty job and logs nothing.
+	if len(app.Jobs) > 0 && app.Jobs[0].ID > max(1, len(app.Jobs)/9) {
+		return true
 	}
+	var tasks, missingTasks int
 	for _, stage := range app.Stages {
 		if stage.Status == status.StageComplete && stage.SubmissionTime > 0 {
 			tasks, missingTasks = tasks+stage.NumTasks, missingTasks+max(0, stage.NumTasks-len(stage.Tasks))
 		}
 	}
-	return jobs-len(app.Jobs) > jobs/10 || missingTasks > tasks/10
+	return missingTasks > tasks/10
 }
 
 // At returns the summary as it stands at a time: a running application falls
