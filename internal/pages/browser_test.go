@@ -31,6 +31,9 @@ import (
 // thorough is set by .ci/browser. A browser is then required, and visits every page rather than one of each kind.
 var thorough = os.Getenv("SPARKLOG_BROWSER") != ""
 
+// patience bounds each step, on a machine that runs every other package's tests too.
+const patience = 2 * time.Minute
+
 // A tab is a headless browser at the width of a small laptop. Its test fails on
 // any console error, failed request, or request to another server.
 type tab struct {
@@ -56,7 +59,7 @@ func newTab(t *testing.T, handler http.Handler) *tab {
 	t.Cleanup(server.Close)
 
 	// The sandbox does not start for root, as in most containers.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.NoSandbox, chromedp.WSURLReadTimeout(time.Minute))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.NoSandbox, chromedp.WSURLReadTimeout(patience))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -112,7 +115,7 @@ func (b *tab) faultIn(event any) string {
 
 func run[T any](b *tab, action chromedp.Action[T]) T {
 	b.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	must(b, err)
@@ -130,12 +133,18 @@ func (b *tab) visit(address string) {
 }
 
 // await waits until a JavaScript expression is true. In it, $ selects an element.
+// An error counts as false: the element may not have come yet, or the browser may be between two pages.
 func (b *tab) await(condition string) {
 	b.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !b.holds(condition); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			b.Fatalf("at %s, it is never true that %s", run(b, chromedp.Location()), condition)
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if holds, err := chromedp.Run(ctx, script[bool]("Boolean("+condition+")")); err == nil && holds {
+			return
 		}
+	}
+	if !b.holds(condition) {
+		b.Fatalf("at %s, it is never true that %s", run(b, chromedp.Location()), condition)
 	}
 }
 
@@ -143,7 +152,11 @@ func (b *tab) holds(condition string) bool { return evaluate[bool](b, "Boolean("
 
 func evaluate[T any](b *tab, expression string) T {
 	b.Helper()
-	return run(b, chromedp.Evaluate[T]("($ => "+expression+")(s => document.querySelector(s))"))
+	return run(b, script[T](expression))
+}
+
+func script[T any](expression string) chromedp.Action[T] {
+	return chromedp.Evaluate[T]("($ => " + expression + ")(s => document.querySelector(s))")
 }
 
 // point scrolls to an element, and returns the place that is a share of the way across it.
