@@ -41,19 +41,22 @@ func QueryOf(app *status.App, stage *status.Stage) *status.Execution {
 
 // Label puts a name or description, which may be a page of SQL, on one short line.
 // A call site loses its directory, which is a new one in each run on a cluster.
-func Label(text string) string {
-	const maxLabel = 80
-	text, _, _ = strings.Cut(shortenTo(50*maxLabel, text), ":<br/>") // Spark's list of the paths that a job lists
+func Label(text string) string { return LabelWithin(80, text) }
+
+// LabelWithin is [Label] with another limit on the number of characters.
+func LabelWithin(characters int, text string) string {
+	const maxRead = 4000                                         // characters, of which most may be indentation
+	text, _, _ = strings.Cut(shortenTo(maxRead, text), ":<br/>") // Spark's list of the paths that a job lists
 	var words []string
 	for line := range strings.Lines(text) {
 		if !strings.HasPrefix(line, "id = ") && !strings.HasPrefix(line, "runId = ") { // of a streaming batch
 			words = append(words, strings.Fields(line)...)
 		}
 	}
-	if len(words) == 3 && words[1] == "at" {
+	if len(words) == 3 && words[1] == "at" && strings.Contains(words[2], ":") {
 		words[2] = path.Base(words[2])
 	}
-	return shortenTo(maxLabel, strings.Join(words, " "))
+	return shortenTo(characters, strings.Join(words, " "))
 }
 
 // StageLink returns the path of a stage's page, from the root of its application's pages.

@@ -83,6 +83,7 @@ func TestRecurring(t *testing.T) {
 func TestLabel(t *testing.T) {
 	for text, want := range map[string]string{
 		"collect at /tmp/run-7/daily.py:59":                      "collect at daily.py:59",
+		"sales at 2026/03/31":                                    "sales at 2026/03/31",
 		"orders\nid = 1a\nrunId = 2b\nbatch = 3":                 "orders batch = 3",
 		"Listing leaf files for 9 paths:<br/>s3a://a, s3a://b":   "Listing leaf files for 9 paths",
 		"select a / b\n  from t" + strings.Repeat(" join u", 20): "select a / b from t" + strings.Repeat(" join u", 8) + " join…",

@@ -154,7 +154,7 @@ func (v *view) attemptLinks(application *apps.Application, current *apps.Attempt
 func (v *appView) jobURL(id int) string { return fmt.Sprintf("%sjobs/job/?id=%d", v.base, id) }
 
 func (v *appView) stageURL(id, attempt int) string {
-	return fmt.Sprintf("%sstages/stage/?id=%d&attempt=%d", v.base, id, attempt)
+	return v.base + insight.StageLink(id, attempt)
 }
 
 func (v *appView) taskURL(stageID, attempt int, taskID int64) string {
@@ -166,7 +166,7 @@ func (v *appView) queryURL(id int64) string {
 	if v.app.Execution(id) == nil {
 		return ""
 	}
-	return fmt.Sprintf("%sSQL/execution/?id=%d", v.base, id)
+	return v.base + insight.QueryLink(id)
 }
 
 // executorURL is empty if the log does not describe the executor.

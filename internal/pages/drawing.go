@@ -68,7 +68,7 @@ func lineage[T any](all []T, family func(T) (id int, parents []int), box func(T)
 func operation(rdd status.StageRDD) string {
 	var scope struct{ Name string }
 	_ = json.Unmarshal([]byte(rdd.Scope), &scope) // many have none, and then go by their own name
-	return oneLine(cmp.Or(scope.Name, rdd.Name))
+	return shortTitle(cmp.Or(scope.Name, rdd.Name))
 }
 
 func inOrderOfMaking(rdds []status.StageRDD) []status.StageRDD {
@@ -93,7 +93,7 @@ func stageGraph(stage *status.Stage) *drawing {
 	family := func(rdd status.StageRDD) (int, []int) { return rdd.ID, rdd.ParentIDs }
 	return lineage(inOrderOfMaking(stage.RDDs), family, func(rdd status.StageRDD) graph.Node {
 		node := graph.Node{Title: operation(rdd), Hint: clip(rdd.CallSite, 2*maxWord),
-			Lines: []string{fmt.Sprintf("[%d] %s", rdd.ID, oneLine(rdd.Name)), shortTitle(rdd.CallSite)}}
+			Lines: []string{fmt.Sprintf("[%d] %s", rdd.ID, shortTitle(rdd.Name)), shortTitle(rdd.CallSite)}}
 		if rdd.Cached {
 			node.Class, node.Lines = "ok", append(node.Lines, "cached")
 		}

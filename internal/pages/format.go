@@ -3,11 +3,11 @@ package pages
 import (
 	"fmt"
 	"math"
-	"path"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
 	"github.com/sparklog/sparklog/internal/units"
 )
@@ -32,25 +32,8 @@ func clip(text string, most int) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
-// oneLine makes a title of a description. A streaming batch's has two lines of ids, which tell a reader nothing.
-func oneLine(text string) string {
-	var words []string
-	for line := range strings.Lines(clip(text, maxParagraph)) {
-		if !strings.HasPrefix(line, "id = ") && !strings.HasPrefix(line, "runId = ") {
-			words = append(words, strings.Fields(line)...)
-		}
-	}
-	return clip(strings.Join(words, " "), maxLine)
-}
-
-// shortTitle also drops the directory from a call site, as in "collect at /srv/etl/daily.py:59".
-func shortTitle(text string) string {
-	action, place, _ := strings.Cut(text, " at /")
-	if strings.Contains(place, ":") && !strings.ContainsAny(action+place, " \n") {
-		text = action + " at " + path.Base(place)
-	}
-	return oneLine(text)
-}
+// shortTitle makes one line of a name or description.
+func shortTitle(text string) string { return clip(insight.LabelWithin(maxLine, text), maxLine) }
 
 // slug makes a title fit to be a parameter or an id: "Shuffle read" gives "shuffle-read".
 func slug(title string) string {

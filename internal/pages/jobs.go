@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
 	"github.com/sparklog/sparklog/internal/pages/graph"
 	"github.com/sparklog/sparklog/status"
@@ -181,6 +182,7 @@ func jobPage(v *appView) error {
 	if job.Status == status.JobFailed {
 		v.section("", errorNotice("Why it failed", job.Failure))
 	}
+	v.wholeDescription(job.Description.Value)
 
 	stages := v.stagesOf(job)
 	stateOf := func(stage *status.Stage) state {
@@ -214,7 +216,7 @@ func (v *appView) jobGraph(attempts []*status.Stage, stateOf func(*status.Stage)
 			took = ", " + duration(v.elapsed(stage.SubmissionTime, stage.CompletionTime))
 		}
 		return graph.Node{
-			Title: "Stage " + stageNumber(stage.ID, stage.Attempt), Class: s.class, Href: v.stageURL(stage.ID, stage.Attempt),
+			Title: "Stage " + insight.StageNumber(stage.ID, stage.Attempt), Class: s.class, Href: v.stageURL(stage.ID, stage.Attempt),
 			Lines: append([]string{s.word + ", " + plural(stage.NumTasks, "task") + took}, operations(stage)...),
 		}
 	})

@@ -72,7 +72,7 @@ func (v *appView) causeNotice(c insight.Cause) *notice {
 		n.Facts.add("Task", cell{Text: decimal(c.TaskID.Value), Href: v.causeURL(c)})
 	}
 	if c.StageID.Valid {
-		n.Facts.add("Stage", cell{Text: stageNumber(c.StageID.Value, c.StageAttempt), Href: v.stageURL(c.StageID.Value, c.StageAttempt)})
+		n.Facts.add("Stage", cell{Text: insight.StageNumber(c.StageID.Value, c.StageAttempt), Href: v.stageURL(c.StageID.Value, c.StageAttempt)})
 	}
 	if c.JobID.Valid {
 		n.Facts.add("Job", cell{Text: decimal(c.JobID.Value), Href: v.jobURL(c.JobID.Value)})

@@ -220,3 +220,19 @@ func TestOnlyWebAddressesFromALogAreLinks(t *testing.T) {
 	}
 	equal(t, "links", slices.Compact(linked), []string{"http://node:8042/stdout", "https://node/stderr"})
 }
+
+func TestALongDescriptionIsShownWhole(t *testing.T) {
+	description := strings.Repeat("select a from t union ", 20) + "select the_end"
+	s := newStory("a").job(0, 1, 5).end()
+	for _, event := range s {
+		switch properties := (events.Properties{{Key: "spark.job.description", Value: description}}); e := event.(type) {
+		case *events.JobStart:
+			e.Properties = properties
+		case *events.StageSubmitted:
+			e.Properties = properties
+		}
+	}
+	for _, address := range []string{"jobs/job/?id=0", "stages/stage/?id=0"} {
+		open(t, shelfOf(s...).handler(), "/history/a/"+address).says(t, description)
+	}
+}

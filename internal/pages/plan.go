@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/graph"
 	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
@@ -127,7 +128,7 @@ func (op *operator) gist() string {
 	for word := range strings.FieldsSeq(op.Name) {
 		text = strings.TrimPrefix(strings.TrimSpace(text), word)
 	}
-	return oneLine(expressionID().ReplaceAllString(text, ""))
+	return shortTitle(expressionID().ReplaceAllString(text, ""))
 }
 
 func (op *operator) lines() []string {
@@ -287,7 +288,7 @@ func (v *appView) addOperator(op *operator) {
 	}
 	var f facts
 	f.add("Ran in stage", linksCell(stages, maxLinks, func(s *status.Stage) link {
-		return link{Text: stageNumber(s.ID, s.Attempt), Href: v.stageURL(s.ID, s.Attempt)}
+		return link{Text: insight.StageNumber(s.ID, s.Attempt), Href: v.stageURL(s.ID, s.Attempt)}
 	}))
 	s := v.section(clip(op.Name, 2*maxWord), &listing{Text: clip(op.Description, 8*maxParagraph)}, f)
 	s.ID, s.Class = "operator", "narrow dense"

@@ -143,9 +143,7 @@ func queryPage(v *appView) error {
 		plan.Whole = fmt.Sprintf("%sSQL/execution/plan/?id=%d", v.base, query.ID)
 		v.section("Plan as text", plan).Folded = true
 	}
-	if shortTitle(query.Description) != query.Description {
-		v.foldedText("Description", query.Description)
-	}
+	v.wholeDescription(query.Description)
 	if len(query.ModifiedConfigs) > 0 {
 		v.section("Changed settings", v.settingsTable(tableOptions{name: "settings", sort: "name"}, query.ModifiedConfigs, nil)).Folded = true
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
 	"github.com/sparklog/sparklog/status"
 )
@@ -27,7 +28,7 @@ func stagePage(v *appView) error {
 	if hasAttempt && int64(stage.Attempt) != attempt {
 		return notFound("Stage %d has no attempt %d.", stage.ID, attempt)
 	}
-	v.heading(fmt.Sprintf("Stage %s: %s", stageNumber(stage.ID, stage.Attempt), shortTitle(stageTitle(stage))))
+	v.heading(fmt.Sprintf("Stage %s: %s", insight.StageNumber(stage.ID, stage.Attempt), shortTitle(stageTitle(stage))))
 	v.section("", v.stageFacts(stage))
 	if stage.Failure.Valid {
 		v.section("", errorNotice("Why it failed", stage.Failure.Value))
@@ -50,6 +51,7 @@ func stagePage(v *appView) error {
 	if len(stage.RDDs) > 0 {
 		v.section("Graph", stageGraph(stage))
 	}
+	v.wholeDescription(stage.Description.Value)
 	v.foldedText("Call site", stage.Name+"\n\n"+stage.Details)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
 	"github.com/sparklog/sparklog/status"
 )
@@ -24,14 +25,6 @@ func (v *appView) stageState(stage *status.Stage) state {
 }
 
 func stageTitle(stage *status.Stage) string { return stage.Description.Or(stage.Name) }
-
-// stageNumber is as in Spark's messages, but leaves out a first attempt's ".0".
-func stageNumber(id, attempt int) string {
-	if attempt == 0 {
-		return decimal(id)
-	}
-	return fmt.Sprintf("%d.%d", id, attempt)
-}
 
 // skew compares the durations of a stage's successful tasks. It is zero if there are not two.
 type skew struct{ median, longest int64 }
@@ -98,7 +91,7 @@ func (v *appView) stageTable(options tableOptions, stages []*status.Stage, state
 	}
 	return newTable(v.view, options, stages,
 		idColumn("Stage", func(s row) int64 { return int64(s.ID)<<20 + int64(s.Attempt) }, href).
-			showing(func(s row) cell { return cell{Text: stageNumber(s.ID, s.Attempt), Href: href(s)} }),
+			showing(func(s row) cell { return cell{Text: insight.StageNumber(s.ID, s.Attempt), Href: href(s)} }),
 		stateColumn("Status", stateOf),
 		titleColumn("Description", stageTitle, func(s row) cell {
 			return titleCell(stageTitle(s), strings.Join(operations(s), " › "), href(s))
@@ -135,7 +128,7 @@ func ownPool(stage *status.Stage) string {
 func (v *appView) stageTrack(stages []*status.Stage) chart.Track {
 	track := chart.Track{Title: "Stages", Describe: func(i int) chart.Detail {
 		stage := stages[i]
-		number, title := stageNumber(stage.ID, stage.Attempt), clip(shortTitle(stage.Name), 2*maxWord)
+		number, title := insight.StageNumber(stage.ID, stage.Attempt), clip(shortTitle(stage.Name), 2*maxWord)
 		return chart.Detail{Label: number + " " + title, Href: v.stageURL(stage.ID, stage.Attempt),
 			Hint: fmt.Sprintf("Stage %s, %s, %s\n%s", number, v.stageState(stage).word, duration(v.elapsed(stage.SubmissionTime, stage.CompletionTime)), title)}
 	}}

@@ -43,7 +43,7 @@ func rddPage(v *appView) error {
 	if err != nil {
 		return err
 	}
-	v.heading(fmt.Sprintf("RDD %d: %s", rdd.ID, oneLine(rdd.Name)))
+	v.heading(fmt.Sprintf("RDD %d: %s", rdd.ID, shortTitle(rdd.Name)))
 	var f facts
 	f.text("Storage level", status.DescribeLevel(rdd.Level))
 	if len(rdd.Partitions) == 0 {

@@ -69,7 +69,7 @@ func streamPage(v *appView) error {
 		return notFound("This application has no streaming query with the run id %q.", runID)
 	}
 	stream := v.app.Streams[i]
-	v.heading(oneLine(streamName(stream)))
+	v.heading(shortTitle(streamName(stream)))
 	var f facts
 	f.add("Status", v.streamState(stream).cell())
 	f.add("Started", timeCell(stream.StartTime, dateAndTime))

@@ -51,6 +51,13 @@ func (v *view) foldedText(title, text string) {
 	}
 }
 
+// wholeDescription adds a description of which a heading shows only a part.
+func (v *view) wholeDescription(text string) {
+	if shortTitle(text) != text {
+		v.foldedText("Description", text)
+	}
+}
+
 // wait makes the page one that asks again until the real one is ready.
 func (v *view) wait(heading string, done *progress) {
 	v.heading(heading)
