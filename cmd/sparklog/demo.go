@@ -41,6 +41,7 @@ func newDemo(s *session) *cobra.Command {
 			if err := s.runDemo(command.Context(), command.OutOrStdout(), command.ErrOrStderr(), dir); err != nil || noServe {
 				return err
 			}
+			s.conf.Set(conf.HistoryCleanerEnabled.Key(), "false") // dir may be a cluster's, and the settings its server's
 			return s.serve(command.Context(), command.ErrOrStderr(), serveOptions{sources: []string{dir}, address: address})
 		},
 	}

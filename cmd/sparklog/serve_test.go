@@ -45,8 +45,13 @@ func failOn(t *testing.T, err error) {
 
 func startServer(t *testing.T, store string, args ...string) *serverProcess {
 	t.Helper()
+	return startServing(t, append([]string{"serve", "--store", store, "--conf", "spark.history.ui.port=0"}, args...)...)
+}
+
+func startServing(t *testing.T, args ...string) *serverProcess {
+	t.Helper()
 	p := &serverProcess{t: t, client: &http.Client{}}
-	p.command = exec.Command("sparklog", append([]string{"serve", "--store", store, "--conf", "spark.history.ui.port=0"}, args...)...)
+	p.command = exec.Command("sparklog", args...)
 	p.command.Env = []string{"GORACE=atexit_sleep_ms=0"}
 	stderr, err := p.command.StderrPipe()
 	failOn(t, err)
@@ -160,6 +165,16 @@ func TestSIGTERMFinishesTheSnapshots(t *testing.T) {
 		}
 		failOn(t, server.end(syscall.SIGTERM))
 	}
+}
+
+func TestTheDemoRunsNoCleaner(t *testing.T) {
+	t.Parallel()
+	demo := startServing(t, "demo", "--dir", t.TempDir(), "--listen", "127.0.0.1:0",
+		"--conf", "spark.ui.enabled=false", "--conf", "spark.history.fs.cleaner.enabled=true")
+	if metrics, err := demo.fetch("metrics"); metrics == "" || strings.Contains(metrics, "cleaner_deletions") {
+		t.Errorf("want metrics with none of a cleaner's; got %d bytes, %v", len(metrics), err)
+	}
+	failOn(t, demo.end(syscall.SIGTERM))
 }
 
 func TestTLS(t *testing.T) {
