@@ -120,7 +120,7 @@ func TestADeadDriversExecutorEndsAndOnlyItsDataExpires(t *testing.T) {
 	nats, g, dir := natstest.Start(t), gate(t.TempDir()), t.TempDir()
 	js := natstest.JetStream(t, nats.URL)
 	serve(t, nats.URL, "spark.cluster.lease=4s", "spark.local.dir="+dir, "spark.worker.cores=2")
-	living := start(t, nats.URL, "spark.cores.max=1")
+	living := start(t, nats.URL, "spark.cluster.lease=4s", "spark.cores.max=1") // either may found the pool
 	spawned := spawn(t, Must(os.Executable()), driverVariable+"="+string(g), "spark_master="+nats.URL, "spark_ui_enabled=false",
 		"spark_cluster_reconnectWait=300ms")
 	g.await(t)
