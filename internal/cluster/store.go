@@ -153,7 +153,7 @@ func (s *store) Remove(ctx context.Context, group string) error {
 	var found []*jetstream.ObjectInfo
 	err := persist(ctx, s.patience, func(ctx context.Context) (err error) {
 		found, err = s.list(ctx, group)
-		return err
+		return cmp.Or(err, ctx.Err()) // a listing that runs out of time may end as if it were whole
 	})
 	removers, ctx := errgroup.WithContext(ctx)
 	removers.SetLimit(inFlight)
