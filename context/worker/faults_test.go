@@ -147,3 +147,19 @@ func TestAJobFailsOnceNoWorkerIsLeft(t *testing.T) {
 		t.Error(err, Posted[*events.ExecutorRemoved](app))
 	}
 }
+
+func TestADeadWorkerCostsATaskOneAttemptHoweverManyExecutorsItHad(t *testing.T) {
+	t.Parallel()
+	nats, g := natstest.Start(t), gate(t.TempDir())
+	doomed := spawn(t, Must(os.Executable()), "SPARKLOG_WORKER=1", "spark_master="+nats.URL, "spark_worker_cores=8")
+	app := start(t, nats.URL, "spark.cores.max=8", "spark.executor.cores=1", "spark.scheduler.minRegisteredResourcesRatio=1",
+		"spark.task.maxFailures=2", "spark.cluster.reconnectWait=300ms")
+	ended := make(chan error, 1)
+	go func() { _, err := runProbe(t.Context(), app, 4, "hold "+string(g)); ended <- err }()
+	g.await(t)
+	Must(0, doomed.Process.Kill())
+	serve(t, nats.URL)
+	if err := <-ended; err != nil {
+		t.Error(err)
+	}
+}

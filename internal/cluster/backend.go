@@ -147,7 +147,9 @@ func (b *backend) attend(e *remote) {
 			b.heartbeats.Receive(*r.Heartbeat)
 		case r.Registered != nil:
 			b.heartbeats.Watch(e.id)
-			b.tasks.ExecutorAdded(scheduler.ExecutorInfo{ID: e.id, Host: e.worker.Host, Cores: e.cores, StorageMemory: r.Registered.Storage})
+			b.tasks.ExecutorAdded(scheduler.ExecutorInfo{
+				ID: e.id, Host: e.worker.Host, Process: e.worker.Worker, Cores: e.cores, StorageMemory: r.Registered.Storage,
+			})
 			b.locked(func() { e.registered = true })
 			wake(b.reapply)
 		}

@@ -100,6 +100,7 @@ type taskSet struct {
 	info       events.StageInfo
 	partitions []int
 	attempts   []int
+	failures   map[int]int // the attempts that count towards the limit, by index
 	left       int
 	withdrawn  bool
 
@@ -145,7 +146,7 @@ func (d *DAGScheduler) newTaskSet(st *stage, j *job) *taskSet {
 	}
 	st.attempts++
 	set := &taskSet{
-		stage: st, spec: spec, info: d.stageInfo(st), partitions: st.missing(),
+		stage: st, spec: spec, info: d.stageInfo(st), partitions: st.missing(), failures: map[int]int{},
 		preferred: map[string][]int{}, lastPreferred: time.Now(), accumulators: map[int64]events.Accumulable{},
 		firstMetricID: d.accumulatorIDs.Add(int64(len(taskMetrics))) - int64(len(taskMetrics)),
 	}

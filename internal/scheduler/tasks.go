@@ -38,6 +38,7 @@ type TaskScheduler struct {
 // ExecutorInfo describes an executor that has registered. Its ID is never used again.
 type ExecutorInfo struct {
 	ID, Host      string
+	Process       string // the same for executors that die together; may be empty
 	Cores         int
 	StorageMemory int64
 }
@@ -45,6 +46,7 @@ type ExecutorInfo struct {
 type slots struct {
 	ExecutorInfo
 	total, busy int
+	suspect     bool // another executor of its process has been lost
 }
 
 // nominalPort stands in every block manager's address. Blocks move through the store, so
@@ -66,6 +68,7 @@ type task struct {
 	set      *taskSet
 	executor *slots
 	info     events.TaskInfo
+	excused  bool // its executor was suspect at the launch, so losing that is no failure of the task
 }
 
 // NewTaskScheduler returns a scheduler that has no executors until its backend is started.
@@ -122,6 +125,13 @@ func (s *TaskScheduler) remove(id, reason string, evenIfBusy bool) bool {
 	e := s.executors[i]
 	s.executors = slices.Delete(s.executors, i, i+1)
 	s.dag.cache.dropExecutor(id)
+	// A dead process's executors are found out one by one, and a task may be sent to each in turn.
+	// A suspect casts no suspicion, or a task that ends every executor could be tried for ever.
+	if evenIfBusy && e.Process != "" && !e.suspect {
+		for _, other := range s.executors {
+			other.suspect = other.suspect || other.Process == e.Process
+		}
+	}
 	for _, t := range s.tasksWhere(func(t *task) bool { return t.executor == e }) {
 		s.end(t, &executor.Result{Reason: events.TaskEndReason{
 			Reason: events.ExecutorLostFailure, ExecutorID: id, ExitCausedByApp: true, LossReason: events.Some(reason),
@@ -165,7 +175,7 @@ func (s *TaskScheduler) launch(set *taskSet, e *slots) bool {
 			return false
 		}
 	}
-	t := &task{set, e, events.TaskInfo{
+	t := &task{set: set, executor: e, excused: e.suspect, info: events.TaskInfo{
 		TaskID: s.nextTask, Index: index, Attempt: set.attempts[index], PartitionID: set.partitions[index],
 		LaunchTime: now(), ExecutorID: e.ID, Host: e.Host, Locality: locality,
 	}}
@@ -289,7 +299,10 @@ func (s *TaskScheduler) retry(t *task, r *executor.Result) {
 		cause = errors.New(r.Reason.Description.Or(r.Reason.LossReason.Or(r.Reason.Reason)))
 	}
 	s.logger.Debug("a task failed", "stage", set.spec.ID, "partition", info.PartitionID, "attempt", info.Attempt, "error", cause)
-	if failures := set.attempts[info.Index]; failures >= s.backend.Describe().MaxFailures {
+	if !t.excused || r.Reason.Reason != events.ExecutorLostFailure {
+		set.failures[info.Index]++
+	}
+	if failures := set.failures[info.Index]; failures >= s.backend.Describe().MaxFailures {
 		// The wording is Spark's, which tools that read logs look for.
 		s.dag.abort(set.stage, fmt.Errorf("Task %d in stage %d.%d failed %d times, most recent failure: Lost task %d.%d in stage %d.%d (TID %d) (%s executor %s): %w", //nolint:staticcheck // as above
 			info.Index, set.spec.ID, set.spec.Attempt, failures, info.Index, info.Attempt, set.spec.ID, set.spec.Attempt, info.TaskID, info.Host, info.ExecutorID, cause),
