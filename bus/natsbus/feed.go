@@ -7,14 +7,11 @@ import (
 	"math"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
 	tick        = time.Second // how long a feed is quiet before it looks at its consumer
-	pullCount   = 2000
-	pullBytes   = 8 << 20
 	noEnd       = math.MaxUint64
 	idleTimeout = time.Minute // after which the server forgets a temporary consumer
 )
@@ -40,8 +37,7 @@ type feed struct {
 	caughtUp bool   // the stream had no more when last heard from
 
 	consumer  jetstream.Consumer
-	messages  jetstream.MessagesContext
-	unwatch   func() bool
+	pull      *pull
 	delivered uint64 // the consumer's count of what it sent here
 	suspect   bool   // the consumer had more to send at the last tick
 
@@ -107,11 +103,11 @@ func (f *feed) next(ctx context.Context) (*message, error) {
 		return nil, errEnd
 	case f.detour != nil:
 		return f.nextOnDetour(ctx)
-	case f.messages == nil:
+	case f.pull == nil:
 		return nil, f.client.persist(ctx, f.patience, func() error { return f.open(ctx) })
 	}
-	msg, err := f.messages.Next(jetstream.NextMaxWait(tick))
-	if errors.Is(err, nats.ErrTimeout) {
+	msg, err := f.pull.next(ctx)
+	if errors.Is(err, errQuiet) {
 		return nil, f.checkQuiet(ctx)
 	}
 	if err == nil {
@@ -204,25 +200,13 @@ func (f *feed) open(ctx context.Context) (err error) {
 		}
 		f.detour, f.detoured = detour, f.detoured || detour.until > f.last
 	}
-	messages, err := consumer.Messages(f.pullLimit())
+	pull, err := startPull(consumer, f.client.conn.MaxPayload())
 	if err != nil {
 		return err
 	}
-	f.consumer, f.messages, f.unwatch = consumer, messages, context.AfterFunc(ctx, messages.Stop)
+	f.consumer, f.pull = consumer, pull
 	f.delivered, f.suspect, f.caughtUp = consumer.CachedInfo().Delivered.Consumer, false, false
 	return nil
-}
-
-// pullLimit bounds what is fetched ahead. With a count, the library's buffer has no
-// room for the server's notices, and overflows behind a slow handler. Without one it
-// takes 8 MB, too much for each of many short reads.
-func (f *feed) pullLimit() jetstream.PullMessagesOpt {
-	// A pull smaller than one message would never be answered.
-	limit := max(pullBytes, 2*int(f.client.conn.MaxPayload()))
-	if f.until-f.last < pullCount/2 {
-		return jetstream.PullMaxMessagesWithBytesLimit(pullCount, limit)
-	}
-	return jetstream.PullMaxBytes(limit)
 }
 
 // attach finds the durable, or makes a temporary consumer of what is still to come.
@@ -254,12 +238,11 @@ func (f *feed) close() {
 		f.detour.close()
 		f.detour = nil
 	}
-	if f.messages == nil {
+	if f.pull == nil {
 		return
 	}
-	f.unwatch()
-	f.messages.Stop()
-	f.messages, f.caughtUp = nil, false
+	f.pull.stop()
+	f.pull, f.caughtUp = nil, false
 	if f.durable == "" {
 		ctx, cancel := context.WithTimeout(context.Background(), tick)
 		defer cancel()
