@@ -78,7 +78,7 @@ func (r *reading) confirmAcks(ctx context.Context) {
 	if r.lastAcked == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tick)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	// The library will not acknowledge twice. If this fails, some lines come again.
 	_, _ = r.client.conn.RequestWithContext(ctx, r.lastAcked.Reply(), []byte("+ACK"))
