@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sparklog/sparklog/bus/natsbus"
@@ -31,7 +33,9 @@ func taskLines(b *testing.B) (lines []eventlog.Line) {
 	return lines
 }
 
-// BenchmarkPublish takes turns between a sink and a bare PublishAsync loop over the same lines.
+// BenchmarkPublish takes turns between a sink and a bare PublishAsync loop over the
+// same lines. A third loop, the floor, adds to the bare one only what any publisher
+// must: the contract's subjects and numbers, and an id that makes a retry safe.
 func BenchmarkPublish(b *testing.B) {
 	const n = 30_000
 	lines := taskLines(b)
@@ -40,20 +44,34 @@ func BenchmarkPublish(b *testing.B) {
 		js := natstest.JetStream(b, url)
 		bare, err := js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare"}, Replicas: replicas})
 		succeed(b, err)
-		var sinkTime, bareTime time.Duration
-		for round := 0; b.Loop(); round++ {
+		floor, err := js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "FLOOR", Subjects: []string{"floor.events.>"}, Replicas: replicas})
+		succeed(b, err)
+		loop := func(send func(i int) (jetstream.PubAckFuture, error)) time.Duration {
 			start := time.Now()
 			for i := 0; i < n; {
-				if _, err := js.PublishAsync("bare", lines[i%len(lines)].JSON); !errors.Is(err, jetstream.ErrTooManyStalledMsgs) {
-					succeed(b, err)
+				if _, err := send(i); err == nil {
 					i++
+				} else if !errors.Is(err, jetstream.ErrTooManyStalledMsgs) {
+					b.Fatal(err)
 				}
 			}
 			<-js.PublishAsyncComplete()
-			bareTime += time.Since(start)
+			return time.Since(start)
+		}
+		var sinkTime, bareTime, floorTime time.Duration
+		for round := 0; b.Loop(); round++ {
+			app := fmt.Sprint("app", round)
+			floorTime += loop(func(i int) (jetstream.PubAckFuture, error) {
+				line, number := lines[i%len(lines)], strconv.Itoa(i+1)
+				return js.PublishMsgAsync(&nats.Msg{
+					Subject: "floor.events." + app + "._." + line.Event, Data: line.JSON,
+					Header: nats.Header{"Spark-Line": {number}, "Spark-Event-Number": {number}, jetstream.MsgIDHeader: {app + ":" + number}},
+				})
+			})
+			bareTime += loop(func(i int) (jetstream.PubAckFuture, error) { return js.PublishAsync("bare", lines[i%len(lines)].JSON) })
 
-			start = time.Now()
-			sink, err := natsbus.NewSink(settings(url), natsbus.LogID{App: fmt.Sprint("app", round)}, silent)
+			start := time.Now()
+			sink, err := natsbus.NewSink(settings(url), natsbus.LogID{App: app}, silent)
 			succeed(b, err)
 			for i := range n {
 				line := lines[i%len(lines)]
@@ -63,13 +81,16 @@ func BenchmarkPublish(b *testing.B) {
 			succeed(b, sink.Close(b.Context(), true))
 			sinkTime += time.Since(start)
 		}
-		info, err := bare.Info(b.Context())
-		if succeed(b, err); info.State.Msgs != uint64(n*b.N) {
-			b.Fatalf("the bare loop stored %d", info.State.Msgs)
+		for _, stream := range []jetstream.Stream{bare, floor} {
+			info, err := stream.Info(b.Context())
+			if succeed(b, err); info.State.Msgs != uint64(n*b.N) {
+				b.Fatalf("%s stored %d", info.Config.Name, info.State.Msgs)
+			}
 		}
 		b.ReportMetric(float64(n*b.N)/bareTime.Seconds(), "bare-msgs/s")
 		b.ReportMetric(float64(n*b.N)/sinkTime.Seconds(), "sink-msgs/s")
 		b.ReportMetric(bareTime.Seconds()/sinkTime.Seconds(), "of-bare")
+		b.ReportMetric(bareTime.Seconds()/floorTime.Seconds(), "floor-of-bare")
 	})
 }
 
