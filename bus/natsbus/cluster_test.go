@@ -63,18 +63,20 @@ func spawn(t *testing.T, args ...string) (kill func()) {
 	return kill
 }
 
+// Stopped nodes mean waiting for elections, so they are left to the long form,
+// which SPARKLOG_TEST_NATS_OUTAGE asks for.
 func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 	t.Parallel()
-	if testing.Short() {
-		t.Skip("it waits for several elections")
-	}
 	outage, err := time.ParseDuration(cmp.Or(os.Getenv("SPARKLOG_TEST_NATS_OUTAGE"), "0s"))
 	succeed(t, err)
 	cluster := natstest.StartCluster(t)
 	js := natstest.JetStream(t, cluster.URL)
 
-	const burst = 4000
-	lines := sampleLines("app", 10*burst)
+	burst, jobs, stepDowns := 300, 50, 1
+	if outage > 0 {
+		burst, jobs, stepDowns = 4000, 500, 4
+	}
+	lines := sampleLines("app", (stepDowns+6)*burst)
 	log, written := writeFile(t, filepath.Join(t.TempDir(), "app.inprogress"), text(lines[:2])), 2
 	seen := writeFile(t, filepath.Join(t.TempDir(), "seen"), "")
 	file, err := os.OpenFile(log, os.O_APPEND|os.O_WRONLY, 0)
@@ -104,9 +106,9 @@ func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 	awaitStored(2)
 	live := startApplication(t, withFile(t, cluster.URL, "spark.eventLog.nats.stream=LIVE", "spark.eventLog.nats.subjectPrefix=live", "spark.eventLog.nats.stopTimeout=2m"), "live")
 
-	for range 4 {
+	for range stepDowns {
 		midStream()
-		live.runJobs(500)
+		live.runJobs(jobs)
 		cluster.StepDown(streamName)
 		cluster.StepDown("LIVE")
 	}
@@ -117,22 +119,24 @@ func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 	killConsumer()
 	spawn(t, "consumer", cluster.URL, seen)
 
-	leader := cluster.Leader(streamName)
-	midStream()
-	live.runJobs(500)
-	leader.Stop()
-	midStream()
-	leader.Start()
+	if outage > 0 {
+		leader := cluster.Leader(streamName)
+		midStream()
+		live.runJobs(jobs)
+		leader.Stop()
+		midStream()
+		leader.Start()
 
-	midStream()
-	live.runJobs(500)
-	for _, node := range cluster.Nodes {
-		node.Stop()
-	}
-	live.runJobs(500)
-	time.Sleep(outage)
-	for _, node := range cluster.Nodes {
-		node.Start()
+		midStream()
+		live.runJobs(jobs)
+		for _, node := range cluster.Nodes {
+			node.Stop()
+		}
+		live.runJobs(jobs)
+		time.Sleep(outage)
+		for _, node := range cluster.Nodes {
+			node.Start()
+		}
 	}
 	_, err = file.WriteString(text(lines[written:]))
 	succeed(t, err)
@@ -150,8 +154,8 @@ func checkConsumed(t *testing.T, path string, total int) {
 	var seen []string
 	natstest.Await(t, "the consumer", func() error {
 		content, err := os.ReadFile(path)
-		if seen = strings.Fields(string(content)); err == nil && seen[len(seen)-1] != strconv.Itoa(total) {
-			err = fmt.Errorf("it is at %s", seen[len(seen)-1])
+		if seen = strings.Fields(string(content)); err == nil && !strings.HasSuffix(string(content), fmt.Sprintf("\n%d\n", total)) {
+			err = fmt.Errorf("it is at %s", seen[max(0, len(seen)-1):])
 		}
 		return err
 	})
