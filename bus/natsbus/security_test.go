@@ -121,6 +121,21 @@ func TestCredentialsAreInNoErrorLogOrEvent(t *testing.T) {
 	}
 }
 
+func TestASecretGivenInPlaceOfItsFileIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	url, seed := natstest.Start(t).URL, string(must(must(nkeys.CreateUser()).Seed()))
+	cert, _ := selfSigned(t)
+	for _, key := range []string{"spark.nats.nkey", "spark.nats.credentials", "spark.nats.tls.key"} {
+		c := settings(url).Set(key, seed)
+		if key == "spark.nats.tls.key" {
+			c.Set("spark.nats.tls.cert", cert)
+		}
+		if _, err := natsbus.Connect(c, silent); err == nil || strings.Contains(err.Error(), seed) || !strings.Contains(err.Error(), key) {
+			t.Errorf("%s: %v", key, err)
+		}
+	}
+}
+
 // The permissions are those of docs/nats.md.
 func TestThePermissionsThatEachRoleNeeds(t *testing.T) {
 	t.Parallel()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -87,6 +88,16 @@ func securityOptions(c *conf.SparkConf) ([]nats.Option, error) {
 	}
 	var options []nats.Option
 	r := c.Reader()
+	// The library's error would repeat the value, which may be the secret itself.
+	for key, file := range map[string]string{
+		conf.NATSCredentials.Key(): conf.NATSCredentials.Read(r),
+		conf.NATSNKey.Key():        conf.NATSNKey.Read(r),
+		conf.NATSTLSKey.Key():      conf.NATSTLSKey.Read(r),
+	} {
+		if _, err := os.Stat(file); file != "" && err != nil {
+			return nil, fmt.Errorf("%s must be the path of a file: %w", key, errors.Unwrap(err))
+		}
+	}
 	if file := conf.NATSCredentials.Read(r); file != "" {
 		options = append(options, nats.UserCredentials(file))
 	}
