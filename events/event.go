@@ -29,7 +29,7 @@ type Unknown struct {
 func (e *Unknown) EventName() string { return e.Name }
 
 // Gap stands where a queue that is allowed to drop events dropped some.
-// Spark has no such event, and skips it in a log.
+// Dropped is 0 if nobody knows how many. Spark has no such event, and skips it in a log.
 type Gap struct {
 	Queue   string `json:"queue"`
 	Dropped int64  `json:"dropped" spark:"required"`

@@ -77,6 +77,18 @@ func TestNATSGapsAndMistakesSetTheExitCode(t *testing.T) {
 	}
 }
 
+func TestNATSLossOfUnknownSizeIsNotCountedAsNone(t *testing.T) {
+	url, damaged := natstest.Start(t).URL, filepath.Join(t.TempDir(), natsSampleApp)
+	log, _ := runForExit(t, exitOK, "cat", natsSampleLog)
+	if err := os.WriteFile(damaged, []byte(strings.Replace(log, "\n", "\nnot an event\n", 1)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	runForExit(t, exitFault, "publish", damaged, "--nats", url)
+	if said, _ := runForExit(t, exitFault, "verify", url+"/"+natsSampleApp); !strings.Contains(said, "dropped an unknown number of events") {
+		t.Error(said)
+	}
+}
+
 func TestNATSFollowersPickUpANewLogAndEndCleanly(t *testing.T) {
 	url, from, to := natstest.Start(t).URL, t.TempDir(), t.TempDir()
 	ctx, interrupt := context.WithCancel(t.Context())

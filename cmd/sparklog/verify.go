@@ -95,7 +95,11 @@ func verifyLog(ctx context.Context, log *eventlog.Log, bar progress, report func
 		case *events.ApplicationEnd:
 			ended.Store(true)
 		case *events.Gap:
-			out.Note(gapProblem, fmt.Sprintf("a gap: %q dropped %s", event.Queue, counted(event.Dropped, "event")))
+			amount := "an unknown number of events"
+			if event.Dropped > 0 {
+				amount = counted(event.Dropped, "event")
+			}
+			out.Note(gapProblem, fmt.Sprintf("a gap: %q dropped %s", event.Queue, amount))
 		}
 		count.Add(1)
 	}})

@@ -189,6 +189,11 @@ func TestMissingEventsShowOnEveryPage(t *testing.T) {
 	}
 }
 
+func TestAGapOfUnknownSizeIsNotShownAsNone(t *testing.T) {
+	s := shelfOf(newStory("a").add(&events.Gap{Queue: "nats", Time: epoch}).end()...)
+	open(t, s.handler(), everyPage(s)[0]).says(t, "dropped an unknown number of events")
+}
+
 func TestStartupSteps(t *testing.T) {
 	h := shelfOf(newStory("a").add(
 		&events.StartupStep{Number: 1, Name: "Listener bus", Duration: 250, Detail: "three queues"},

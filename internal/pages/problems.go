@@ -20,16 +20,24 @@ func (v *appView) addBanners(path string) {
 		warn("Events are missing from this log in "+plural(damage.Count, "place")+", so figures may be too low.",
 			clip(damage.Problems[0].Error(), maxLine), true)
 	}
-	var dropped int64
-	for _, gap := range v.app.Gaps {
-		dropped += gap.Dropped
-	}
 	if len(v.app.Gaps) > 0 {
-		warn("The application dropped "+plural(dropped, "event")+", so figures may be too low.", "", true)
+		warn("The application dropped "+droppedEvents(v.app.Gaps)+", so figures may be too low.", "", true)
 	}
 	if v.opened.Note != "" {
 		warn("This log is unusual.", clip(v.opened.Note, maxParagraph), false)
 	}
+}
+
+// droppedEvents sums gaps, of which some may be of unknown size.
+func droppedEvents(gaps []events.Gap) string {
+	var dropped int64
+	for _, gap := range gaps {
+		if gap.Dropped == 0 {
+			return "an unknown number of events"
+		}
+		dropped += gap.Dropped
+	}
+	return plural(dropped, "event")
 }
 
 func problemsPage(v *appView) error {
@@ -53,7 +61,7 @@ func problemsPage(v *appView) error {
 			timeColumn(v.view, "Time", func(g events.Gap) int64 { return g.Time }),
 			textColumn("Queue", func(g events.Gap) string { return g.Queue }),
 			amountColumn("Events", count, func(g events.Gap) int64 { return g.Dropped }),
-		)).Note = "Its listener bus had a full queue."
+		)).Note = "Its listener bus had a full queue, or the NATS stream lacks them."
 	}
 	return nil
 }
