@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 // Accumulable is an accumulator's share from one task, and its total so far.
@@ -103,7 +105,7 @@ func appendAccumValue(b []byte, v *AccumValue) []byte {
 	case accumDigits:
 		return append(appendInt(append(b, '"'), v.number), '"')
 	case accumString:
-		return appendString(b, v.text)
+		return jsonstr.Append(b, v.text)
 	case accumJSON:
 		return append(b, v.text...)
 	}

@@ -5,6 +5,8 @@ package events
 import (
 	"cmp"
 	"strconv"
+
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 func appendBuiltin(b []byte, e Event) ([]byte, bool) {
@@ -172,36 +174,36 @@ func isBuiltin(e Event) bool {
 
 func appendLogStart(b []byte, v *LogStart) []byte {
 	b = append(b, `{"Event":"SparkListenerLogStart","Spark Version":`...)
-	b = appendString(b, v.SparkVersion)
+	b = jsonstr.Append(b, v.SparkVersion)
 	return append(b, '}')
 }
 
 func appendApplicationStart(b []byte, v *ApplicationStart) []byte {
 	b = append(b, `{"Event":"SparkListenerApplicationStart","App Name":`...)
-	b = appendString(b, v.AppName)
+	b = jsonstr.Append(b, v.AppName)
 	if v.AppID != "" {
 		b = append(b, `,"App ID":`...)
-		b = appendString(b, v.AppID)
+		b = jsonstr.Append(b, v.AppID)
 	}
 	b = append(b, `,"Timestamp":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"User":`...)
-	b = appendString(b, v.User)
+	b = jsonstr.Append(b, v.User)
 	if v.AttemptID != "" {
 		b = append(b, `,"App Attempt ID":`...)
-		b = appendString(b, v.AttemptID)
+		b = jsonstr.Append(b, v.AttemptID)
 	}
 	if v.DriverLogs != nil {
 		b = append(b, `,"Driver Logs":`...)
 		b = appendMap(b, v.DriverLogs, func(b []byte, v *string) []byte {
-			b = appendString(b, *v)
+			b = jsonstr.Append(b, *v)
 			return b
 		})
 	}
 	if v.DriverAttributes != nil {
 		b = append(b, `,"Driver Attributes":`...)
 		b = appendMap(b, v.DriverAttributes, func(b []byte, v *string) []byte {
-			b = appendString(b, *v)
+			b = jsonstr.Append(b, *v)
 			return b
 		})
 	}
@@ -221,32 +223,32 @@ func appendApplicationEnd(b []byte, v *ApplicationEnd) []byte {
 func appendEnvironmentUpdate(b []byte, v *EnvironmentUpdate) []byte {
 	b = append(b, `{"Event":"SparkListenerEnvironmentUpdate","JVM Information":`...)
 	b = appendMap(b, v.JVMInformation, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"Spark Properties":`...)
 	b = appendMap(b, v.SparkProperties, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"Hadoop Properties":`...)
 	b = appendMap(b, v.HadoopProperties, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"System Properties":`...)
 	b = appendMap(b, v.SystemProperties, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"Metrics Properties":`...)
 	b = appendMap(b, v.MetricsProperties, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"Classpath Entries":`...)
 	b = appendMap(b, v.ClasspathEntries, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	return append(b, '}')
@@ -264,19 +266,19 @@ func appendResourceProfileAdded(b []byte, v *ResourceProfileAdded) []byte {
 
 func appendExecutorResourceRequest(b []byte, v *ExecutorResourceRequest) []byte {
 	b = append(b, `{"Resource Name":`...)
-	b = appendString(b, v.Name)
+	b = jsonstr.Append(b, v.Name)
 	b = append(b, `,"Amount":`...)
 	b = appendInt(b, v.Amount)
 	b = append(b, `,"Discovery Script":`...)
-	b = appendString(b, v.DiscoveryScript)
+	b = jsonstr.Append(b, v.DiscoveryScript)
 	b = append(b, `,"Vendor":`...)
-	b = appendString(b, v.Vendor)
+	b = jsonstr.Append(b, v.Vendor)
 	return append(b, '}')
 }
 
 func appendTaskResourceRequest(b []byte, v *TaskResourceRequest) []byte {
 	b = append(b, `{"Resource Name":`...)
-	b = appendString(b, v.Name)
+	b = jsonstr.Append(b, v.Name)
 	b = append(b, `,"Amount":`...)
 	b = appendFloat(b, &v.Amount)
 	return append(b, '}')
@@ -286,7 +288,7 @@ func appendMiscellaneousProcessAdded(b []byte, v *MiscellaneousProcessAdded) []b
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerMiscellaneousProcessAdded","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"processId":`...)
-	b = appendString(b, v.ProcessID)
+	b = jsonstr.Append(b, v.ProcessID)
 	b = append(b, `,"info":`...)
 	b = appendProcessInfo(b, &v.Info)
 	return append(b, '}')
@@ -294,12 +296,12 @@ func appendMiscellaneousProcessAdded(b []byte, v *MiscellaneousProcessAdded) []b
 
 func appendProcessInfo(b []byte, v *ProcessInfo) []byte {
 	b = append(b, `{"hostPort":`...)
-	b = appendString(b, v.HostPort)
+	b = jsonstr.Append(b, v.HostPort)
 	b = append(b, `,"cores":`...)
 	b = appendInt(b, v.Cores)
 	b = append(b, `,"logUrlInfo":`...)
 	b = appendMap(b, v.LogURLs, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	return append(b, '}')
@@ -309,11 +311,11 @@ func appendApplicationRegistered(b []byte, v *ApplicationRegistered) []byte {
 	b = append(b, `{"Event":"sparklog.ApplicationRegistered","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"servers":`...)
-	b = appendString(b, v.Servers)
+	b = jsonstr.Append(b, v.Servers)
 	b = append(b, `,"pool":`...)
-	b = appendString(b, v.Pool)
+	b = jsonstr.Append(b, v.Pool)
 	b = append(b, `,"build":`...)
-	b = appendString(b, v.Build)
+	b = jsonstr.Append(b, v.Build)
 	b = append(b, `,"maxCores":`...)
 	b = appendInt(b, v.MaxCores)
 	b = append(b, `,"executorCores":`...)
@@ -327,9 +329,9 @@ func appendExecutorGranted(b []byte, v *ExecutorGranted) []byte {
 	b = append(b, `{"Event":"sparklog.ExecutorGranted","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"executorId":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"host":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	b = append(b, `,"pid":`...)
 	b = appendInt(b, v.PID)
 	b = append(b, `,"cores":`...)
@@ -343,17 +345,17 @@ func appendWorkerRefused(b []byte, v *WorkerRefused) []byte {
 	b = append(b, `{"Event":"sparklog.WorkerRefused","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"host":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	b = append(b, `,"pid":`...)
 	b = appendInt(b, v.PID)
 	b = append(b, `,"reason":`...)
-	b = appendString(b, v.Reason)
+	b = jsonstr.Append(b, v.Reason)
 	return append(b, '}')
 }
 
 func appendGap(b []byte, v *Gap) []byte {
 	b = append(b, `{"Event":"sparklog.Gap","queue":`...)
-	b = appendString(b, v.Queue)
+	b = jsonstr.Append(b, v.Queue)
 	b = append(b, `,"dropped":`...)
 	b = appendInt(b, v.Dropped)
 	b = append(b, `,"time":`...)
@@ -365,7 +367,7 @@ func appendExecutorExcluded(b []byte, v *ExecutorExcluded) []byte {
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerExecutorExcluded","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"executorId":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"taskFailures":`...)
 	b = appendInt(b, v.TaskFailures)
 	return append(b, '}')
@@ -375,7 +377,7 @@ func appendExecutorExcludedForStage(b []byte, v *ExecutorExcludedForStage) []byt
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerExecutorExcludedForStage","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"executorId":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"taskFailures":`...)
 	b = appendInt(b, v.TaskFailures)
 	b = append(b, `,"stageId":`...)
@@ -389,7 +391,7 @@ func appendExecutorUnexcluded(b []byte, v *ExecutorUnexcluded) []byte {
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerExecutorUnexcluded","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"executorId":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	return append(b, '}')
 }
 
@@ -397,7 +399,7 @@ func appendNodeExcluded(b []byte, v *NodeExcluded) []byte {
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerNodeExcluded","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"hostId":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	b = append(b, `,"executorFailures":`...)
 	b = appendInt(b, v.ExecutorFailures)
 	return append(b, '}')
@@ -407,7 +409,7 @@ func appendNodeExcludedForStage(b []byte, v *NodeExcludedForStage) []byte {
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerNodeExcludedForStage","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"hostId":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	b = append(b, `,"executorFailures":`...)
 	b = appendInt(b, v.ExecutorFailures)
 	b = append(b, `,"stageId":`...)
@@ -421,7 +423,7 @@ func appendNodeUnexcluded(b []byte, v *NodeUnexcluded) []byte {
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerNodeUnexcluded","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"hostId":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	return append(b, '}')
 }
 
@@ -429,7 +431,7 @@ func appendExecutorBlacklisted(b []byte, v *ExecutorBlacklisted) []byte {
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerExecutorBlacklisted","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"executorId":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"taskFailures":`...)
 	b = appendInt(b, v.TaskFailures)
 	return append(b, '}')
@@ -439,7 +441,7 @@ func appendExecutorBlacklistedForStage(b []byte, v *ExecutorBlacklistedForStage)
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerExecutorBlacklistedForStage","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"executorId":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"taskFailures":`...)
 	b = appendInt(b, v.TaskFailures)
 	b = append(b, `,"stageId":`...)
@@ -453,7 +455,7 @@ func appendExecutorUnblacklisted(b []byte, v *ExecutorUnblacklisted) []byte {
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerExecutorUnblacklisted","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"executorId":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	return append(b, '}')
 }
 
@@ -461,7 +463,7 @@ func appendNodeBlacklisted(b []byte, v *NodeBlacklisted) []byte {
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerNodeBlacklisted","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"hostId":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	b = append(b, `,"executorFailures":`...)
 	b = appendInt(b, v.ExecutorFailures)
 	return append(b, '}')
@@ -471,7 +473,7 @@ func appendNodeBlacklistedForStage(b []byte, v *NodeBlacklistedForStage) []byte 
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerNodeBlacklistedForStage","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"hostId":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	b = append(b, `,"executorFailures":`...)
 	b = appendInt(b, v.ExecutorFailures)
 	b = append(b, `,"stageId":`...)
@@ -485,7 +487,7 @@ func appendNodeUnblacklisted(b []byte, v *NodeUnblacklisted) []byte {
 	b = append(b, `{"Event":"org.apache.spark.scheduler.SparkListenerNodeUnblacklisted","time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"hostId":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	return append(b, '}')
 }
 
@@ -493,7 +495,7 @@ func appendExecutorAdded(b []byte, v *ExecutorAdded) []byte {
 	b = append(b, `{"Event":"SparkListenerExecutorAdded","Timestamp":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"Executor ID":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"Executor Info":`...)
 	b = appendExecutorInfo(b, &v.Info)
 	return append(b, '}')
@@ -501,17 +503,17 @@ func appendExecutorAdded(b []byte, v *ExecutorAdded) []byte {
 
 func appendExecutorInfo(b []byte, v *ExecutorInfo) []byte {
 	b = append(b, `{"Host":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	b = append(b, `,"Total Cores":`...)
 	b = appendInt(b, v.TotalCores)
 	b = append(b, `,"Log Urls":`...)
 	b = appendMap(b, v.LogURLs, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"Attributes":`...)
 	b = appendMap(b, v.Attributes, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"Resources":`...)
@@ -531,10 +533,10 @@ func appendExecutorInfo(b []byte, v *ExecutorInfo) []byte {
 
 func appendResourceInfo(b []byte, v *ResourceInfo) []byte {
 	b = append(b, `{"name":`...)
-	b = appendString(b, v.Name)
+	b = jsonstr.Append(b, v.Name)
 	b = append(b, `,"addresses":`...)
 	b = appendList(b, v.Addresses, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	return append(b, '}')
@@ -544,15 +546,15 @@ func appendExecutorRemoved(b []byte, v *ExecutorRemoved) []byte {
 	b = append(b, `{"Event":"SparkListenerExecutorRemoved","Timestamp":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"Executor ID":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"Removed Reason":`...)
-	b = appendString(b, v.Reason)
+	b = jsonstr.Append(b, v.Reason)
 	return append(b, '}')
 }
 
 func appendExecutorMetricsUpdate(b []byte, v *ExecutorMetricsUpdate) []byte {
 	b = append(b, `{"Event":"SparkListenerExecutorMetricsUpdate","Executor ID":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"Metrics Updated":`...)
 	b = appendList(b, v.Tasks, appendTaskUpdate)
 	b = append(b, `,"Executor Metrics Updated":`...)
@@ -577,7 +579,7 @@ func appendAccumulable(b []byte, v *Accumulable) []byte {
 	b = appendInt(b, v.ID)
 	if v.Name.Valid {
 		b = append(b, `,"Name":`...)
-		b = appendString(b, v.Name.Value)
+		b = jsonstr.Append(b, v.Name.Value)
 	}
 	if !v.Update.IsZero() {
 		b = append(b, `,"Update":`...)
@@ -593,7 +595,7 @@ func appendAccumulable(b []byte, v *Accumulable) []byte {
 	b = strconv.AppendBool(b, v.CountFailedValues)
 	if v.Metadata != "" {
 		b = append(b, `,"Metadata":`...)
-		b = appendString(b, v.Metadata)
+		b = jsonstr.Append(b, v.Metadata)
 	}
 	return append(b, '}')
 }
@@ -673,7 +675,7 @@ func appendJobStart(b []byte, v *JobStart) []byte {
 	if v.Properties != nil {
 		b = append(b, `,"Properties":`...)
 		b = appendMap(b, v.Properties, func(b []byte, v *string) []byte {
-			b = appendString(b, *v)
+			b = jsonstr.Append(b, *v)
 			return b
 		})
 	}
@@ -686,7 +688,7 @@ func appendStageInfo(b []byte, v *StageInfo) []byte {
 	b = append(b, `,"Stage Attempt ID":`...)
 	b = appendInt(b, v.AttemptID)
 	b = append(b, `,"Stage Name":`...)
-	b = appendString(b, v.Name)
+	b = jsonstr.Append(b, v.Name)
 	b = append(b, `,"Number of Tasks":`...)
 	b = appendInt(b, v.NumTasks)
 	b = append(b, `,"RDD Info":`...)
@@ -697,7 +699,7 @@ func appendStageInfo(b []byte, v *StageInfo) []byte {
 		return b
 	})
 	b = append(b, `,"Details":`...)
-	b = appendString(b, v.Details)
+	b = jsonstr.Append(b, v.Details)
 	if v.SubmissionTime.Valid {
 		b = append(b, `,"Submission Time":`...)
 		b = appendInt(b, v.SubmissionTime.Value)
@@ -708,7 +710,7 @@ func appendStageInfo(b []byte, v *StageInfo) []byte {
 	}
 	if v.FailureReason.Valid {
 		b = append(b, `,"Failure Reason":`...)
-		b = appendString(b, v.FailureReason.Value)
+		b = jsonstr.Append(b, v.FailureReason.Value)
 	}
 	b = append(b, `,"Accumulables":`...)
 	b = appendList(b, v.Accumulables, appendAccumulable)
@@ -725,13 +727,13 @@ func appendRDDInfo(b []byte, v *RDDInfo) []byte {
 	b = append(b, `{"RDD ID":`...)
 	b = appendInt(b, v.ID)
 	b = append(b, `,"Name":`...)
-	b = appendString(b, v.Name)
+	b = jsonstr.Append(b, v.Name)
 	if v.Scope != "" {
 		b = append(b, `,"Scope":`...)
-		b = appendString(b, v.Scope)
+		b = jsonstr.Append(b, v.Scope)
 	}
 	b = append(b, `,"Callsite":`...)
-	b = appendString(b, v.CallSite)
+	b = jsonstr.Append(b, v.CallSite)
 	b = append(b, `,"Parent IDs":`...)
 	b = appendList(b, v.ParentIDs, func(b []byte, v *int) []byte {
 		b = appendInt(b, *v)
@@ -742,7 +744,7 @@ func appendRDDInfo(b []byte, v *RDDInfo) []byte {
 	b = append(b, `,"Barrier":`...)
 	b = strconv.AppendBool(b, v.Barrier)
 	b = append(b, `,"DeterministicLevel":`...)
-	b = appendString(b, cmp.Or(v.DeterministicLevel, "DETERMINATE"))
+	b = jsonstr.Append(b, cmp.Or(v.DeterministicLevel, "DETERMINATE"))
 	b = append(b, `,"Number of Partitions":`...)
 	b = appendInt(b, v.NumPartitions)
 	b = append(b, `,"Number of Cached Partitions":`...)
@@ -780,7 +782,7 @@ func appendJobEnd(b []byte, v *JobEnd) []byte {
 
 func appendJobResult(b []byte, v *JobResult) []byte {
 	b = append(b, `{"Result":`...)
-	b = appendString(b, cmp.Or(v.Result, "JobSucceeded"))
+	b = jsonstr.Append(b, cmp.Or(v.Result, "JobSucceeded"))
 	if v.Result == "JobFailed" {
 		b = append(b, `,"Exception":`...)
 		b = appendException(b, &v.Exception)
@@ -791,7 +793,7 @@ func appendJobResult(b []byte, v *JobResult) []byte {
 func appendException(b []byte, v *Exception) []byte {
 	b = append(b, `{"Message":`...)
 	if v.Message.Valid {
-		b = appendString(b, v.Message.Value)
+		b = jsonstr.Append(b, v.Message.Value)
 	} else {
 		b = append(b, `null`...)
 	}
@@ -802,12 +804,12 @@ func appendException(b []byte, v *Exception) []byte {
 
 func appendStackFrame(b []byte, v *StackFrame) []byte {
 	b = append(b, `{"Declaring Class":`...)
-	b = appendString(b, v.Class)
+	b = jsonstr.Append(b, v.Class)
 	b = append(b, `,"Method Name":`...)
-	b = appendString(b, v.Method)
+	b = jsonstr.Append(b, v.Method)
 	b = append(b, `,"File Name":`...)
 	if v.File.Valid {
-		b = appendString(b, v.File.Value)
+		b = jsonstr.Append(b, v.File.Value)
 	} else {
 		b = append(b, `null`...)
 	}
@@ -822,7 +824,7 @@ func appendStageSubmitted(b []byte, v *StageSubmitted) []byte {
 	if v.Properties != nil {
 		b = append(b, `,"Properties":`...)
 		b = appendMap(b, v.Properties, func(b []byte, v *string) []byte {
-			b = appendString(b, *v)
+			b = jsonstr.Append(b, *v)
 			return b
 		})
 	}
@@ -837,7 +839,7 @@ func appendStageCompleted(b []byte, v *StageCompleted) []byte {
 
 func appendStageExecutorMetrics(b []byte, v *StageExecutorMetrics) []byte {
 	b = append(b, `{"Event":"SparkListenerStageExecutorMetrics","Executor ID":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"Stage ID":`...)
 	b = appendInt(b, v.StageID)
 	b = append(b, `,"Stage Attempt ID":`...)
@@ -873,9 +875,9 @@ func appendSQLExecutionStart(b []byte, v *SQLExecutionStart) []byte {
 		b = append(b, `null`...)
 	}
 	b = append(b, `,"description":`...)
-	b = appendString(b, v.Description)
+	b = jsonstr.Append(b, v.Description)
 	b = append(b, `,"details":`...)
-	b = appendString(b, v.Details)
+	b = jsonstr.Append(b, v.Details)
 	b = append(b, `,"physicalPlanDescription":`...)
 	b = appendText(b, &v.PlanText)
 	b = append(b, `,"sparkPlanInfo":`...)
@@ -884,17 +886,17 @@ func appendSQLExecutionStart(b []byte, v *SQLExecutionStart) []byte {
 	b = appendInt(b, v.Time)
 	b = append(b, `,"modifiedConfigs":`...)
 	b = appendMap(b, v.ModifiedConfigs, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"jobTags":`...)
 	b = appendList(b, v.JobTags, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"jobGroupId":`...)
 	if v.JobGroupID.Valid {
-		b = appendString(b, v.JobGroupID.Value)
+		b = jsonstr.Append(b, v.JobGroupID.Value)
 	} else {
 		b = append(b, `null`...)
 	}
@@ -903,14 +905,14 @@ func appendSQLExecutionStart(b []byte, v *SQLExecutionStart) []byte {
 
 func appendPlanNode(b []byte, v *PlanNode) []byte {
 	b = append(b, `{"nodeName":`...)
-	b = appendString(b, v.Name)
+	b = jsonstr.Append(b, v.Name)
 	b = append(b, `,"simpleString":`...)
-	b = appendString(b, v.SimpleString)
+	b = jsonstr.Append(b, v.SimpleString)
 	b = append(b, `,"children":`...)
 	b = appendList(b, v.Children, appendPlanNode)
 	b = append(b, `,"metadata":`...)
 	b = appendMap(b, v.Metadata, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"metrics":`...)
@@ -920,11 +922,11 @@ func appendPlanNode(b []byte, v *PlanNode) []byte {
 
 func appendPlanMetric(b []byte, v *PlanMetric) []byte {
 	b = append(b, `{"name":`...)
-	b = appendString(b, v.Name)
+	b = jsonstr.Append(b, v.Name)
 	b = append(b, `,"accumulatorId":`...)
 	b = appendInt(b, v.AccumulatorID)
 	b = append(b, `,"metricType":`...)
-	b = appendString(b, v.Type)
+	b = jsonstr.Append(b, v.Type)
 	return append(b, '}')
 }
 
@@ -935,7 +937,7 @@ func appendSQLExecutionEnd(b []byte, v *SQLExecutionEnd) []byte {
 	b = appendInt(b, v.Time)
 	b = append(b, `,"errorMessage":`...)
 	if v.ErrorMessage.Valid {
-		b = appendString(b, v.ErrorMessage.Value)
+		b = jsonstr.Append(b, v.ErrorMessage.Value)
 	} else {
 		b = append(b, `null`...)
 	}
@@ -972,7 +974,7 @@ func appendStartupStep(b []byte, v *StartupStep) []byte {
 	b = append(b, `{"Event":"sparklog.StartupStep","number":`...)
 	b = appendInt(b, v.Number)
 	b = append(b, `,"name":`...)
-	b = appendString(b, v.Name)
+	b = jsonstr.Append(b, v.Name)
 	b = append(b, `,"time":`...)
 	b = appendInt(b, v.Time)
 	b = append(b, `,"durationMicros":`...)
@@ -980,7 +982,7 @@ func appendStartupStep(b []byte, v *StartupStep) []byte {
 	b = append(b, `,"off":`...)
 	b = strconv.AppendBool(b, v.Off)
 	b = append(b, `,"detail":`...)
-	b = appendString(b, v.Detail)
+	b = jsonstr.Append(b, v.Detail)
 	return append(b, '}')
 }
 
@@ -1004,9 +1006,9 @@ func appendBlockManagerAdded(b []byte, v *BlockManagerAdded) []byte {
 
 func appendBlockManagerID(b []byte, v *BlockManagerID) []byte {
 	b = append(b, `{"Executor ID":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"Host":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	b = append(b, `,"Port":`...)
 	b = appendInt(b, v.Port)
 	return append(b, '}')
@@ -1030,7 +1032,7 @@ func appendBlockInfo(b []byte, v *BlockInfo) []byte {
 	b = append(b, `{"Block Manager ID":`...)
 	b = appendBlockManagerID(b, &v.BlockManager)
 	b = append(b, `,"Block ID":`...)
-	b = appendString(b, v.BlockID)
+	b = jsonstr.Append(b, v.BlockID)
 	b = append(b, `,"Storage Level":`...)
 	b = appendStorageLevel(b, &v.StorageLevel)
 	b = append(b, `,"Memory Size":`...)
@@ -1048,24 +1050,24 @@ func appendUnpersistRDD(b []byte, v *UnpersistRDD) []byte {
 
 func appendQueryStarted(b []byte, v *QueryStarted) []byte {
 	b = append(b, `{"Event":"org.apache.spark.sql.streaming.StreamingQueryListener$QueryStartedEvent","id":`...)
-	b = appendString(b, v.ID)
+	b = jsonstr.Append(b, v.ID)
 	b = append(b, `,"runId":`...)
-	b = appendString(b, v.RunID)
+	b = jsonstr.Append(b, v.RunID)
 	b = append(b, `,"name":`...)
 	if v.Name.Valid {
-		b = appendString(b, v.Name.Value)
+		b = jsonstr.Append(b, v.Name.Value)
 	} else {
 		b = append(b, `null`...)
 	}
 	b = append(b, `,"timestamp":`...)
 	if v.Timestamp.Valid {
-		b = appendString(b, v.Timestamp.Value)
+		b = jsonstr.Append(b, v.Timestamp.Value)
 	} else {
 		b = append(b, `null`...)
 	}
 	b = append(b, `,"jobTags":`...)
 	b = appendList(b, v.JobTags, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	return append(b, '}')
@@ -1079,17 +1081,17 @@ func appendQueryProgress(b []byte, v *QueryProgress) []byte {
 
 func appendBatchProgress(b []byte, v *BatchProgress) []byte {
 	b = append(b, `{"id":`...)
-	b = appendString(b, v.ID)
+	b = jsonstr.Append(b, v.ID)
 	b = append(b, `,"runId":`...)
-	b = appendString(b, v.RunID)
+	b = jsonstr.Append(b, v.RunID)
 	b = append(b, `,"name":`...)
 	if v.Name.Valid {
-		b = appendString(b, v.Name.Value)
+		b = jsonstr.Append(b, v.Name.Value)
 	} else {
 		b = append(b, `null`...)
 	}
 	b = append(b, `,"timestamp":`...)
-	b = appendString(b, v.Timestamp)
+	b = jsonstr.Append(b, v.Timestamp)
 	b = append(b, `,"batchId":`...)
 	b = appendInt(b, v.BatchID)
 	b = append(b, `,"batchDuration":`...)
@@ -1101,7 +1103,7 @@ func appendBatchProgress(b []byte, v *BatchProgress) []byte {
 	})
 	b = append(b, `,"eventTime":`...)
 	b = appendMap(b, v.EventTime, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	b = append(b, `,"stateOperators":`...)
@@ -1117,7 +1119,7 @@ func appendBatchProgress(b []byte, v *BatchProgress) []byte {
 
 func appendStateProgress(b []byte, v *StateProgress) []byte {
 	b = append(b, `{"operatorName":`...)
-	b = appendString(b, v.OperatorName)
+	b = jsonstr.Append(b, v.OperatorName)
 	b = append(b, `,"numRowsTotal":`...)
 	b = appendInt(b, v.RowsTotal)
 	b = append(b, `,"numRowsUpdated":`...)
@@ -1148,22 +1150,22 @@ func appendStateProgress(b []byte, v *StateProgress) []byte {
 
 func appendSourceProgress(b []byte, v *SourceProgress) []byte {
 	b = append(b, `{"description":`...)
-	b = appendString(b, v.Description)
+	b = jsonstr.Append(b, v.Description)
 	b = append(b, `,"startOffset":`...)
 	if v.StartOffset.Valid {
-		b = appendString(b, v.StartOffset.Value)
+		b = jsonstr.Append(b, v.StartOffset.Value)
 	} else {
 		b = append(b, `null`...)
 	}
 	b = append(b, `,"endOffset":`...)
 	if v.EndOffset.Valid {
-		b = appendString(b, v.EndOffset.Value)
+		b = jsonstr.Append(b, v.EndOffset.Value)
 	} else {
 		b = append(b, `null`...)
 	}
 	b = append(b, `,"latestOffset":`...)
 	if v.LatestOffset.Valid {
-		b = appendString(b, v.LatestOffset.Value)
+		b = jsonstr.Append(b, v.LatestOffset.Value)
 	} else {
 		b = append(b, `null`...)
 	}
@@ -1175,7 +1177,7 @@ func appendSourceProgress(b []byte, v *SourceProgress) []byte {
 	b = appendFloat(b, &v.ProcessedRowsPerSecond)
 	b = append(b, `,"metrics":`...)
 	b = appendMap(b, v.Metrics, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	return append(b, '}')
@@ -1183,12 +1185,12 @@ func appendSourceProgress(b []byte, v *SourceProgress) []byte {
 
 func appendSinkProgress(b []byte, v *SinkProgress) []byte {
 	b = append(b, `{"description":`...)
-	b = appendString(b, v.Description)
+	b = jsonstr.Append(b, v.Description)
 	b = append(b, `,"numOutputRows":`...)
 	b = appendInt(b, v.OutputRows)
 	b = append(b, `,"metrics":`...)
 	b = appendMap(b, v.Metrics, func(b []byte, v *string) []byte {
-		b = appendString(b, *v)
+		b = jsonstr.Append(b, *v)
 		return b
 	})
 	return append(b, '}')
@@ -1196,28 +1198,28 @@ func appendSinkProgress(b []byte, v *SinkProgress) []byte {
 
 func appendQueryIdle(b []byte, v *QueryIdle) []byte {
 	b = append(b, `{"Event":"org.apache.spark.sql.streaming.StreamingQueryListener$QueryIdleEvent","id":`...)
-	b = appendString(b, v.ID)
+	b = jsonstr.Append(b, v.ID)
 	b = append(b, `,"runId":`...)
-	b = appendString(b, v.RunID)
+	b = jsonstr.Append(b, v.RunID)
 	b = append(b, `,"timestamp":`...)
-	b = appendString(b, v.Timestamp)
+	b = jsonstr.Append(b, v.Timestamp)
 	return append(b, '}')
 }
 
 func appendQueryTerminated(b []byte, v *QueryTerminated) []byte {
 	b = append(b, `{"Event":"org.apache.spark.sql.streaming.StreamingQueryListener$QueryTerminatedEvent","id":`...)
-	b = appendString(b, v.ID)
+	b = jsonstr.Append(b, v.ID)
 	b = append(b, `,"runId":`...)
-	b = appendString(b, v.RunID)
+	b = jsonstr.Append(b, v.RunID)
 	b = append(b, `,"exception":`...)
 	if v.Exception.Valid {
-		b = appendString(b, v.Exception.Value)
+		b = jsonstr.Append(b, v.Exception.Value)
 	} else {
 		b = append(b, `null`...)
 	}
 	b = append(b, `,"errorClassOnException":`...)
 	if v.ErrorClass.Valid {
-		b = appendString(b, v.ErrorClass.Value)
+		b = jsonstr.Append(b, v.ErrorClass.Value)
 	} else {
 		b = append(b, `null`...)
 	}
@@ -1246,11 +1248,11 @@ func appendTaskInfo(b []byte, v *TaskInfo) []byte {
 	b = append(b, `,"Launch Time":`...)
 	b = appendInt(b, v.LaunchTime)
 	b = append(b, `,"Executor ID":`...)
-	b = appendString(b, v.ExecutorID)
+	b = jsonstr.Append(b, v.ExecutorID)
 	b = append(b, `,"Host":`...)
-	b = appendString(b, v.Host)
+	b = jsonstr.Append(b, v.Host)
 	b = append(b, `,"Locality":`...)
-	b = appendString(b, cmp.Or(v.Locality, "ANY"))
+	b = jsonstr.Append(b, cmp.Or(v.Locality, "ANY"))
 	b = append(b, `,"Speculative":`...)
 	b = strconv.AppendBool(b, v.Speculative)
 	b = append(b, `,"Getting Result Time":`...)
@@ -1278,7 +1280,7 @@ func appendTaskEnd(b []byte, v *TaskEnd) []byte {
 	b = append(b, `,"Stage Attempt ID":`...)
 	b = appendInt(b, v.StageAttemptID)
 	b = append(b, `,"Task Type":`...)
-	b = appendString(b, v.TaskType)
+	b = jsonstr.Append(b, v.TaskType)
 	b = append(b, `,"Task End Reason":`...)
 	b = appendTaskEndReason(b, &v.Reason)
 	b = append(b, `,"Task Info":`...)
@@ -1294,7 +1296,7 @@ func appendTaskEnd(b []byte, v *TaskEnd) []byte {
 
 func appendTaskEndReason(b []byte, v *TaskEndReason) []byte {
 	b = append(b, `{"Reason":`...)
-	b = appendString(b, cmp.Or(v.Reason, "Success"))
+	b = jsonstr.Append(b, cmp.Or(v.Reason, "Success"))
 	if (v.Reason == "FetchFailed") && v.BlockManager.Valid {
 		b = append(b, `,"Block Manager Address":`...)
 		b = appendBlockManagerID(b, &v.BlockManager.Value)
@@ -1318,19 +1320,19 @@ func appendTaskEndReason(b []byte, v *TaskEndReason) []byte {
 	if v.Reason == "FetchFailed" {
 		b = append(b, `,"Message":`...)
 		if v.Message.Valid {
-			b = appendString(b, v.Message.Value)
+			b = jsonstr.Append(b, v.Message.Value)
 		} else {
 			b = append(b, `null`...)
 		}
 	}
 	if v.Reason == "ExceptionFailure" {
 		b = append(b, `,"Class Name":`...)
-		b = appendString(b, v.ClassName)
+		b = jsonstr.Append(b, v.ClassName)
 	}
 	if v.Reason == "ExceptionFailure" {
 		b = append(b, `,"Description":`...)
 		if v.Description.Valid {
-			b = appendString(b, v.Description.Value)
+			b = jsonstr.Append(b, v.Description.Value)
 		} else {
 			b = append(b, `null`...)
 		}
@@ -1342,14 +1344,14 @@ func appendTaskEndReason(b []byte, v *TaskEndReason) []byte {
 	if v.Reason == "ExceptionFailure" {
 		b = append(b, `,"Full Stack Trace":`...)
 		if v.FullStackTrace.Valid {
-			b = appendString(b, v.FullStackTrace.Value)
+			b = jsonstr.Append(b, v.FullStackTrace.Value)
 		} else {
 			b = append(b, `null`...)
 		}
 	}
 	if v.Reason == "TaskKilled" {
 		b = append(b, `,"Kill Reason":`...)
-		b = appendString(b, cmp.Or(v.KillReason, "unknown reason"))
+		b = jsonstr.Append(b, cmp.Or(v.KillReason, "unknown reason"))
 	}
 	if v.Reason == "ExceptionFailure" || v.Reason == "TaskKilled" {
 		b = append(b, `,"Accumulator Updates":`...)
@@ -1369,7 +1371,7 @@ func appendTaskEndReason(b []byte, v *TaskEndReason) []byte {
 	}
 	if v.Reason == "ExecutorLostFailure" {
 		b = append(b, `,"Executor ID":`...)
-		b = appendString(b, cmp.Or(v.ExecutorID, "Unknown"))
+		b = jsonstr.Append(b, cmp.Or(v.ExecutorID, "Unknown"))
 	}
 	if v.Reason == "ExecutorLostFailure" {
 		b = append(b, `,"Exit Caused By App":`...)
@@ -1377,7 +1379,7 @@ func appendTaskEndReason(b []byte, v *TaskEndReason) []byte {
 	}
 	if (v.Reason == "ExecutorLostFailure") && v.LossReason.Valid {
 		b = append(b, `,"Loss Reason":`...)
-		b = appendString(b, v.LossReason.Value)
+		b = jsonstr.Append(b, v.LossReason.Value)
 	}
 	return append(b, '}')
 }
@@ -1492,7 +1494,7 @@ func appendOutputMetrics(b []byte, v *OutputMetrics) []byte {
 
 func appendUpdatedBlock(b []byte, v *UpdatedBlock) []byte {
 	b = append(b, `{"Block ID":`...)
-	b = appendString(b, v.BlockID)
+	b = jsonstr.Append(b, v.BlockID)
 	b = append(b, `,"Status":`...)
 	b = appendBlockStatus(b, &v.Status)
 	return append(b, '}')

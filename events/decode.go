@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 var decoders = sync.Pool{New: func() any { return NewDecoder() }}
@@ -34,6 +36,7 @@ type Decoder struct {
 	depth     int
 	strings   stringCache
 	templates [256]accumulableTemplate // by id
+	metrics   metricTemplates
 	scratch   []byte
 	source    bytes.Buffer
 	library   jsontext.Decoder
@@ -80,8 +83,8 @@ func (d *Decoder) DecodeChecked(line []byte) (Event, error) {
 	case *SQLAdaptiveExecutionUpdate:
 		plan = e.PlanText
 	}
-	if plan.quoted && !jsontext.Value(bytesOf(plan.text)).IsValid(jsontext.AllowInvalidUTF8(true)) {
-		return Decode(line) // which says what is wrong
+	if plan.quoted && !jsonstr.Valid(bytesOf(plan.text)) {
+		return Decode(line) // which mends it or says what is wrong
 	}
 	return e, err
 }
@@ -98,7 +101,7 @@ func (d *Decoder) scan(line string) (Event, bool) {
 
 func cutName(line string) (name, rest string, ok bool) {
 	rest, ok = strings.CutPrefix(line, `{"Event":"`)
-	n := plainPrefix(rest)
+	n := jsonstr.PlainPrefix(rest)
 	if !ok || n == 0 || n == len(rest) || rest[n] != '"' {
 		return "", "", false
 	}

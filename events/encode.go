@@ -7,12 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
 	"strconv"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 // Append appends e to dst as one line of JSON, without the line ending.
@@ -51,7 +50,7 @@ func appendOther(b []byte, e Event) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("%T is not written as a JSON object", e)
 	}
-	b = appendString(append(b, `{"Event":`...), e.EventName())
+	b = jsonstr.Append(append(b, `{"Event":`...), e.EventName())
 	if len(members) > 1 {
 		b = append(b, ',')
 	}
@@ -119,65 +118,8 @@ func appendMap[V any](b []byte, m Map[V], appendValue func([]byte, *V) []byte) [
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = append(appendString(b, m[i].Key), ':')
+		b = append(jsonstr.Append(b, m[i].Key), ':')
 		b = appendValue(b, &m[i].Value)
 	}
 	return append(b, '}')
-}
-
-// appendString quotes s as Spark does: upper-case hex, characters above U+FFFF
-// as surrogate pairs, and nothing else escaped that JSON allows bare.
-// A byte that is not UTF-8 becomes U+FFFD, because Spark would refuse the whole log.
-func appendString(b []byte, s string) []byte {
-	b = append(slices.Grow(b, len(s)+2), '"')
-	for {
-		n := plainPrefix(s)
-		b = append(b, s[:n]...)
-		if n == len(s) {
-			return append(b, '"')
-		}
-		r, size := utf8.DecodeRuneInString(s[n:])
-		s = s[n+size:]
-		switch {
-		case r < utf8.RuneSelf && shortEscapes[r] != 0:
-			b = append(b, '\\', shortEscapes[r])
-		case r < ' ':
-			b = appendEscape(b, r)
-		case r > 0xFFFF:
-			high, low := utf16.EncodeRune(r)
-			b = appendEscape(appendEscape(b, high), low)
-		default:
-			b = utf8.AppendRune(b, r)
-		}
-	}
-}
-
-var shortEscapes = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
-
-func appendEscape(b []byte, r rune) []byte {
-	const hex = "0123456789ABCDEF"
-	return append(b, '\\', 'u', hex[r>>12&15], hex[r>>8&15], hex[r>>4&15], hex[r&15])
-}
-
-// plainPrefix counts the leading bytes of s that are ASCII and need no escape.
-// It tests eight at a time: most of a log's string bytes are plain.
-func plainPrefix(s string) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	n := 0
-	for ; len(s)-n >= 8; n += 8 {
-		w := load64(s[n:])
-		if (w|(w-ones*' ')|((w^ones*'"')-ones)|((w^ones*'\\')-ones))&highs != 0 {
-			break
-		}
-	}
-	for n < len(s) && ' ' <= s[n] && s[n] < utf8.RuneSelf && s[n] != '"' && s[n] != '\\' {
-		n++
-	}
-	return n
-}
-
-func load64(s string) uint64 {
-	_ = s[7]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
 }

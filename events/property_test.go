@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 // pathsAgree checks that the scanner, where it does not give up, reads line as the library does.
@@ -89,7 +91,7 @@ func TestTheScannerCopesWithAnyOrderOfKeys(t *testing.T) {
 		if in.UseNumber(); in.Decode(&tree) != nil {
 			t.Fatalf("not JSON: %s", original)
 		}
-		line := appendString([]byte(`{"Event":`), tree["Event"].(string))
+		line := jsonstr.Append([]byte(`{"Event":`), tree["Event"].(string))
 		delete(tree, "Event")
 		line = append(append(line, `,"Added":1,`...), rewrite(random, nil, tree)[1:]...)
 		pathsAgree(t, d, line)
@@ -110,7 +112,7 @@ func TestAnyTextAndNumberComeBack(t *testing.T) {
 		other.Update, other.Value = AccumString(text), AccumNumber(n/3)
 		for _, want := range []Event{
 			&TaskGettingResult{TaskInfo{TaskID: n, Host: text, Locality: "ANY", Accumulables: append(slices.Repeat([]Accumulable{accumulable}, 2*learnAfter), other)}},
-			&SQLAdaptiveExecutionUpdate{PlanText: TextOf(text), Plan: PlanNode{Children: []PlanNode{}, Metadata: Properties{{text, text}}, Metrics: []PlanMetric{}}},
+			&SQLAdaptiveExecutionUpdate{PlanText: TextOf(text), Plan: PlanNode{Children: []PlanNode{}, Metadata: Properties{{text, text}}, Metrics: slices.Repeat([]PlanMetric{{text, n, "sum"}, {text, 1, text}}, 3)}},
 			&ResourceProfileAdded{ExecutorResources: Map[ExecutorResourceRequest]{}, TaskResources: Map[TaskResourceRequest]{{"f", TaskResourceRequest{Amount: Float(rapid.Float64().Draw(t, "f"))}}}},
 		} {
 			line, _ := Append(nil, want)

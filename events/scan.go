@@ -5,6 +5,8 @@ import (
 	stdjson "encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 // The parts that the generated scanner is made of. Each takes the unread end of
@@ -81,7 +83,7 @@ func closes(s string, sep byte) (rest string, ok bool) {
 // skipMember passes over a key that the struct does not have, and its value.
 func (d *Decoder) skipMember(s string, sep byte) string {
 	s = expect(expect(s, sep), '"')
-	_, s = d.cutValue(expect(expect(s[plainPrefix(s):], '"'), ':'))
+	_, s = d.cutValue(expect(expect(s[jsonstr.PlainPrefix(s):], '"'), ':'))
 	return s
 }
 

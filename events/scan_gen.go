@@ -2352,7 +2352,7 @@ func (d *Decoder) scanPlanNode(s string, v *PlanNode) string {
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"metrics":` {
 			s, sep, found = s[11:], ',', found|1<<4
-			v.Metrics, s = scanList(d, s, &d.poolPlanMetric, (*Decoder).scanPlanMetric)
+			v.Metrics, s = scanList(d, s, &d.poolPlanMetric, (*Decoder).scanPlanMetricItem)
 		}
 		if seen&found != 0 {
 			break
@@ -2483,7 +2483,7 @@ func (d *Decoder) scanSQLAdaptiveSQLMetricUpdates(s string, v *SQLAdaptiveSQLMet
 		}
 		if len(s) > 18 && s[0] == sep && s[1:17] == `"sqlPlanMetrics"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<1
-			v.Metrics, s = scanList(d, s, &d.poolPlanMetric, (*Decoder).scanPlanMetric)
+			v.Metrics, s = scanList(d, s, &d.poolPlanMetric, (*Decoder).scanPlanMetricItem)
 		}
 		if seen&found != 0 {
 			break

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 const (
@@ -43,7 +45,7 @@ func (d *Decoder) scanString(s string, at site) (string, string) {
 		return entry.text, s[n:]
 	}
 
-	n := quotedLength(s)
+	n := jsonstr.Length(s)
 	if n == 0 {
 		if isNull(s) {
 			return "", s[4:]
@@ -89,7 +91,7 @@ func (d *Decoder) intern(quoted string) (text string, slot uint16, ok bool) {
 
 // unquote decodes a string into memory that the next call reuses.
 func (d *Decoder) unquote(quoted string) (text string, ok bool) {
-	if inner := quoted[1 : len(quoted)-1]; plainPrefix(inner) == len(inner) {
+	if inner := quoted[1 : len(quoted)-1]; jsonstr.PlainPrefix(inner) == len(inner) {
 		return inner, true
 	}
 	decoded, err := jsontext.AppendUnquote(d.scratch[:0], quoted)
@@ -97,25 +99,4 @@ func (d *Decoder) unquote(quoted string) (text string, ok bool) {
 		d.scratch = decoded
 	}
 	return view(decoded), err == nil
-}
-
-// quotedLength returns the length, with its quotes, of the string that s begins with, or 0.
-func quotedLength(s string) int {
-	if len(s) == 0 || s[0] != '"' {
-		return 0
-	}
-	for end := 1; ; {
-		next := strings.IndexByte(s[end:], '"')
-		if next < 0 {
-			return 0
-		}
-		end += next + 1
-		backslashes := 0
-		for s[end-2-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
-			return end
-		}
-	}
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 // Text is a long string that is seldom read, such as a plan's description.
@@ -34,11 +36,11 @@ func (t Text) AppendJSON(b []byte) []byte {
 	if t.quoted {
 		return append(b, t.text...)
 	}
-	return appendString(b, t.text)
+	return jsonstr.Append(b, t.text)
 }
 
 // MarshalJSON writes a string.
-func (t Text) MarshalJSON() ([]byte, error) { return appendString(nil, t.String()), nil }
+func (t Text) MarshalJSON() ([]byte, error) { return jsonstr.Append(nil, t.String()), nil }
 
 // UnmarshalJSON reads a string.
 func (t *Text) UnmarshalJSON(data []byte) error {
@@ -46,10 +48,10 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &t.text, lenient)
 }
 
-func appendText(b []byte, t *Text) []byte { return appendString(b, t.String()) }
+func appendText(b []byte, t *Text) []byte { return jsonstr.Append(b, t.String()) }
 
 func (d *Decoder) scanText(s string, t *Text) string {
-	n := quotedLength(s)
+	n := jsonstr.Length(s)
 	if n == 0 {
 		return failed
 	}

@@ -61,12 +61,13 @@ func (a *App) Execution(id int64) *Execution { return find(a.Executions, id) }
 type keyed[K cmp.Ordered] interface{ key() K }
 
 func search[K cmp.Ordered, E keyed[K]](sorted []E, key K) (int, bool) {
-	if n := len(sorted); n > 0 {
-		switch last := sorted[n-1].key(); {
-		case last == key:
-			return n - 1, true
-		case last < key:
-			return n, false
+	// Events are nearly always about the last few.
+	for i := len(sorted) - 1; i >= max(0, len(sorted)-3); i-- {
+		switch recent := sorted[i].key(); {
+		case recent == key:
+			return i, true
+		case recent < key:
+			return i + 1, false
 		}
 	}
 	return slices.BinarySearchFunc(sorted, key, func(e E, key K) int { return cmp.Compare(e.key(), key) })

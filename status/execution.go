@@ -3,10 +3,10 @@ package status
 import (
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/s2"
 
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 // ExecutionStatus is a query's state, as Spark's API spells it.
@@ -37,15 +37,10 @@ type Execution struct {
 // openExecution is what a query needs until it ends. Its memory passes to a later query.
 type openExecution struct {
 	plan   Plan
-	text   []byte                // the plan's description, as a JSON string
-	known  map[int64]knownMetric // of every plan so far, by accumulator id
+	text   []byte       // the plan's description, as a JSON string
+	known  knownMetrics // of every plan so far
 	stages []*stageValues
 	driver []events.AccumUpdate
-}
-
-type knownMetric struct {
-	order int32 // how many were known before it
-	kind  metricKind
 }
 
 func (e *Execution) key() int64 { return e.ID }
@@ -78,7 +73,7 @@ func (e *Execution) PlanText() string {
 
 // AppendPlanJSON appends PlanText as a JSON string, which is how it is kept.
 func (e *Execution) AppendPlanJSON(b []byte) []byte {
-	if with := e.appendQuotedText(b); jsontext.Value(with[len(b):]).IsValid() {
+	if with := e.appendQuotedText(b); jsonstr.Valid(with[len(b):]) {
 		return with
 	}
 	return events.TextOf(e.PlanText()).AppendJSON(b)
@@ -141,7 +136,7 @@ func (l *AppStatusListener) executionStart(e *events.SQLExecutionStart) {
 	if n := len(l.sql.spare); n > 0 {
 		execution.open, l.sql.spare = l.sql.spare[n-1], l.sql.spare[:n-1]
 	} else {
-		execution.open = &openExecution{known: map[int64]knownMetric{}}
+		execution.open = &openExecution{}
 	}
 	put(&l.app.Executions, execution)
 	l.sql.setPlan(execution, &e.Plan, e.PlanText)
@@ -160,7 +155,7 @@ func (s *sqlState) setPlan(execution *Execution, root *events.PlanNode, text eve
 	open := execution.open
 	s.builder.build(&open.plan, root)
 	execution.Plan, open.text = open.plan, text.AppendJSON(open.text[:0])
-	open.learn(open.plan.Metrics)
+	open.known.learn(open.plan.Metrics)
 }
 
 func (s *sqlState) pack(text []byte) []byte {
@@ -168,17 +163,9 @@ func (s *sqlState) pack(text []byte) []byte {
 	return slices.Clone(s.packed)
 }
 
-func (o *openExecution) learn(metrics []events.PlanMetric) {
-	for i := range metrics {
-		if _, ok := o.known[metrics[i].AccumulatorID]; !ok {
-			o.known[metrics[i].AccumulatorID] = knownMetric{int32(len(o.known)), kindOf(metrics[i].Type)}
-		}
-	}
-}
-
 func (l *AppStatusListener) metricsAdded(e *events.SQLAdaptiveSQLMetricUpdates) {
 	if execution := l.openExecution(e.ExecutionID); execution != nil {
-		execution.open.learn(e.Metrics)
+		execution.open.known.learn(e.Metrics)
 	}
 }
 
@@ -196,7 +183,7 @@ func (l *AppStatusListener) joinExecution(job *Job, stages []events.StageInfo) {
 		return
 	}
 	addTo(&execution.JobIDs, job.ID)
-	if open := execution.open; open != nil && len(open.known) > 0 {
+	if open := execution.open; open != nil && open.known.count > 0 {
 		for i := range stages {
 			l.sql.track(open, stages[i].StageID, stages[i].NumTasks)
 		}
@@ -213,7 +200,7 @@ func (l *AppStatusListener) executionEnd(e *events.SQLExecutionEnd) {
 	l.sql.seal(execution)
 
 	l.sql.untrack(open)
-	clear(open.known)
+	open.known.clear()
 	open.driver = open.driver[:0]
 	l.sql.spare = append(l.sql.spare, open)
 }

@@ -39,7 +39,7 @@ func (s *sqlState) track(owner *openExecution, stageID, numTasks int) {
 		stage = &stageValues{}
 		s.stages[stageID] = stage
 	}
-	*stage = stageValues{id: stageID, numTasks: numTasks, owner: owner, knownThen: int32(len(owner.known)), queries: stage.queries}
+	*stage = stageValues{id: stageID, numTasks: numTasks, owner: owner, knownThen: owner.known.count, queries: stage.queries}
 	if stage.queries == 0 || !slices.Contains(owner.stages, stage) {
 		owner.stages = append(owner.stages, stage)
 		stage.queries++
@@ -116,8 +116,8 @@ func (s *stageValues) seriesFor(id int64, expected int) int {
 	}
 	ignored := true
 	if s.owner != nil {
-		metric, known := s.owner.known[id]
-		ignored = !known || metric.order >= s.knownThen
+		metric, known := s.owner.known.lookup(id)
+		ignored = !known || metric.place > s.knownThen
 	}
 	s.series = slices.Insert(s.series, i, series{id: id, ignored: ignored})
 	return i
@@ -171,7 +171,7 @@ func (a *aggregator) aggregate(query *openExecution) MetricValues {
 		for n < len(rest) && rest[n].id == rest[0].id {
 			n++
 		}
-		if metric, ok := query.known[rest[0].id]; ok {
+		if metric, ok := query.known.lookup(rest[0].id); ok {
 			a.results = append(a.results, a.summarize(rest[:n], metric.kind))
 		}
 		rest = rest[n:]

@@ -6,7 +6,7 @@ import (
 )
 
 func writeEncoder(out *output, s *schema) {
-	out.line("import (\n\"cmp\"\n\"strconv\"\n)\n")
+	out.line("import (\n\"cmp\"\n\"strconv\"\n\n\"github.com/sparklog/sparklog/internal/jsonstr\"\n)\n")
 	out.line("func appendBuiltin(b []byte, e Event) ([]byte, bool) {\nswitch e := e.(type) {")
 	var pointers []string
 	for _, o := range s.events() {
@@ -82,7 +82,7 @@ func appendValue(value string, typ typeName) string {
 	case "bool":
 		return fmt.Sprintf("b = strconv.AppendBool(b, %s)", value)
 	case "string":
-		return fmt.Sprintf("b = appendString(b, %s)", value)
+		return fmt.Sprintf("b = jsonstr.Append(b, %s)", value)
 	}
 	return fmt.Sprintf("b = append%s(b, &%s)", typ.title(), value)
 }

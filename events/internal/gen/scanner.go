@@ -152,8 +152,8 @@ func (w *scannerWriter) scanFunc(typ typeName) string {
 	if typ.basic() {
 		return fmt.Sprintf("func(d *Decoder, s string, v *%s) string {\n%s\nreturn s\n}", typ, w.scanValue("*v", typ))
 	}
-	if typ == "Accumulable" { // it has a hand-written shortcut
-		return "(*Decoder).scanAccumulableItem"
+	if typ == "Accumulable" || typ == "PlanMetric" { // they have hand-written shortcuts
+		return "(*Decoder).scan" + typ.title() + "Item"
 	}
 	return "(*Decoder).scan" + typ.title()
 }
