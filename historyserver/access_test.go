@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/historyserver"
@@ -112,6 +113,50 @@ func TestALogOpenedOnRequestHasItsACLs(t *testing.T) {
 	saveFile(t, dir, "late", tinyLog{id: "late", user: "ana"}.String())
 	h.expect(http.StatusForbidden, "/api/v1/applications/late/jobs", as("eve")...)
 	h.expect(http.StatusOK, "/api/v1/applications/late/jobs", as("ana")...)
+}
+
+func TestAnOverwrittenLogHasTheNewRunsACLs(t *testing.T) {
+	const jobs, download = "/api/v1/applications/app/jobs", "/api/v1/applications/app/logs"
+	overwritten := func(t *testing.T, scanInterval string, opened bool) *harness {
+		dir := t.TempDir()
+		saveFile(t, dir, "app.inprogress", tinyLog{id: "app", user: "ana", unfinished: true}.String())
+		h := serveDirectory(t, dir, trustLoopback, aclsOn, "spark.history.summaries.enabled=false", "spark.history.fs.update.interval="+scanInterval)
+		if opened {
+			h.expect(http.StatusOK, jobs, as("ana")...)
+		}
+		longer := map[string]string{"spark.ui.view.acls": "cy"}
+		saveFile(t, dir, "app.inprogress", tinyLog{id: "app", user: "bo", start: time.Now(), settings: longer, unfinished: true}.String())
+		return h
+	}
+	t.Run("in the list", func(t *testing.T) {
+		h := overwritten(t, "10ms", false)
+		waitUntil(t, "the new viewer lists it", func() bool { return h.listed(as("cy")...) == "app" })
+		if got := h.listed(as("ana")...); got != "" {
+			t.Errorf("the old run's user lists %q", got)
+		}
+	})
+	t.Run("opened before any scan", func(t *testing.T) {
+		h := overwritten(t, "1h", false)
+		h.expect(http.StatusForbidden, jobs, as("ana")...)
+		h.expect(http.StatusOK, jobs, as("cy")...)
+	})
+	t.Run("downloaded before any scan", func(t *testing.T) {
+		h := overwritten(t, "1h", false)
+		if r := h.ask(download, as("ana")...); r.status == http.StatusOK {
+			t.Error("the old run's user downloads the new run's log")
+		}
+		h.expect(http.StatusOK, download, as("cy")...)
+	})
+	t.Run("while it is open", func(t *testing.T) {
+		h := overwritten(t, "1h", true)
+		waitUntil(t, "the old run's user is refused", func() bool {
+			r := h.ask("/api/v1/applications/app/environment", as("ana")...)
+			if strings.Contains(r.body, "spark.ui.view.acls") {
+				t.Fatalf("she is shown the new run's settings: %s", r.body)
+			}
+			return r.status == http.StatusForbidden
+		})
+	})
 }
 
 func TestOnlyATrustedProxyNamesTheUser(t *testing.T) {

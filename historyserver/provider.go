@@ -13,6 +13,7 @@ import (
 	"github.com/sparklog/sparklog/internal/appcache"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/catalog"
+	"github.com/sparklog/sparklog/status"
 )
 
 // provider joins the catalog and the cache as an [apps.Provider].
@@ -60,6 +61,15 @@ func (p *provider) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opene
 	} else if err != nil {
 		return nil, err
 	}
+	var start int64
+	if app.Store.Read(func(a *status.App) { start = a.StartTime }); start != attempt.StartTime && start != 0 {
+		// Another run, with ACLs of its own, has overwritten the log since it was listed.
+		now := p.catalog.Refresh(ctx, log)
+		if now == nil || now.ID != attempt.ID || now.AttemptID != attempt.AttemptID {
+			return nil, apps.ErrNotFound
+		}
+		attempt = now
+	}
 	opened := &apps.Opened{Attempt: attempt, Store: app.Store, Damage: app.Damage, Final: app.Final}
 	if attempt.Completed || p.logURLWhileRunning {
 		opened.LogURLPattern = p.logURL
@@ -78,7 +88,7 @@ func (p *provider) WriteLogs(ctx context.Context, w io.Writer, attempts []*apps.
 	archive := zip.NewWriter(w)
 	for _, attempt := range attempts {
 		log := p.catalog.Log(attempt)
-		if log == nil {
+		if log == nil || !attempt.SameRun(p.catalog.Refresh(ctx, log)) {
 			return apps.ErrNotFound
 		}
 		if err := log.AddToZip(ctx, archive); err != nil {

@@ -86,10 +86,15 @@ func (g guarded) Application(ctx context.Context, id, attemptID string) (*apps.A
 }
 
 func (g guarded) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opened, error) {
-	if a := g.asker(ctx); a.isDenied(attempt) {
+	a := g.asker(ctx)
+	if a.isDenied(attempt) {
 		return nil, a.refusal()
 	}
-	return g.inner.Open(ctx, attempt)
+	opened, err := g.inner.Open(ctx, attempt)
+	if err == nil && a.isDenied(opened.Attempt) {
+		return nil, a.refusal()
+	}
+	return opened, err
 }
 
 // Progress needs no check: an attempt is had only through the methods above.

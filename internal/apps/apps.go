@@ -24,6 +24,7 @@ type Provider interface {
 	// attemptID, which may be empty, only helps in looking for such a log.
 	Application(ctx context.Context, id, attemptID string) (*Application, error)
 	// Open waits until an attempt has been replayed. If ctx ends first, the replay goes on.
+	// If another run with its ids has overwritten the log, that is the attempt opened.
 	Open(ctx context.Context, attempt *Attempt) (*Opened, error)
 	// Progress says how far the replay of an attempt has come, from 0 to 1.
 	Progress(attempt *Attempt) float64
@@ -73,6 +74,13 @@ type Attempt struct {
 	Summary *insight.Summary
 	// Problems counts the places where that replay found events missing.
 	Problems int64
+}
+
+// SameRun reports whether other, which may be nil, is this attempt at another moment.
+// With spark.eventLog.overwrite, a new run takes the place of an old one's log.
+func (a *Attempt) SameRun(other *Attempt) bool {
+	return other != nil && a.ID == other.ID && a.AttemptID == other.AttemptID && a.User == other.User &&
+		(a.StartTime == other.StartTime || a.LacksStart && other.LacksStart)
 }
 
 // Viewers is who, beside its user, an application lets see it.

@@ -24,7 +24,7 @@ type Config struct {
 	Workers   int        // logs read at once
 	BatchSize int        // logs read in one scan of a source; 0 for no limit
 	Yield     func(context.Context)
-	Forget    func(*eventlog.Log) // told of each log that has gone
+	Forget    func(*eventlog.Log) // told of each log that has gone, or that another run has overwritten
 	Logger    *slog.Logger
 }
 
@@ -35,6 +35,7 @@ type Catalog struct {
 	mu        sync.Mutex
 	entries   map[string]*entry   // by the log's key
 	byApp     map[string][]*entry // by application id
+	pending   map[string]*entry   // those that lack a summary of their log as it is
 	unlisted  [][]eventlog.Skipped
 	version   uint64 // counts changes
 	savedAt   uint64
@@ -60,13 +61,12 @@ type record struct {
 	Attempt          *apps.Attempt // nil if the log is skipped
 	Reason           string        // why it is
 	Retry            bool          // the reason may pass
-	Growing          bool          // it is in progress, and its head is all there
-	Summarized       string        // the fingerprint that Attempt.Summary is of
+	Summarized       bool          // Attempt.Summary is of this fingerprint
 }
 
 // New returns a catalog that is empty until its first Scan.
 func New(config Config) *Catalog {
-	c := &Catalog{Config: config, entries: map[string]*entry{}, byApp: map[string][]*entry{}}
+	c := &Catalog{Config: config, entries: map[string]*entry{}, byApp: map[string][]*entry{}, pending: map[string]*entry{}}
 	c.unlisted = make([][]eventlog.Skipped, len(config.Sources))
 	c.listing.Store(&listing{})
 	return c
@@ -81,12 +81,15 @@ func (c *Catalog) replace(key string, e *entry) {
 			delete(c.byApp, id)
 		}
 	}
-	if e == nil {
+	if delete(c.pending, key); e == nil {
 		delete(c.entries, key)
 		return
 	}
-	if c.entries[key] = e; e.Attempt != nil {
-		c.byApp[e.Attempt.ID] = append(slices.Clip(c.byApp[e.Attempt.ID]), e)
+	if c.entries[key] = e; e.Attempt == nil {
+		return
+	}
+	if c.byApp[e.Attempt.ID] = append(slices.Clip(c.byApp[e.Attempt.ID]), e); !e.Summarized {
+		c.pending[key] = e
 	}
 }
 
@@ -124,22 +127,21 @@ func (c *Catalog) Find(ctx context.Context, id, attemptID string) {
 	}
 }
 
-// Refresh takes in a newer state of a listed log, ahead of the next scan.
-func (c *Catalog) Refresh(ctx context.Context, log *eventlog.Log) {
-	e := c.entry(log.Key())
-	if e == nil {
-		return
+// Refresh takes in a listed log as it is now, ahead of the next scan.
+// It returns the attempt that the log holds, or nil if that cannot be told.
+func (c *Catalog) Refresh(ctx context.Context, log *eventlog.Log) *apps.Attempt {
+	listed := c.entry(log.Key())
+	now, err := log.Refresh(ctx)
+	if listed == nil || err != nil {
+		return nil
 	}
-	// It may have been replaced rather than have grown, so nothing that was known of it holds.
-	c.mu.Lock()
-	if c.entries[e.Key] == e {
-		doubted := *e
-		doubted.Growing, doubted.Retry = false, true
-		c.replace(e.Key, &doubted)
+	if c.update(ctx, listed.source, now) {
+		c.publish()
 	}
-	c.mu.Unlock()
-	c.update(ctx, e.source, log)
-	c.publish()
+	if e := c.entry(log.Key()); e != nil && !e.Retry && ctx.Err() == nil {
+		return e.Attempt
+	}
+	return nil
 }
 
 func (c *Catalog) entry(key string) *entry {
@@ -152,7 +154,8 @@ func (e *entry) current(log *eventlog.Log) bool {
 	return e != nil && !e.Retry && e.Fingerprint == log.Fingerprint()
 }
 
-// update reads what has changed in a log, and reports whether anything had.
+// update describes a log if it has changed, and reports whether it had. One that has
+// only grown is described again too: a size cannot tell growth from a new run with other ACLs.
 func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) bool {
 	key := log.Key()
 	old := c.entry(key)
@@ -160,30 +163,32 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 		return false
 	}
 	e := &entry{record: record{Key: key, Fingerprint: log.Fingerprint()}, log: log, source: source, found: time.Now()}
-	if old != nil && old.Growing && log.InProgress && log.Size >= old.Attempt.LogSize {
-		e.Attempt, e.Growing, e.Summarized, e.restUntil = withFiles(old.Attempt, log), true, old.Summarized, old.restUntil
-	} else if err := guarded(func() error { return e.describe(ctx) }); err != nil {
+	err := guarded(func() (err error) {
+		e.Attempt, err = Describe(ctx, log)
+		return err
+	})
+	if err != nil {
 		if ctx.Err() != nil {
 			return false
 		}
 		e.Reason, e.Retry = err.Error(), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, ErrNotStarted)
-		if old != nil && e.Retry {
-			e.Attempt = old.Attempt // storage that falters must not hide what was listed
-		}
 		if (old == nil || old.Reason != e.Reason) && !errors.Is(err, ErrNotStarted) {
 			c.Logger.Warn("cannot list a log", "path", log.Path, "reason", e.Reason)
 		}
+	}
+	switch {
+	case old == nil || old.Attempt == nil:
+	case e.Retry:
+		e.Attempt = old.Attempt // storage that falters must not hide what was listed
+	case !old.Attempt.SameRun(e.Attempt):
+		c.Forget(old.log)
+	case log.InProgress:
+		e.Attempt.Summary, e.Attempt.Problems, e.restUntil = old.Attempt.Summary, old.Attempt.Problems, old.restUntil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.replace(key, e)
 	return true
-}
-
-func (e *entry) describe(ctx context.Context) error {
-	attempt, settled, err := describe(ctx, e.log)
-	e.Attempt, e.Growing = attempt, settled && e.log.InProgress
-	return err
 }
 
 // assemble makes an application of the logs that carry its id. Of two logs of

@@ -106,11 +106,8 @@ func TestAScanFollowsALogThroughItsLife(t *testing.T) {
 	logtest.Append(t, path, logtest.Encode(t, start[1:]...))
 	expect(t, c, "old a*")
 
-	before := opens.Load()
 	logtest.Append(t, path, logtest.Encode(t, &events.ApplicationEnd{Time: 3000}))
-	if expect(t, c, "old a*"); opens.Load() != before {
-		t.Error("a log that only grew was opened")
-	}
+	expect(t, c, "old a*")
 	must(t, os.Rename(path, filepath.Join(dir, "a")))
 	expect(t, c, "a old")
 	must(t, os.Remove(filepath.Join(dir, "a")))
@@ -190,8 +187,7 @@ func TestARunningLogThatWasReplacedIsDescribedAgain(t *testing.T) {
 	c, path := newCatalog(t, nil, dir), logtest.Append(t, filepath.Join(dir, "a.inprogress"), logtest.Application(t, "a", 1, 1000))
 	expect(t, c, "a*")
 	must(t, os.WriteFile(path, logtest.Application(t, "a", 5, 2000), 0o600))
-	expect(t, c, "a*")
-	if c.Refresh(t.Context(), c.Log(c.Application("a").Latest())); c.Applications()[0].Latest().StartTime != 2000 {
+	if expect(t, c, "a*"); c.Applications()[0].Latest().StartTime != 2000 {
 		t.Error("the first run's start is still listed")
 	}
 }

@@ -27,7 +27,7 @@ type describer struct {
 	decoder *events.Decoder
 
 	attempt                      apps.Attempt
-	idSetting, nameSetting       string
+	settings                     settings
 	earliest                     int64 // stands in for the time of a missing start event
 	firstLoss                    error
 	anyEvent, anyWork            bool
@@ -41,12 +41,6 @@ var describers = sync.Pool{New: func() any {
 // Describe reads a log's head and, if it is finished, its tail.
 // It reads what lies between only if those lack the start or the end event.
 func Describe(ctx context.Context, log *eventlog.Log) (*apps.Attempt, error) {
-	attempt, _, err := describe(ctx, log)
-	return attempt, err
-}
-
-// describe also reports whether the head is all there, so that growth cannot change it.
-func describe(ctx context.Context, log *eventlog.Log) (attempt *apps.Attempt, settled bool, err error) {
 	d := describers.Get().(*describer)
 	defer describers.Put(d)
 	*d = describer{buffer: d.buffer, decoder: d.decoder}
@@ -54,30 +48,30 @@ func describe(ctx context.Context, log *eventlog.Log) (attempt *apps.Attempt, se
 	reader := log.NewReader(ctx)
 	defer reader.Close()
 	if err := d.readUntil(reader, d.headRead); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if !log.InProgress && !d.hasEnd {
 		if log.Size > smallLog {
 			tail, err := log.Tail(ctx)
 			if err != nil {
-				return nil, false, err
+				return nil, err
 			}
 			d.take(tail)
 		}
 		if err := d.readUntil(reader, func() bool { return d.hasEnd }); err != nil {
-			return nil, false, err
+			return nil, err
 		}
 	}
 
 	switch {
 	case log.InProgress && !d.started && !d.anyWork:
-		return nil, false, ErrNotStarted
+		return nil, ErrNotStarted
 	case !d.anyEvent && d.firstLoss != nil:
-		return nil, false, fmt.Errorf("%w: what is left holds no event of Spark's: %w", eventlog.ErrNotALog, d.firstLoss)
+		return nil, fmt.Errorf("%w: what is left holds no event of Spark's: %w", eventlog.ErrNotALog, d.firstLoss)
 	case !d.anyEvent:
-		return nil, false, fmt.Errorf("%w: it holds no event of Spark's", eventlog.ErrNotALog)
+		return nil, fmt.Errorf("%w: it holds no event of Spark's", eventlog.ErrNotALog)
 	}
-	return d.result(log), d.headRead(), nil
+	return d.result(log), nil
 }
 
 func (d *describer) headRead() bool { return d.started && (d.hasSettings || d.anyWork) }
@@ -107,7 +101,14 @@ func (d *describer) take(lines []byte) {
 		switch strings.TrimPrefix(name, "SparkListener") {
 		case "JobStart":
 			d.anyWork = true
-		case "LogStart", "ApplicationStart", "ApplicationEnd", "EnvironmentUpdate", "BlockManagerAdded":
+		case "EnvironmentUpdate":
+			if d.hasSettings { // an application cannot widen its ACLs later
+				continue
+			}
+			if settings, ok := readSettings(line); ok {
+				d.settings, d.hasSettings = settings, true
+			}
+		case "LogStart", "ApplicationStart", "ApplicationEnd", "BlockManagerAdded":
 			if event, err := d.decoder.Decode(line); err == nil {
 				d.apply(event)
 			}
@@ -127,24 +128,7 @@ func (d *describer) apply(event events.Event) {
 		d.earliest = cmp.Or(d.earliest, max(e.Time, 0))
 	case *events.ApplicationEnd:
 		d.hasEnd, a.EndTime, a.ExitCode = true, e.Time, e.ExitCode
-	case *events.EnvironmentUpdate:
-		if d.hasSettings { // an application cannot widen its ACLs later
-			return
-		}
-		settings := e.SparkProperties
-		d.hasSettings, d.idSetting, d.nameSetting = true, settings.Get("spark.app.id"), settings.Get("spark.app.name")
-		a.Viewers.Users = names(settings.Get("spark.ui.view.acls"), settings.Get("spark.admin.acls"))
-		a.Viewers.Groups = names(settings.Get("spark.ui.view.acls.groups"), settings.Get("spark.admin.acls.groups"))
 	}
-}
-
-func names(lists ...string) (all []string) {
-	for name := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if name = strings.TrimSpace(name); name != "" {
-			all = append(all, name)
-		}
-	}
-	return all
 }
 
 func (d *describer) result(log *eventlog.Log) *apps.Attempt {
@@ -154,24 +138,18 @@ func (d *describer) result(log *eventlog.Log) *apps.Attempt {
 		if d.started {
 			lack = "The log's start event has no id"
 		}
-		if d.idSetting == "" {
+		if d.settings.ID == "" {
 			origin = "its name"
 		}
-		a.ID, a.Note = cmp.Or(d.idSetting, log.Name().Base), fmt.Sprintf("%s, so the id is taken from %s.", lack, origin)
+		a.ID, a.Note = cmp.Or(d.settings.ID, log.Name().Base), fmt.Sprintf("%s, so the id is taken from %s.", lack, origin)
 	}
 	if a.LacksStart = !d.started; a.LacksStart {
-		a.Name, a.StartTime = cmp.Or(d.nameSetting, a.ID), cmp.Or(d.earliest, a.EndTime, log.ModTime.UnixMilli())
+		a.Name, a.StartTime = cmp.Or(d.settings.Name, a.ID), cmp.Or(d.earliest, a.EndTime, log.ModTime.UnixMilli())
 	}
 	if log.InProgress {
 		a.EndTime = 0
 	}
-	a.Completed = !log.InProgress && d.hasEnd
-	return withFiles(&a, log)
-}
-
-// withFiles returns a copy of attempt that tells of log's files as they are now.
-func withFiles(attempt *apps.Attempt, log *eventlog.Log) *apps.Attempt {
-	a := *attempt
+	a.Completed, a.Viewers = !log.InProgress && d.hasEnd, d.settings.viewers()
 	a.Log, a.LogSize, a.LastUpdated = log.Path, log.Size, log.ModTime.UnixMilli()
 	return &a
 }

@@ -48,8 +48,8 @@ func (c *Catalog) Summarize(ctx context.Context, visit Visitor, interval time.Du
 func (c *Catalog) unsummarized() (pending []*entry) {
 	now := time.Now()
 	c.mu.Lock()
-	for _, e := range c.entries {
-		if e.Attempt != nil && e.Summarized != e.Fingerprint && !now.Before(e.restUntil) {
+	for _, e := range c.pending {
+		if !now.Before(e.restUntil) {
 			pending = append(pending, e)
 		}
 	}
@@ -74,14 +74,14 @@ func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.entries[e.Key]
-	if now == nil || now.Attempt == nil || now.Fingerprint != e.Fingerprint && !now.Growing {
+	if now == nil || !e.Attempt.SameRun(now.Attempt) || now.Fingerprint != e.Fingerprint && !now.log.InProgress {
 		return
 	}
 	next := *now
 	if next.restUntil = time.Now().Add(retryAfter); err == nil {
 		next.Attempt = new(*now.Attempt)
 		next.Attempt.Problems = problems
-		next.Attempt.Summary, next.Summarized, next.restUntil = &summary, e.Fingerprint, time.Now().Add(restFactor*time.Since(start))
+		next.Attempt.Summary, next.Summarized, next.restUntil = &summary, now.Fingerprint == e.Fingerprint, time.Now().Add(restFactor*time.Since(start))
 	}
 	c.replace(e.Key, &next)
 }
