@@ -1,123 +1,101 @@
 package pages
 
 import (
-	"cmp"
-	"math/rand/v2"
+	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/sparklog/sparklog/internal/quickselect"
 )
 
-// sortedWindow returns rows[from:to] of the rows as they would be if sorted by
-// number and then text, either of which may be nil. Equal rows keep their order.
-// It takes linear time, which sorting 100,000 applications to show 50 would not.
+// sortedWindow returns rows[from:to] of the rows as they would be if sorted by number and then
+// text, either of which may be nil. Equal rows keep their order, and so do those that differ only in the
+// case of ASCII letters. It takes linear time, which sorting 100,000 applications to show 50 would not.
 func sortedWindow[R any](rows []R, number func(R) int64, text func(R) string, falling bool, from, to int) []R {
-	s := sorter{keys: make([]sortKey, len(rows)), sign: 1}
-	if falling {
-		s.sign = -1
-	}
-	if text != nil {
-		s.texts = make([]string, len(rows))
-	}
-	for i, row := range rows {
-		s.keys[i].row = i
-		if text != nil {
-			s.texts[i] = text(row)
-		}
-		if number != nil {
-			s.keys[i].number = number(row)
-		} else {
-			s.keys[i].number = textPrefix(s.texts[i])
-		}
-	}
-	s.narrow(0, len(rows), from, to)
-	window := make([]R, to-from)
-	for i, key := range s.keys[from:to] {
-		window[i] = rows[key.row]
-	}
-	return window
-}
-
-type sortKey struct {
-	number int64
-	row    int
-}
-
-type sorter struct {
-	keys  []sortKey
-	texts []string // by row
-	sign  int
-}
-
-func (s *sorter) compare(a, b sortKey) int {
-	order := cmp.Compare(a.number, b.number)
-	if order == 0 && s.texts != nil {
-		order = compareFold(s.texts[a.row], s.texts[b.row])
-	}
-	if order == 0 {
-		return a.row - b.row
-	}
-	return s.sign * order
-}
-
-// narrow is a quicksort of keys[lo:hi] that leaves alone what lies outside keys[from:to].
-func (s *sorter) narrow(lo, hi, from, to int) {
-	if hi <= from || to <= lo {
-		return
-	}
-	keys := s.keys[lo:hi]
-	if len(keys) <= 2*(to-from)+16 {
-		slices.SortFunc(keys, s.compare)
-		return
-	}
-	// A sample tells roughly where the window lies. A pivot just past it, on the side
-	// where most keys are, drops them all in one pass.
-	sample := make([]sortKey, min(255, len(keys)/4))
-	for i := range sample {
-		sample[i] = keys[rand.IntN(len(keys))]
-	}
-	slices.SortFunc(sample, s.compare)
-	at, margin := (max(from, lo)-lo)*len(sample)/len(keys), len(sample)/16+1
-	if at < len(sample)/2 {
-		at += margin
+	s := sorter[R]{text: text, falling: falling}
+	if number != nil {
+		s.byKey(rows, from, to, number, func(tied []R, from, to int) { s.byText(tied, from, to, 0) })
 	} else {
-		at -= margin
+		s.byText(rows, from, to, 0)
 	}
-	pivot, split := sample[at], 0
-	for i, key := range keys {
-		// Most keys differ from the pivot in their number, which spares the call.
-		if key.number != pivot.number && (key.number < pivot.number) == (s.sign > 0) || key.number == pivot.number && s.compare(key, pivot) < 0 {
-			keys[i], keys[split] = keys[split], key
-			split++
+	return s.window
+}
+
+type sorter[R any] struct {
+	text    func(R) string
+	falling bool
+	window  []R
+}
+
+// byKey passes to next, in order, each run of rows with one key that reaches into the window, and its share of the window.
+func (s *sorter[R]) byKey(rows []R, from, to int, key func(R) int64, next func(tied []R, from, to int)) {
+	if from == to {
+		return
+	}
+	keys := make([]int64, len(rows))
+	for i, row := range rows {
+		if keys[i] = key(row); s.falling {
+			keys[i] = ^keys[i]
 		}
 	}
-	s.narrow(lo, lo+split, from, to)
-	s.narrow(lo+split, hi, from, to)
+	shuffled := slices.Clone(keys)
+	lowest := quickselect.Nth(shuffled, from)
+	highest := quickselect.Nth(shuffled[from:], to-1-from)
+	runs, before := map[int64][]R{}, 0
+	for i, key := range keys {
+		if key < lowest {
+			before++
+		} else if key <= highest {
+			runs[key] = append(runs[key], rows[i])
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(runs)) {
+		tied := runs[key]
+		next(tied, max(0, from-before), min(len(tied), to-before))
+		before += len(tied)
+	}
 }
 
-// textPrefix is a number that sorts as the start of a text does, and so settles most comparisons.
-func textPrefix(text string) (prefix int64) {
-	for i := range min(7, len(text)) {
-		prefix |= int64(lowerASCII(text[i])) << (48 - 8*i)
+// byText sorts rows whose texts agree up to an offset, by the first bytes at which they do not.
+func (s *sorter[R]) byText(rows []R, from, to, offset int) {
+	if s.text == nil || len(rows) < 2 {
+		s.window = append(s.window, rows[from:to]...)
+		return
 	}
-	return prefix
+	common, longest := s.text(rows[0])[offset:], 0
+	for _, row := range rows {
+		text := s.text(row)[offset:]
+		common, longest = commonPrefix(common, text), max(longest, len(text))
+	}
+	if longest == len(common) {
+		s.window = append(s.window, rows[from:to]...)
+		return
+	}
+	offset += len(common)
+	key := func(row R) int64 { return textKey(s.text(row)[offset:]) }
+	s.byKey(rows, from, to, key, func(tied []R, from, to int) { s.byText(tied, from, to, offset) })
 }
 
-// compareFold ignores the case of ASCII letters.
-func compareFold(a, b string) int {
-	if a == b {
-		return 0
+// textKey is a number that sorts as the start of a text does.
+func textKey(text string) int64 {
+	n := min(7, len(text))
+	key := int64(n)
+	for i := range n {
+		key |= int64(lowerASCII(text[i])) << (52 - 8*i)
 	}
-	for len(a) >= 8 && len(b) >= 8 && a[:8] == b[:8] {
-		a, b = a[8:], b[8:]
-	}
-	for i := range min(len(a), len(b)) {
-		if a[i] != b[i] {
-			if order := int(lowerASCII(a[i])) - int(lowerASCII(b[i])); order != 0 {
-				return order
+	return key
+}
+
+// commonPrefix ignores the case of ASCII letters.
+func commonPrefix(a, b string) string {
+	if a = a[:min(len(a), len(b))]; a != b[:len(a)] {
+		for i := range len(a) {
+			if lowerASCII(a[i]) != lowerASCII(b[i]) {
+				return a[:i]
 			}
 		}
 	}
-	return len(a) - len(b)
+	return a
 }
 
 func lowerASCII(c byte) byte {
