@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -216,22 +217,32 @@ func (l *Log) Delete(ctx context.Context) error {
 	if _, local := l.store.(storage.Local); local && l.layout != singleLayout && l.store.Remove(ctx, l.dir) == nil {
 		return nil
 	}
-	// The parts go last, so that what a failure leaves is still listed.
-	files := now.files()
-	if l.layout == singleLayout {
-		files = append([]storage.Entry{{Name: sideFileOf(l.Parts[0].Name)}}, files...)
-	}
-	for _, file := range files {
+	for _, file := range now.deletionOrder() {
 		if err := l.store.Remove(ctx, l.pathOf(file.Name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	if l.layout == rollingLayout && l.Name().Kind == RollingDir {
-		if left, err := l.store.List(ctx, l.dir); err == nil && len(left) == 0 {
-			return l.store.Remove(ctx, l.dir)
-		}
+	if l.layout != rollingLayout || l.Name().Kind != RollingDir {
+		return nil
 	}
-	return nil
+	if left, err := l.store.List(ctx, l.dir); err != nil || len(left) > 0 {
+		return unless(err, fs.ErrNotExist)
+	}
+	return l.store.Remove(ctx, l.dir)
+}
+
+// deletionOrder puts a part last, so that what a failure leaves is still listed.
+// A log in progress loses its end before its marker, or it would look complete.
+func (l *Log) deletionOrder() []storage.Entry {
+	files := l.files()
+	switch extras, parts := files[:len(l.extras)], files[len(l.extras):]; {
+	case l.layout == singleLayout:
+		return append([]storage.Entry{{Name: sideFileOf(l.Parts[0].Name)}}, files...)
+	case l.InProgress:
+		slices.Reverse(parts[1:])
+		return slices.Concat(parts[1:], extras, parts[:1])
+	}
+	return files
 }
 
 // confirmIsLog looks for events in a single file, whose name proves nothing.
