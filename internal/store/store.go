@@ -28,6 +28,7 @@ const (
 	magic      = "sparklog store 1\n"
 	suffix     = ".sparklog"
 	tempSuffix = ".sparklog-tmp"
+	dirMode    = 0o700
 	// abandonedAfter is when a temporary file must be that of a server that was killed.
 	abandonedAfter = time.Hour
 )
@@ -46,7 +47,7 @@ type Dir struct {
 
 // Open makes path if need be. Files used least recently go once all take up more than maxSize.
 func Open(path string, maxSize int64) (*Dir, error) {
-	return &Dir{path: path, maxSize: maxSize, used: -1}, os.MkdirAll(path, 0o700)
+	return &Dir{path: path, maxSize: maxSize, used: -1}, os.MkdirAll(path, dirMode)
 }
 
 // file hashes name, which may be any text from a log's URL.
@@ -77,6 +78,9 @@ var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc
 
 // Save replaces name's file in one step. It does not sync: the checksum catches what a power cut leaves.
 func (d *Dir) Save(name, stamp string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(d.path, dirMode); err != nil { // people empty their cache directories
+		return err
+	}
 	temp, err := os.CreateTemp(d.path, "*"+tempSuffix)
 	if err != nil {
 		return err
