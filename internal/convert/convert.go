@@ -3,19 +3,15 @@ package convert
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/catalog"
@@ -58,72 +54,27 @@ func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error
 		}
 		return Result{}, err
 	}
-	settings := options.Conf.Clone().Set(conf.EventLogOverwrite.Key(), "false")
-	// Only a writer that has opened is known to own the files under its name.
-	writer, err := eventlog.NewWriter(context.WithoutCancel(ctx), settings, attempt.ID, attempt.AttemptID)
-	if errors.Is(err, fs.ErrExist) {
-		return Result{}, fmt.Errorf("the directory has a log of %s already; remove it, or name another directory: %w", attempt.ID, fs.ErrExist)
-	} else if err != nil {
+	// Tidying up must outlast an interrupt.
+	target, err := openTarget(context.WithoutCancel(ctx), options.Conf, attempt)
+	if err != nil {
 		return Result{}, err
 	}
-	c := &conversion{Options: options, writer: writer, attempt: attempt, firstPart: log.Parts[0].Name}
+	defer target.store.Close()
+	c := &conversion{Options: options, writer: target.writer, attempt: attempt, firstPart: log.Parts[0].Name}
 	err = sift.Run(ctx, log, sift.Job{Filter: c.filter, Write: c.write, Report: c.report, Progress: options.Progress})
 	if err == nil {
 		err = errors.Join(c.markLoss(), c.addEnvironment())
 	}
+	location := c.writer.Location()
 	if err == nil && !log.InProgress {
-		if err = writer.Close(); err == nil {
-			return Result{writer.Location(), c.lines}, nil
-		}
-	}
-
-	unfinished := writer.Location()
-	if rolling, _ := conf.EventLogRolling.Get(settings); !rolling { // NewWriter has checked it
-		unfinished += ".inprogress"
-	}
-	if abandonErr := writer.Abandon(); err == nil {
-		err = abandonErr
+		err = c.writer.Close()
+	} else {
+		location, err = target.unfinishedLocation(), cmp.Or(err, c.writer.Abandon())
 	}
 	if err != nil {
-		if removeErr := remove(context.WithoutCancel(ctx), unfinished, settings); removeErr != nil {
-			err = errors.Join(err, fmt.Errorf("an unfinished log may be left: %w", removeErr))
-		}
-		return Result{}, err
+		return Result{}, target.discard(context.WithoutCancel(ctx), err)
 	}
-	return Result{unfinished, c.lines}, nil
-}
-
-// remove goes by names, since what was written may be too little to open as a log.
-func remove(ctx context.Context, location string, c *conf.SparkConf) error {
-	directory, _ := conf.EventLogDir.Get(c) // NewWriter has checked it
-	store, root, err := storage.Open(ctx, directory, c)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	name := filepath.Base(location)
-	target := path.Join(root, name)
-	if eventlog.ParseName(name).Kind == eventlog.RollingDir {
-		files, err := store.List(ctx, target)
-		if err != nil {
-			return err
-		}
-		others := false
-		for _, file := range slices.Backward(files) { // the marker last, or the rest would look finished
-			if kind := eventlog.ParseName(file.Name).Kind; kind != eventlog.RollingPart && kind != eventlog.StatusMarker {
-				others = true
-			} else if err := store.Remove(ctx, path.Join(target, file.Name)); err != nil {
-				return err
-			}
-		}
-		if others {
-			return nil
-		}
-	}
-	if err := store.Remove(ctx, target); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return Result{location, c.lines}, nil
 }
 
 type conversion struct {
