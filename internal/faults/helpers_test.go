@@ -1,3 +1,5 @@
+//go:build unix
+
 package faults
 
 import (
@@ -5,7 +7,6 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,14 +34,8 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-var full = flag.Bool("full", false, "run the tests at their full sizes")
-
-func sized(quick, atFull int) int {
-	if *full {
-		return atFull
-	}
-	return quick
-}
+// epoch is late enough for a list of applications to show them by default.
+const epoch = 1_700_000_000_000
 
 var everyCodec = []codec.Codec{codec.None, codec.LZ4, codec.LZF, codec.Snappy, codec.Zstd, codec.Gzip}
 
@@ -88,6 +84,44 @@ func put(t testing.TB, store *storagetest.Memory, name string, content []byte) s
 	_, err = file.Write(content)
 	check(t, err, file.Sync(), file.Close())
 	return store.Location(name)
+}
+
+// forms is how many ways there are to write a log: each codec in each layout.
+const forms = 10
+
+func formRolls(form int) bool { return form%2 == 1 }
+
+func inForm(form int, dir string) *conf.SparkConf {
+	c := conf.Empty().SetPairs("spark.eventLog.enabled=true", "spark.eventLog.dir="+dir, "spark.eventLog.rolling.maxFileSize=2m",
+		fmt.Sprint("spark.eventLog.rolling.enabled=", formRolls(form)))
+	if chosen := everyCodec[form%forms/2]; chosen != codec.None {
+		return c.Set("spark.eventLog.compression.codec", chosen.String())
+	}
+	return c.Set("spark.eventLog.compress", "false")
+}
+
+func listed(t testing.TB, location string) []*eventlog.Log {
+	t.Helper()
+	source, err := eventlog.OpenSource(t.Context(), location, nil)
+	check(t, err)
+	t.Cleanup(func() { check(t, source.Close()) })
+	logs, _, err := source.List(t.Context())
+	check(t, err)
+	return logs
+}
+
+// onlyLog returns the log in a directory, if there is one, and its lines. It must report no loss.
+func onlyLog(t testing.TB, location string) (*eventlog.Log, [][]byte) {
+	t.Helper()
+	logs := listed(t, location)
+	if len(logs) == 0 {
+		return nil, nil
+	}
+	return logs[0], logtest.Lines(t, location)
+}
+
+func isPrefix(lines, of [][]byte) bool {
+	return slices.EqualFunc(lines, of[:min(len(lines), len(of))], bytes.Equal)
 }
 
 var taskOutcome = regexp.MustCompile(`"Task End Reason":\{"Reason":"\w+"`)
