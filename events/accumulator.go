@@ -113,8 +113,8 @@ func appendAccumValue(b []byte, v *AccumValue) []byte {
 }
 
 func (d *Decoder) scanAccumValue(s string, v *AccumValue) string {
-	if len(s) > 2 && s[0] == '"' && s[1] != '-' {
-		if n, rest := scanInt64(s[1:]); len(rest) > 0 && rest[0] == '"' {
+	if len(s) > 2 && s[0] == '"' {
+		if n, rest := scanInt64(s[1:]); len(rest) > 0 && rest[0] == '"' && (n != 0 || s[1] == '0') { // "-0" is no number's spelling
 			v.kind, v.number = accumDigits, n
 			return rest[1:]
 		}

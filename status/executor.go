@@ -30,6 +30,7 @@ type Executor struct {
 	MaxMemory                                int64
 	MaxOnHeap, MaxOffHeap                    events.Opt[int64]
 	Usage
+	UsageAtCaching Usage // as a dataset's block last changed, which is what Spark shows beside the dataset
 
 	Peak             Peak
 	Excluded         bool

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/sparklog/sparklog/conf"
@@ -19,6 +18,7 @@ type AppStatusListener struct {
 	cpusPerTask  int
 	jobsOfStage  map[int][]*Job // unfinished jobs, by the id of each of their stages
 	runningTasks map[int64]TaskRef
+	streams      map[string]*Stream // by the id of the run
 	sql          sqlState
 }
 
@@ -31,6 +31,7 @@ func NewListener(store *AppStatusStore) *AppStatusListener {
 		cpusPerTask:  1,
 		jobsOfStage:  map[int][]*Job{},
 		runningTasks: map[int64]TaskRef{},
+		streams:      map[string]*Stream{},
 		sql:          newSQLState(),
 	}
 }
@@ -40,11 +41,11 @@ var defaultRedactor = sync.OnceValue(func() *conf.Redactor {
 	return redactor
 })
 
-// RedactWith replaces the default of spark.redaction.regex. Secrets in settings
-// never enter the store, so nothing that reads it can show one.
+// RedactWith replaces, unless nil, the default of spark.redaction.regex. Secrets
+// in settings never enter the store, so nothing that reads it can show one.
 // Call it before the first event.
 func (l *AppStatusListener) RedactWith(redactor *conf.Redactor) *AppStatusListener {
-	l.redactor = redactor
+	l.redactor = cmp.Or(redactor, l.redactor)
 	return l
 }
 
@@ -140,46 +141,4 @@ func (l *AppStatusListener) OnEvent(event events.Event) {
 func (l *AppStatusListener) seen(time int64) int64 {
 	l.app.LastEventTime = max(l.app.LastEventTime, time)
 	return max(time, 0)
-}
-
-func (l *AppStatusListener) applicationStart(e *events.ApplicationStart) {
-	a := l.app
-	a.ID, a.AttemptID, a.Name, a.User, a.StartTime = e.AppID, e.AttemptID, e.AppName, e.User, l.seen(e.Time)
-	if e.DriverLogs != nil {
-		driver := l.executor(events.DriverID, e.Time)
-		driver.LogURLs, driver.Attributes = slices.Clone(e.DriverLogs), slices.Clone(e.DriverAttributes)
-	}
-}
-
-func (l *AppStatusListener) environmentUpdate(e *events.EnvironmentUpdate) {
-	l.app.Environment = events.EnvironmentUpdate{
-		JVMInformation:    slices.Clone(e.JVMInformation),
-		SparkProperties:   l.redacted(e.SparkProperties),
-		HadoopProperties:  l.redacted(e.HadoopProperties),
-		SystemProperties:  l.redacted(e.SystemProperties),
-		MetricsProperties: l.redacted(e.MetricsProperties),
-		ClasspathEntries:  slices.Clone(e.ClasspathEntries),
-	}
-	if cpus, err := strconv.Atoi(e.SparkProperties.Get("spark.task.cpus")); err == nil && cpus > 0 {
-		l.cpusPerTask = cpus
-	}
-}
-
-func (l *AppStatusListener) resourceProfileAdded(e *events.ResourceProfileAdded) {
-	profile := events.ResourceProfileAdded{
-		ID:                e.ID,
-		ExecutorResources: slices.Clone(e.ExecutorResources),
-		TaskResources:     slices.Clone(e.TaskResources),
-	}
-	if i, ok := l.app.searchProfile(e.ID); ok {
-		l.app.ResourceProfiles[i] = profile
-	} else {
-		l.app.ResourceProfiles = slices.Insert(l.app.ResourceProfiles, i, profile)
-	}
-}
-
-func (a *App) searchProfile(id int) (int, bool) {
-	return slices.BinarySearchFunc(a.ResourceProfiles, id, func(p events.ResourceProfileAdded, id int) int {
-		return cmp.Compare(p.ID, id)
-	})
 }

@@ -48,7 +48,6 @@ type Partition struct {
 type Holder struct {
 	ExecutorID string
 	Usage
-	ExecutorUsage Usage // of all the executor's blocks, when a dataset's last changed
 }
 
 func (r *RDD) key() int       { return r.ID }
@@ -137,11 +136,7 @@ func (l *AppStatusListener) blockUpdated(block *events.BlockInfo) {
 		holder.add(change)
 		put(&rdd.Holders, holder)
 	}
-	for _, other := range l.app.RDDs {
-		if holder := find(other.Holders, executor.ID); holder != nil {
-			holder.ExecutorUsage = executor.Usage
-		}
-	}
+	executor.UsageAtCaching = executor.Usage
 }
 
 // updatePartition returns by how many the executor's copies changed.

@@ -43,13 +43,11 @@ func parseTime(text string) int64 {
 }
 
 func (l *AppStatusListener) stream(id, runID string) *Stream {
-	for _, stream := range slices.Backward(l.app.Streams) {
-		if stream.RunID == runID {
-			return stream
-		}
+	stream := l.streams[runID]
+	if stream == nil {
+		stream = &Stream{ID: id, RunID: runID}
+		l.streams[runID], l.app.Streams = stream, append(l.app.Streams, stream)
 	}
-	stream := &Stream{ID: id, RunID: runID}
-	l.app.Streams = append(l.app.Streams, stream)
 	return stream
 }
 

@@ -58,13 +58,13 @@ func (c *call) holder(h *status.Holder) {
 		e := c.app.Executor(h.ExecutorID)
 		c.text("address", cmp.Or(e.HostPort(), e.ID))
 		c.long("memoryUsed", h.MemoryUsed)
-		c.long("memoryRemaining", e.MaxMemory-h.ExecutorUsage.MemoryUsed)
+		c.long("memoryRemaining", e.MaxMemory-e.UsageAtCaching.MemoryUsed)
 		c.long("diskUsed", h.DiskUsed)
 		if e.MaxOnHeap.Valid {
 			c.long("onHeapMemoryUsed", h.OnHeapUsed)
 			c.long("offHeapMemoryUsed", h.OffHeapUsed)
-			c.long("onHeapMemoryRemaining", e.MaxOnHeap.Value-h.ExecutorUsage.OnHeapUsed)
-			c.long("offHeapMemoryRemaining", e.MaxOffHeap.Value-h.ExecutorUsage.OffHeapUsed)
+			c.long("onHeapMemoryRemaining", e.MaxOnHeap.Value-e.UsageAtCaching.OnHeapUsed)
+			c.long("offHeapMemoryRemaining", e.MaxOffHeap.Value-e.UsageAtCaching.OffHeapUsed)
 		}
 	})
 }

@@ -64,7 +64,7 @@ func rddPage(v *appView) error {
 		amountColumn("On disk", size, func(h holder) int64 { return h.DiskUsed }),
 		amountColumn("Memory left", size, func(h holder) int64 {
 			if executor := v.app.Executor(h.ExecutorID); executor != nil {
-				return executor.MaxMemory - h.ExecutorUsage.MemoryUsed
+				return executor.MaxMemory - executor.UsageAtCaching.MemoryUsed
 			}
 			return 0
 		})))
