@@ -80,7 +80,7 @@ func (p *placement) earlierFiles() ([]string, error) {
 	if !p.rolling {
 		finished, unfinished := p.finishedMarker().String(), p.marker.String()
 		// Spark does not list a log beside which Hadoop's checksum file is stale.
-		return []string{finished, unfinished, "." + finished + ".crc", "." + unfinished + ".crc"}, nil
+		return []string{finished, unfinished, sideFileOf(finished), sideFileOf(unfinished)}, nil
 	}
 	var entries []storage.Entry
 	err := p.out.do(func() (err error) {
@@ -106,7 +106,7 @@ func (p *placement) earlierFiles() ([]string, error) {
 func (p *placement) evict(name string) error {
 	target := path.Join(p.dir, name)
 	return p.out.do(func() error {
-		if p.overwrite || strings.HasSuffix(name, ".crc") && !p.rolling {
+		if p.overwrite || isSideFile(name) && !p.rolling {
 			return unless(p.out.store.Remove(p.out.ctx, target), fs.ErrNotExist)
 		}
 		if _, err := p.out.store.Stat(p.out.ctx, target); err != nil {

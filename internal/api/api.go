@@ -4,7 +4,6 @@ package api
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -36,76 +35,6 @@ type call struct {
 	app    *status.App
 }
 
-// routes lists what lies under an attempt. The standard mux cannot hold them,
-// because the attempt's id is optional and looks like any other word.
-var routes = []struct {
-	pattern string
-	answer  func(*call) error
-}{
-	{"jobs", (*call).jobs},
-	{"jobs/*", (*call).oneJob},
-	{"stages", (*call).stages},
-	{"stages/*", (*call).stageAttempts},
-	{"stages/*/*", (*call).oneStage},
-	{"stages/*/*/taskSummary", (*call).taskSummary},
-	{"stages/*/*/taskList", (*call).taskList},
-	{"stages/*/*/taskTable", (*call).taskTable},
-	{"executors", (*call).activeExecutors},
-	{"executors/*/threads", (*call).executorThreads},
-	{"threads", (*call).taskThreads},
-	{"allexecutors", (*call).allExecutors},
-	{"allmiscellaneousprocess", (*call).processes},
-	{"storage/rdd", (*call).rdds},
-	{"storage/rdd/*", (*call).oneRDD},
-	{"environment", (*call).environment},
-	{"sql", (*call).executions},
-	{"sql/*", (*call).oneExecution},
-	{"streaming/*", (*call).dstreams},
-	{"streaming/*/*", (*call).dstreams},
-	{"streaming/batches/*/operations", (*call).dstreams},
-	{"streaming/batches/*/operations/*", (*call).dstreams},
-}
-
-func isResource(word string) bool {
-	for _, route := range routes {
-		if first, _, _ := strings.Cut(route.pattern, "/"); first == word {
-			return true
-		}
-	}
-	return word == "logs"
-}
-
-func match(pattern string, path []string) (args []string, ok bool) {
-	for word := range strings.SplitSeq(pattern, "/") {
-		if len(path) == 0 || word != "*" && word != path[0] {
-			return nil, false
-		}
-		if word == "*" {
-			args = append(args, path[0])
-		}
-		path = path[1:]
-	}
-	return args, len(path) == 0
-}
-
-// A refusal is an error with its HTTP status.
-type refusal struct {
-	status  int
-	message string
-}
-
-func (r refusal) Error() string { return r.message }
-
-func notFound(format string, args ...any) error {
-	return refusal{http.StatusNotFound, fmt.Sprintf(format, args...)}
-}
-
-func badRequest(format string, args ...any) error {
-	return refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
-}
-
-var errNoRoute = notFound("no such path")
-
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
@@ -114,19 +43,11 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	c := &call{writer: newWriter(w), query: r.URL.Query()}
 	defer c.release()
-	err := h.answer(c, r)
-	refused, isRefusal := errors.AsType[refusal](err)
-	switch {
-	case err == nil:
-		c.send()
-	case isRefusal:
-		http.Error(w, refused.message, refused.status)
-	case errors.Is(err, apps.ErrForbidden):
-		http.Error(w, err.Error(), http.StatusForbidden)
-	case r.Context().Err() == nil:
-		h.logger.Error("cannot answer", "path", r.URL.Path, "error", err)
-		http.Error(w, err.Error(), http.StatusInternalServerError)
+	if err := h.answer(c, r); err != nil {
+		h.fail(w, r, err)
+		return
 	}
+	c.send()
 }
 
 func (h handler) answer(c *call, r *http.Request) error {

@@ -1,14 +1,18 @@
 package api
 
 import (
-	"errors"
+	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/compare"
+	"github.com/sparklog/sparklog/internal/findings"
+	"github.com/sparklog/sparklog/internal/fleet"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
@@ -16,36 +20,44 @@ import (
 // OwnPrefix is the path of the answers that Spark does not have.
 const OwnPrefix = "/api/sparklog/"
 
-// NewOwn returns the answers that tell what is missing (skipped files, and each attempt's damage), and what a run's figures mean.
-func NewOwn(provider apps.Provider) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc(OwnPrefix+"skipped", func(w http.ResponseWriter, r *http.Request) {
-		Reply(w, provider.Skipped(r.Context()), nil)
-	})
-	damage := func(w http.ResponseWriter, r *http.Request) {
-		opened, err := OpenAttempt(provider, r)
-		if err != nil {
-			Reply(w, nil, err)
-			return
-		}
-		answer := struct {
-			replay.Damage
-			Gaps []events.Gap `json:"gaps"`
-			Note string       `json:"note,omitzero"`
-		}{Damage: opened.Damage, Note: opened.Note}
-		opened.Store.Read(func(app *status.App) { answer.Gaps = append(answer.Gaps, app.Gaps...) })
-		Reply(w, answer, nil)
+// NewOwn returns the answers that tell what is missing, and what a run's figures mean.
+func NewOwn(provider apps.Provider, logger *slog.Logger) http.Handler {
+	h, mux := handler{provider, logger}, http.NewServeMux()
+	mux.Handle(OwnPrefix+"skipped", h.asJSON(h.skipped))
+	mux.Handle(OwnPrefix+"fleet", h.asJSON(h.fleet))
+	for resource, answer := range map[string]func(*http.Request, *apps.Opened) (any, error){
+		"problems": problems, "report": report, "diff": h.diff,
+	} {
+		ofAttempt := h.asJSON(func(r *http.Request) (any, error) {
+			opened, err := h.openAttempt(r)
+			if err != nil {
+				return nil, err
+			}
+			return answer(r, opened)
+		})
+		mux.Handle(OwnPrefix+"applications/{app}/"+resource, ofAttempt)
+		mux.Handle(OwnPrefix+"applications/{app}/{attempt}/"+resource, ofAttempt)
 	}
-	mux.HandleFunc(OwnPrefix+"applications/{app}/problems", damage)
-	mux.HandleFunc(OwnPrefix+"applications/{app}/{attempt}/problems", damage)
-	addInsight(mux, provider)
 	return mux
 }
 
-// OpenAttempt opens the attempt that a path's {app} and {attempt} name, or the latest if it names none.
-func OpenAttempt(provider apps.Provider, r *http.Request) (*apps.Opened, error) {
+func (h handler) asJSON(answer func(*http.Request) (any, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		result, err := answer(r)
+		if err != nil {
+			h.fail(w, r, err)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		// It fails only if the client has gone.
+		_ = json.MarshalWrite(w, result, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	}
+}
+
+// openAttempt opens the attempt that a path's {app} and {attempt} name, or the latest if it names none.
+func (h handler) openAttempt(r *http.Request) (*apps.Opened, error) {
 	attemptID := r.PathValue("attempt")
-	app, err := provider.Application(r.Context(), r.PathValue("app"), attemptID)
+	app, err := h.provider.Application(r.Context(), r.PathValue("app"), attemptID)
 	if err != nil {
 		return nil, err
 	}
@@ -55,21 +67,41 @@ func OpenAttempt(provider apps.Provider, r *http.Request) (*apps.Opened, error) 
 			return nil, apps.ErrNotFound
 		}
 	}
-	return provider.Open(r.Context(), attempt)
+	return h.provider.Open(r.Context(), attempt)
 }
 
-// Reply sends answer as JSON, or else err with the status that fits it.
-func Reply(w http.ResponseWriter, answer any, err error) {
-	switch {
-	case errors.Is(err, apps.ErrNotFound):
-		http.Error(w, err.Error(), http.StatusNotFound)
-	case errors.Is(err, apps.ErrForbidden):
-		http.Error(w, err.Error(), http.StatusForbidden)
-	case err != nil:
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-	default:
-		w.Header().Set("Content-Type", "application/json")
-		// It fails only if the client has gone.
-		_ = json.MarshalWrite(w, answer, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+func (h handler) skipped(r *http.Request) (any, error) { return h.provider.Skipped(r.Context()), nil }
+
+func (h handler) fleet(r *http.Request) (any, error) {
+	query, err := fleet.ParseQuery(r.URL.Query(), time.Now())
+	if err != nil {
+		return nil, badRequest("%v", err)
 	}
+	return fleet.Rank(h.provider.Applications(r.Context()), query), nil
+}
+
+func problems(_ *http.Request, opened *apps.Opened) (any, error) {
+	answer := struct {
+		replay.Damage
+		Gaps []events.Gap `json:"gaps"`
+		Note string       `json:"note,omitzero"`
+	}{Damage: opened.Damage, Note: opened.Note}
+	opened.Store.Read(func(app *status.App) { answer.Gaps = append(answer.Gaps, app.Gaps...) })
+	return answer, nil
+}
+
+func report(_ *http.Request, opened *apps.Opened) (any, error) {
+	return findings.NewReport(opened), nil
+}
+
+func (h handler) diff(r *http.Request, opened *apps.Opened) (any, error) {
+	attempt, err := compare.Baseline(r.Context(), h.provider, opened.Attempt, r.FormValue("with"), r.FormValue("withAttempt"))
+	if err != nil {
+		return nil, err
+	}
+	baseline, err := h.provider.Open(r.Context(), attempt)
+	if err != nil {
+		return nil, err
+	}
+	return compare.Attempts(baseline, opened), nil
 }

@@ -27,7 +27,7 @@ func New(provider apps.Provider, options Options) http.Handler {
 	logger := cmp.Or(options.Logger, slog.Default())
 	mux := http.NewServeMux()
 	mux.Handle(api.Prefix, api.New(provider, logger))
-	mux.Handle("GET "+api.OwnPrefix, api.NewOwn(provider))
+	mux.Handle("GET "+api.OwnPrefix, api.NewOwn(provider, logger))
 	mux.Handle("/", pages.New(provider, pages.Options{
 		Title: options.Title, MaxApplications: options.MaxApplications, Live: options.live, Logger: logger,
 	}))
