@@ -114,6 +114,8 @@ func (c catter) filter(line eventlog.StoredLine, out *sift.Output) {
 
 // isNamed accepts an event's full name, its class's, or that without "SparkListener", in any letter case.
 func isNamed(event, name string) bool {
-	class := event[strings.LastIndexAny(event, ".$")+1:]
+	class := className(event)
 	return strings.EqualFold(name, event) || strings.EqualFold(name, class) || strings.EqualFold(name, strings.TrimPrefix(class, "SparkListener"))
 }
+
+func className(event string) string { return event[strings.LastIndexAny(event, ".$")+1:] }

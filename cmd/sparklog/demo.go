@@ -47,12 +47,13 @@ func newDemo(s *session) *cobra.Command {
 	}
 	command.Flags().StringVar(&dir, "dir", "", "the `directory` for the log (default: a new temporary one)")
 	command.Flags().BoolVar(&noServe, "no-serve", false, "end once the log is written")
-	command.Flags().StringVar(&address, "listen", "127.0.0.1:18080", "the `address` to serve the log at")
+	addListenFlag(command, &address)
 	return command
 }
 
 func (s *session) runDemo(ctx context.Context, results, messages io.Writer, dir string) error {
 	c := s.conf.Clone().Set(conf.EventLogEnabled.Key(), "true").Set(conf.EventLogDir.Key(), dir).
+		Set(conf.ShutdownHook.Key(), "false"). // main handles the signals
 		SetIfMissing(conf.AppName.Key(), "sparklog demo").
 		SetIfMissing(conf.Master.Key(), "local[4]").
 		SetIfMissing(conf.TaskMaxFailures.Key(), "4").

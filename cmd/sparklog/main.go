@@ -35,8 +35,9 @@ func main() {
 
 // A session is what every subcommand is given.
 type session struct {
-	conf   *conf.SparkConf
-	logger *slog.Logger
+	conf    *conf.SparkConf
+	options *conf.SparkConf // the part of conf that is from --conf and the daemon's variables
+	logger  *slog.Logger
 }
 
 // A usageError is a mistake on the command line that only a subcommand can see.
@@ -78,16 +79,7 @@ func newRoot(s *session) *cobra.Command {
 			if err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
 				return err
 			}
-			// As in Spark, a file that is named takes the place of spark-defaults.conf.
-			if s.conf = conf.Empty(); propertiesFile != "" {
-				s.conf.LoadFile(propertiesFile)
-			} else {
-				s.conf.LoadDefaults()
-			}
-			if err := s.conf.LoadEnvironment().SetPairs(pairs...).Err(); err != nil {
-				return usageError{err}
-			}
-			return nil
+			return s.loadSettings(propertiesFile, pairs)
 		},
 	}
 	root.PersistentFlags().StringArrayVar(&pairs, "conf", nil, "a Spark setting, as `key=value`")
@@ -105,5 +97,6 @@ func newRoot(s *session) *cobra.Command {
 		newDiff(s),
 		newExport(s),
 	)
+	addCompletions(root)
 	return root
 }

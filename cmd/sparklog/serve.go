@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,15 +35,14 @@ func newServe(s *session) *cobra.Command {
 		Short:   "Run the history server",
 		Example: "  sparklog serve /tmp/spark-events\n  sparklog serve s3a://bucket/logs --listen 127.0.0.1:18080",
 		RunE: func(command *cobra.Command, sources []string) error {
-			pairs, err := command.Flags().GetStringArray("conf")
-			if err = cmp.Or(err, s.loadDaemonOptions(pairs)); err != nil {
+			if err := s.checkEnvScript(); err != nil {
 				return err
 			}
 			if store != "" {
 				s.conf.Set(conf.HistoryStorePath.Key(), store)
 			}
 			options.sources = sources
-			err = s.serve(command.Context(), command.ErrOrStderr(), options)
+			err := s.serve(command.Context(), command.ErrOrStderr(), options)
 			if _, badValue := errors.AsType[*conf.ValueError](err); badValue {
 				return usageError{err}
 			}
@@ -52,10 +50,14 @@ func newServe(s *session) *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&options.address, "listen", "", "the `address` to listen on, with or without a port (default: 127.0.0.1 and spark.history.ui.port, so 18080)")
+	addListenFlag(command, &options.address)
 	flags.StringVar(&store, "store", "", "the `directory` for the catalog and snapshots (default: in the user's cache directory)")
 	flags.BoolVar(&options.allowAnonymous, "allow-anonymous", false, "listen beyond loopback although nothing says who the user is: anyone who can connect sees every log")
 	return command
+}
+
+func addListenFlag(command *cobra.Command, address *string) {
+	command.Flags().StringVar(address, "listen", "", "the `address` to listen on, with or without a port (default: 127.0.0.1 and spark.history.ui.port, so 18080)")
 }
 
 // serve runs a history server until ctx ends.

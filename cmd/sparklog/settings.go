@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,10 +12,25 @@ import (
 	"github.com/sparklog/sparklog/conf"
 )
 
-// loadDaemonOptions takes the -Dspark.* options from the variables through which
-// Spark's scripts configure its history server. As there, they override
-// spark-defaults.conf; the pairs of --conf override them.
-func (s *session) loadDaemonOptions(pairs []string) error {
+// loadSettings reads the settings from every source, of which the later win.
+func (s *session) loadSettings(propertiesFile string, pairs []string) error {
+	// As in Spark, a file that is named takes the place of spark-defaults.conf.
+	if s.conf = conf.Empty(); propertiesFile != "" {
+		s.conf.LoadFile(propertiesFile)
+	} else {
+		s.conf.LoadDefaults()
+	}
+	s.options = daemonOptions().SetPairs(pairs...)
+	if err := errors.Join(s.conf.LoadEnvironment().Err(), s.options.Err()); err != nil {
+		return usageError{err}
+	}
+	s.conf.SetAll(maps.Collect(s.options.All()))
+	return nil
+}
+
+// daemonOptions returns the -Dspark.* options of the variables through which Spark's scripts configure its history
+// server. Every command reads them, so that it finds the server's logs and hides the same secrets.
+func daemonOptions() *conf.SparkConf {
 	given := conf.Empty()
 	shellWord := regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
 	quoted := regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
@@ -24,12 +40,11 @@ func (s *session) loadDaemonOptions(pairs []string) error {
 			given.Set("spark."+key, value)
 		}
 	}
-	s.conf.SetAll(maps.Collect(given.SetPairs(pairs...).All()))
-	return s.checkEnvScript(given)
+	return given
 }
 
 // checkEnvScript looks for settings that only running spark-env.sh would make, which we never do.
-func (s *session) checkEnvScript(given *conf.SparkConf) error {
+func (s *session) checkEnvScript() error {
 	if conf.Dir() == "" {
 		return nil
 	}
@@ -38,7 +53,7 @@ func (s *session) checkEnvScript(given *conf.SparkConf) error {
 	script = regexp.MustCompile(`(?m)(^|\s)#.*`).ReplaceAll(script, nil)
 	for _, match := range regexp.MustCompile(`-D(spark\.(?:history|ui|ssl|redaction|hadoop)\.[\w.]+)=(\w*)`).FindAllSubmatch(script, -1) {
 		key := string(match[1])
-		if _, set := given.Lookup(key); set {
+		if _, set := s.options.Lookup(key); set {
 			continue
 		}
 		if harm := s.harmOfIgnoring(key, string(match[2])); harm != "" {
