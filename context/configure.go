@@ -56,6 +56,7 @@ func (sc *SparkContext) configure() (detail string, err error) {
 			return "", fmt.Errorf("%s must be set", required.Key())
 		}
 	}
+	sc.redactor = get(sc, conf.RedactionRegex)
 	if err := sc.claim(); err != nil {
 		return "", err
 	}
@@ -73,10 +74,10 @@ func (sc *SparkContext) configure() (detail string, err error) {
 	hostname, _ := os.Hostname()
 	sc.host = cmp.Or(get(sc, conf.DriverHost), hostname, "localhost")
 	sc.conf.Set(conf.DriverHost.Key(), sc.host).SetIfMissing(conf.DriverPort.Key(), "0").
-		Set("spark.executor.id", events.DriverID).Set("spark.app.startTime", strconv.FormatInt(sc.began.UnixMilli(), 10)).
+		Set("spark.executor.id", events.DriverID).Set("spark.app.startTime", strconv.FormatInt(sc.began, 10)).
 		SetIfMissing("spark.scheduler.mode", "FIFO")
 	if get(sc, conf.LogConf) {
-		for _, p := range sc.redacted(sc.conf.All()) {
+		for _, p := range sc.shown(sc.conf.All()) {
 			sc.logger.Info("setting", "key", p.Key, "value", p.Value)
 		}
 	}
@@ -91,17 +92,22 @@ func (sc *SparkContext) unconfigure() error {
 	return err
 }
 
-// redacted hides secrets here, so that no listener gets one either.
-func (sc *SparkContext) redacted(settings iter.Seq2[string, string]) events.Properties {
-	redactor, properties := get(sc, conf.RedactionRegex), events.Properties{}
-	for key, value := range settings {
-		properties = append(properties, events.Entry[string]{Key: key, Value: redactor.Redact(key, value)})
+// redacted returns a copy of properties with the secrets hidden.
+func (sc *SparkContext) redacted(properties events.Properties) events.Properties {
+	properties = slices.Clone(properties)
+	for i, p := range properties {
+		properties[i].Value = sc.redactor.Redact(p.Key, p.Value)
 	}
 	return properties
 }
 
+// shown returns settings for an event. Their secrets are hidden here, so that no listener gets one either.
+func (sc *SparkContext) shown(settings iter.Seq2[string, string]) events.Properties {
+	return sc.redacted(events.MapOf(maps.Collect(settings)))
+}
+
 func (sc *SparkContext) readStorageSettings() (string, error) {
-	sc.hadoop = sc.redacted(sc.conf.WithPrefix("spark.hadoop."))
+	sc.hadoop = sc.shown(sc.conf.WithPrefix("spark.hadoop."))
 	sc.driver.Conf, sc.executor.Conf = sc.conf, sc.conf
 	return fmt.Sprintf("settings under spark.hadoop. for the files that jobs read and write: %d", len(sc.hadoop)), nil
 }
@@ -183,7 +189,7 @@ func (sc *SparkContext) environment() *events.EnvironmentUpdate {
 	}
 	return &events.EnvironmentUpdate{
 		JVMInformation:  events.MapOf(map[string]string{"Java Home": "", "Java Version": "none (" + runtime.Version() + ")", "Scala Version": "none"}),
-		SparkProperties: sc.redacted(sc.conf.All()), HadoopProperties: sc.hadoop,
+		SparkProperties: sc.shown(sc.conf.All()), HadoopProperties: sc.hadoop,
 		SystemProperties: events.MapOf(system), MetricsProperties: events.Properties{}, ClasspathEntries: events.MapOf(sc.classpath),
 	}
 }

@@ -32,10 +32,12 @@ type SparkContext struct {
 	logger    *slog.Logger
 	listeners []events.Listener
 	site      scheduler.CallSite
-	began     time.Time
+	clock     *scheduler.Clock
+	began     int64
 	steps     []step // those that have been taken and are not off
 
 	conf           *conf.SparkConf
+	redactor       *conf.Redactor
 	host, user     string
 	resources      map[string][]string
 	driverLog      *driverLog
@@ -65,7 +67,8 @@ type SparkContext struct {
 	addedMu   sync.Mutex
 	classpath map[string]string // the added files and jars, by source
 
-	stopOnce  sync.Once
+	stopMu    sync.Mutex // orders each action's beginning with the stop's
+	actions   sync.WaitGroup
 	stopping  chan struct{} // closed once stopBegan and exitCode are set
 	stopBegan time.Time
 	exitCode  int
@@ -106,13 +109,14 @@ func New(c *conf.SparkConf, options ...Option) (*SparkContext, error) {
 
 func start(c *conf.SparkConf, site scheduler.CallSite, steps []step, options []Option) (*SparkContext, error) {
 	sc := &SparkContext{
-		conf: c.Clone(), site: site, began: time.Now(), logger: slog.Default(), classpath: map[string]string{},
+		conf: c.Clone(), site: site, clock: scheduler.NewClock(time.Now), logger: slog.Default(), classpath: map[string]string{},
 		stopping: make(chan struct{}), undone: make(chan struct{}), done: make(chan struct{}),
 	}
-	sc.driver.RunJob = sc.runJob
+	sc.driver.Perform = sc.perform
 	for _, option := range options {
 		option(sc)
 	}
+	sc.began = sc.clock.Now()
 	err := sc.takeSteps(steps)
 	if sc.hook != nil {
 		go sc.hook.watch(sc)
@@ -144,18 +148,30 @@ func (sc *SparkContext) StopWithExitCode(code int) error {
 }
 
 func (sc *SparkContext) beginStop(code int) {
-	sc.stopOnce.Do(func() {
-		sc.exitCode, sc.stopBegan = code, time.Now()
-		close(sc.stopping)
-		go func() {
-			sc.stopErr = sc.undoSteps()
-			close(sc.undone)
-			if sc.hook != nil {
-				<-sc.hook.released
-			}
-			close(sc.done)
-		}()
-	})
+	sc.stopMu.Lock()
+	defer sc.stopMu.Unlock()
+	if sc.isStopping() {
+		return
+	}
+	sc.exitCode, sc.stopBegan = code, time.Now()
+	close(sc.stopping)
+	go func() {
+		sc.stopErr = sc.undoSteps()
+		close(sc.undone)
+		if sc.hook != nil {
+			<-sc.hook.released
+		}
+		close(sc.done)
+	}()
+}
+
+func (sc *SparkContext) isStopping() bool {
+	select {
+	case <-sc.stopping:
+		return true
+	default:
+		return false
+	}
 }
 
 var modulePrefix = strings.TrimSuffix(reflect.TypeFor[StepError]().PkgPath(), "context")
@@ -167,17 +183,27 @@ func insideListenerOrTask() bool {
 	})
 }
 
-func (sc *SparkContext) runJob(ctx context.Context, job scheduler.Job) ([]any, error) {
+// perform runs an action. A stop waits for it, so that it can tidy up before a signal ends the process.
+func (sc *SparkContext) perform(site scheduler.CallSite, action func() error) (err error) {
 	if executor.InsideTask() { // it would wait for the slot that it holds
-		return nil, fmt.Errorf("%s: a task cannot run a job; use Join, or Collect first and share the result", job.Site.Short)
+		return fmt.Errorf("%s: a task cannot run a job; use Join, or Collect first and share the result", site.Short)
 	}
+	defer func() {
+		if errors.Is(err, ErrStopped) && sc.hook != nil && sc.hook.stopped.Load() && !insideListenerOrTask() {
+			<-sc.hook.released // or a program that exits on the error would cut its log short
+		}
+	}()
+	sc.stopMu.Lock()
+	if sc.isStopping() {
+		sc.stopMu.Unlock()
+		return ErrStopped
+	}
+	sc.actions.Add(1)
+	sc.stopMu.Unlock()
+	defer sc.actions.Done()
 	sc.progress.countJobs(1)
-	values, err := sc.driver.DAG.Run(ctx, job)
-	sc.progress.countJobs(-1)
-	if errors.Is(err, ErrStopped) && sc.hook != nil && sc.hook.stopped.Load() && !insideListenerOrTask() {
-		<-sc.hook.released // or a program that exits on the error would cut its log short
-	}
-	return values, err
+	defer sc.progress.countJobs(-1)
+	return action()
 }
 
 // Done is closed once the context has stopped.
@@ -222,10 +248,8 @@ func (sc *SparkContext) EventLogLocation() string {
 
 // AddFile copies a file, given by a path or a URL, for the tasks of later jobs to open by its last element.
 func (sc *SparkContext) AddFile(ctx context.Context, location string) error {
-	select {
-	case <-sc.stopping:
+	if sc.isStopping() {
 		return ErrStopped
-	default:
 	}
 	sc.addedMu.Lock()
 	defer sc.addedMu.Unlock()

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/conf"
@@ -20,23 +18,9 @@ import (
 	"github.com/sparklog/sparklog/internal/units"
 )
 
-// taskGrace is how long a stop waits for cancelled tasks to return.
-const taskGrace = 2 * time.Second
-
-func (sc *SparkContext) createEnv() (string, error) {
-	parent := os.TempDir()
-	if dirs := get(sc, conf.LocalDir); len(dirs) > 0 {
-		parent = dirs[0]
-	}
-	parent, err := filepath.Abs(parent)
-	if err == nil {
-		err = os.MkdirAll(parent, 0o770)
-	}
-	if err == nil {
-		sc.driver.Dir, err = os.MkdirTemp(parent, "sparklog-")
-	}
-	if err != nil {
-		return "", fmt.Errorf("making a directory under %s: %w", conf.LocalDir.Key(), err)
+func (sc *SparkContext) createEnv() (_ string, err error) {
+	if sc.driver.Dir, err = block.MakeDir(sc.conf, "sparklog-"); err != nil {
+		return "", err
 	}
 	sc.driver.Store, sc.outputs = block.DirStore(sc.driver.Dir), shuffle.NewTracker()
 	sc.executor = executor.New(executor.Config{
@@ -52,7 +36,7 @@ func (sc *SparkContext) startHeartbeatReceiver() (string, error) {
 	if timeout <= interval {
 		return "", fmt.Errorf("%s (%v) must be longer than %s (%v)", conf.NetworkTimeout.Key(), timeout, conf.ExecutorHeartbeat.Key(), interval)
 	}
-	sc.heartbeats = scheduler.NewHeartbeatReceiver(timeout, sc.bus.Post)
+	sc.heartbeats = scheduler.NewHeartbeatReceiver(timeout)
 	return fmt.Sprintf("removes executors that are silent for %v", timeout), nil
 }
 
@@ -62,14 +46,14 @@ func (sc *SparkContext) stopHeartbeatReceiver() error {
 }
 
 func (sc *SparkContext) createTaskScheduler() (_ string, err error) {
-	sc.backend, err = scheduler.NewBackend(scheduler.BackendConfig{
+	config := scheduler.BackendConfig{
 		Master: sc.master(), Conf: sc.conf, Host: sc.host, Driver: sc.executor, ExecutorMemory: sc.executorMemory,
-		Post: sc.bus.Post, Logger: sc.logger,
-	})
-	if err != nil {
+		Post: sc.bus.Post, Clock: sc.clock, Logger: sc.logger,
+	}
+	if sc.backend, err = scheduler.NewBackend(config); err != nil {
 		return "", fmt.Errorf("%s: %w", conf.Master.Key(), err)
 	}
-	if sc.driver.Tasks, err = scheduler.NewTaskScheduler(sc.conf, sc.backend, sc.bus.Post, sc.logger); err != nil {
+	if sc.driver.Tasks, err = scheduler.NewTaskScheduler(config, sc.backend); err != nil {
 		return "", err
 	}
 	sc.heartbeats.Attach(sc.driver.Tasks)
@@ -83,12 +67,8 @@ func (sc *SparkContext) createDAGScheduler() (_ string, err error) {
 		return "", err
 	}
 	interval := get(sc, conf.ExecutorHeartbeat)
-	sc.stopHeartbeats = scheduler.Every(interval, func() {
-		sc.heartbeats.Receive(executor.Heartbeat{
-			ExecutorID: events.DriverID, Stages: []events.StageMetrics{{StageID: -1, StageAttemptID: -1, Metrics: sc.executor.Metrics()}},
-		})
-	})
-	return fmt.Sprintf("the driver reports its memory every %v", interval), nil
+	sc.stopHeartbeats = scheduler.Every(interval, func() { sc.heartbeats.Receive(sc.executor.Heartbeat()) })
+	return fmt.Sprintf("the driver reports its memory and its tasks every %v", interval), nil
 }
 
 func (sc *SparkContext) stopHeartbeater() error {
@@ -128,7 +108,7 @@ func (sc *SparkContext) takeAttemptID() (string, error) {
 func (sc *SparkContext) initializeBlockManager() (string, error) {
 	memory := sc.executor.Memory.Storage
 	sc.executor.Blocks.SetLimit(memory)
-	sc.bus.Post(scheduler.BlockManagerAdded(scheduler.BlockManagerID(events.DriverID, sc.host), memory))
+	sc.driver.Tasks.PostBlockManager(events.DriverID, sc.host, memory)
 	return units.Bytes(memory) + " of memory for cached blocks, then disk", nil
 }
 
@@ -162,8 +142,7 @@ func (sc *SparkContext) waitForBackend() (string, error) {
 }
 
 func (sc *SparkContext) cancelJobs() error {
-	grace, cancel := context.WithTimeout(context.Background(), taskGrace)
-	defer cancel()
-	sc.driver.DAG.Stop(grace, ErrStopped)
+	sc.driver.DAG.Stop()
+	sc.actions.Wait()
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/bus/natsbus"
@@ -73,10 +72,31 @@ func (sc *SparkContext) createStatusStore() (string, error) {
 }
 
 func (sc *SparkContext) addStatusListener() (string, error) {
-	listener := status.NewListener(sc.status).RedactWith(get(sc, conf.RedactionRegex))
+	listener := status.NewListener(sc.status).RedactWith(sc.redactor)
 	listener.OnEvent(&events.LogStart{SparkVersion: events.SparkVersion}) // as a replay would begin
-	_, err := sc.bus.Add(bus.StatusQueue, listener)
+	_, err := sc.bus.Add(bus.StatusQueue, &statusListener{listener, sc})
 	return "on the " + bus.StatusQueue + " queue", err
+}
+
+// statusListener shows the status store the properties of jobs and stages as the log will have them.
+type statusListener struct {
+	next events.Listener
+	sc   *SparkContext
+}
+
+func (l *statusListener) OnEvent(e events.Event) {
+	switch original := e.(type) {
+	case *events.JobStart:
+		shown := *original
+		shown.Properties, e = l.sc.redacted(original.Properties), &shown
+		if group := original.Properties.Get(groupProperty); group != shown.Properties.Get(groupProperty) {
+			l.sc.tracker.hiddenGroups.Store(original.JobID, group)
+		}
+	case *events.StageSubmitted:
+		shown := *original
+		shown.Properties, e = l.sc.redacted(original.Properties), &shown
+	}
+	l.next.OnEvent(e)
 }
 
 func (sc *SparkContext) startLoggerAndCleaner() (string, error) {
@@ -185,12 +205,12 @@ func (sc *SparkContext) postEnvironment() (string, error) {
 
 func (sc *SparkContext) postApplicationStart() (string, error) {
 	sc.announced = sc.bus.Post(&events.ApplicationStart{
-		AppName: get(sc, conf.AppName), AppID: sc.appID, AttemptID: sc.attemptID, Time: sc.began.UnixMilli(), User: sc.user,
+		AppName: get(sc, conf.AppName), AppID: sc.appID, AttemptID: sc.attemptID, Time: sc.began, User: sc.user,
 	})
 	return get(sc, conf.AppName), nil
 }
 
 func (sc *SparkContext) postApplicationEnd() error {
-	sc.bus.Post(&events.ApplicationEnd{Time: time.Now().UnixMilli(), ExitCode: events.Some(sc.exitCode)})
+	sc.bus.Post(&events.ApplicationEnd{Time: sc.clock.Now(), ExitCode: events.Some(sc.exitCode)})
 	return nil
 }

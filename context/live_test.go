@@ -1,14 +1,19 @@
 package context_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -38,10 +43,15 @@ func TestTheLiveAPIEqualsTheReplayedOne(t *testing.T) {
 	if err := demo.Run(t.Context(), app, 16_000, io.Discard); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := rdd.RunJob(t.Context(), app, 1, func(*rdd.Task) (int, error) { panic("always") }); err == nil {
-		t.Fatal("the failing job succeeded")
+	if _, err := rdd.RunJob(rdd.WithJobGroup(t.Context(), "tokens", "Uses the password hush"), app, 1, func(t *rdd.Task) (int, error) {
+		panic(len(t.LocalProperty("spark.job.description")))
+	}); err == nil || !strings.HasSuffix(err.Error(), ": 22") {
+		t.Fatal("the job that fails with the length of its description:", err)
 	}
 	bustest.Drain(t, app.Bus())
+	if jobs := app.StatusTracker().JobsInGroup("tokens"); len(jobs) != 1 || jobs[0].Group != "tokens" {
+		t.Error("the program cannot find a group whose name is redacted:", jobs)
+	}
 	answers := func(server string) (all []any) {
 		for _, path := range []string{"/jobs", "/stages?details=true&withSummaries=true", "/stages/0/0/taskList?length=99"} {
 			var answer []any
@@ -116,6 +126,61 @@ func TestARunningJobShowsInTheTrackerTheMetricsAndThePages(t *testing.T) {
 	}
 	if _, err := rdd.Parallelize(app, []int{1}, 1).Count(t.Context()); !errors.Is(err, appctx.ErrStopped) {
 		t.Error("after the stop:", err)
+	}
+}
+
+func TestTimesRunOnWhenTheClockStepsBackAndFollowItForwards(t *testing.T) {
+	var step atomic.Int64
+	recorder := new(bustest.Recorder)
+	sc := Must(appctx.New(Conf(t), appctx.WithListener(recorder), appctx.WithWallClock(func() time.Time { return time.Now().Add(time.Duration(step.Load())) })))
+	for _, to := range []time.Duration{-time.Hour, time.Hour, 0} {
+		Must(rdd.RunJob(t.Context(), sc, 1, func(*rdd.Task) (int, error) {
+			step.Store(int64(to))
+			time.Sleep(5 * time.Millisecond)
+			return 0, nil
+		}))
+	}
+	Must(0, sc.Stop())
+	times := []int64{bustest.Of[*events.ApplicationStart](recorder)[0].Time}
+	for i, e := range bustest.Of[*events.TaskEnd](recorder) {
+		if took := time.Duration(e.Task.FinishTime-e.Task.LaunchTime) * time.Millisecond; took < 5*time.Millisecond || (took >= time.Hour) != (i == 1) {
+			t.Errorf("task %d took %v", i, took)
+		}
+		stage := bustest.Of[*events.StageCompleted](recorder)[i].Stage
+		times = append(times, bustest.Of[*events.JobStart](recorder)[i].Time, stage.SubmissionTime.Value, e.Task.LaunchTime,
+			e.Task.FinishTime, stage.CompletionTime.Value, bustest.Of[*events.JobEnd](recorder)[i].Time)
+	}
+	if times = append(times, bustest.Of[*events.ApplicationEnd](recorder)[0].Time); len(times) != 20 || !slices.IsSorted(times) {
+		t.Error(times)
+	}
+}
+
+func TestARunningTaskShowsWhatItHasReadAndWritten(t *testing.T) {
+	app, in := Start(t, "spark.executor.heartbeatInterval=5ms"), t.TempDir()+"/in"
+	Must(0, os.WriteFile(in, []byte("a\nb\nwait\nc\n"), 0o600))
+	ctx, cancel := context.WithCancel(t.Context())
+	pairs := rdd.Map(rdd.TextFile(app, in, 1), func(line string) rdd.Pair[string, int] {
+		if line == "wait" {
+			<-ctx.Done()
+		}
+		return rdd.KV(line, 1)
+	})
+	var job sync.WaitGroup
+	job.Go(func() { Must(rdd.GroupByKey(pairs, 1).Count(context.Background())) })
+	stage := func() (figures struct{ InputRecords, InputBytes, ShuffleWriteRecords, ExecutorRunTime int }) {
+		_, body := fetch(app.UIURL() + "/api/v1/applications/" + app.ApplicationID() + "/stages/0/0")
+		_ = json.Unmarshal([]byte(body), &figures) // the stage may not be there yet
+		return figures
+	}
+	Eventually(t, "the stage has its running task's figures", func() bool {
+		s := stage()
+		return s.InputRecords == 3 && s.InputBytes == 9 && s.ShuffleWriteRecords == 2 && s.ExecutorRunTime > 0
+	})
+	cancel()
+	job.Wait()
+	bustest.Drain(t, app.Bus())
+	if s := stage(); s.InputRecords != 4 || s.InputBytes != 11 || s.ShuffleWriteRecords != 4 {
+		t.Errorf("in the end: %+v", s)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -42,6 +43,24 @@ var programs = map[string]func(*appctx.SparkContext){
 			os.Exit(1) // the job's error came before the log was complete
 		}
 		time.Sleep(time.Minute) // for the signal, however late it is
+	},
+	"saves": func(sc *appctx.SparkContext) {
+		_ = rdd.MapPartitions(rdd.Parallelize(sc, []int{1}, 1), func(t *rdd.Task, _ iter.Seq[int], _ func(int)) error {
+			fmt.Println("ready")
+			<-t.Context().Done()
+			return nil
+		}).SaveAsTextFile(context.Background(), os.Args[1]+"/out")
+		time.Sleep(time.Minute)
+	},
+	"handles slowly": func(sc *appctx.SparkContext) {
+		signals := make(chan os.Signal, 2)
+		signal.Notify(signals, syscall.SIGTERM)
+		fmt.Println("ready")
+		<-signals
+		time.Sleep(*appctx.AnswerTime + 100*time.Millisecond)
+		Must(rdd.Parallelize(sc, []int{1}, 1).Count(context.Background()))
+		_ = sc.StopWithExitCode(9)
+		os.Exit(len(signals))
 	},
 	"handles": func(sc *appctx.SparkContext) {
 		ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -92,14 +111,16 @@ func TestASignalLeavesACompleteLog(t *testing.T) {
 		{"sleeps", syscall.SIGTERM, 143, "signal: terminated"},
 		{"sleeps", syscall.SIGINT, 130, "signal: interrupt"},
 		{"exits on an error", syscall.SIGTERM, 143, "signal: terminated"},
+		{"saves", syscall.SIGTERM, 143, "signal: terminated"},
+		{"handles slowly", syscall.SIGTERM, 9, "exit status 0"},
 		{"handles", syscall.SIGTERM, 9, "exit status 0"},
 	} {
 		t.Run(c.program+" "+c.signal.String(), func(t *testing.T) {
 			signal.Notify(make(chan os.Signal, 1), c.signal) // a shell's background job ignores SIGINT, and a child would too
 			defer signal.Reset(c.signal)
-			logs := t.TempDir()
+			logs, output := t.TempDir(), t.TempDir()
 			child := program(t, c.program, Conf(t, "spark.app.id=app", "spark.eventLog.enabled=true", "spark.eventLog.dir="+logs,
-				"spark.eventLog.compress=false", "spark.eventLog.rolling.enabled=false"))
+				"spark.eventLog.compress=false", "spark.eventLog.rolling.enabled=false", fmt.Sprint("spark.shutdown.hook.enabled=", c.program != "handles slowly")), output)
 			out := Must(child.StdoutPipe())
 			if err := child.Start(); err != nil {
 				t.Fatal(err)
@@ -108,6 +129,9 @@ func TestASignalLeavesACompleteLog(t *testing.T) {
 			_ = child.Process.Signal(c.signal)
 			if _ = child.Wait(); child.ProcessState.String() != c.ending {
 				t.Error("ended with", child.ProcessState)
+			}
+			if left := Must(os.ReadDir(output)); len(left) > 0 {
+				t.Error("output is left:", left)
 			}
 			log := readLog(t, filepath.Join(logs, "app"))
 			if end, ok := log[len(log)-1].(*events.ApplicationEnd); !ok || end.ExitCode.Value != c.code {

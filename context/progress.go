@@ -27,7 +27,7 @@ func (sc *SparkContext) startProgressBar() (string, error) {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
 		return "", off("standard error is not a terminal")
 	}
-	p := &progress{out: os.Stderr}
+	p := &progress{out: os.Stderr, clock: sc.clock}
 	sc.progress = p
 	stop := scheduler.Every(progressInterval, func() { p.draw(sc.tracker.ActiveStages()) })
 	sc.stopProgress = func() {
@@ -44,7 +44,8 @@ func (sc *SparkContext) stopProgressBar() error {
 
 // progress draws the running stages as one bar. A terminal that cannot be written is no fault of the job's.
 type progress struct {
-	out io.Writer
+	out   io.Writer
+	clock *scheduler.Clock
 
 	mu    sync.Mutex
 	jobs  int
@@ -77,7 +78,7 @@ func (p *progress) render(stages []StageInfo) {
 	var label string
 	var total, completed int
 	for _, s := range stages {
-		if time.Since(time.UnixMilli(s.SubmissionTime)) >= progressDelay {
+		if p.clock.Now()-s.SubmissionTime >= progressDelay.Milliseconds() {
 			label += fmt.Sprintf("[Stage %d.%d]", s.ID, s.Attempt)
 			total, completed = total+s.Tasks, completed+s.CompletedTasks
 		}

@@ -4,11 +4,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sparklog/sparklog/internal/scheduler"
 )
 
 func TestTheProgressBarDrawsOnlyStagesThatLast(t *testing.T) {
 	var out strings.Builder
-	p := progress{out: &out}
+	p := progress{out: &out, clock: scheduler.NewClock(time.Now)}
 	p.countJobs(1)
 	stages := []StageInfo{
 		{ID: 3, Tasks: 8, CompletedTasks: 2, SubmissionTime: time.Now().Add(-time.Second).UnixMilli()},

@@ -53,7 +53,7 @@ func (h *shutdownHook) watch(sc *SparkContext) {
 	case <-sc.stopping:
 		answered = at.Sub(sc.stopBegan) < answerTime
 	case <-time.After(answerTime):
-		sc.logger.Info("stopping the SparkContext", "signal", received)
+		sc.logger.Info("stopping the SparkContext; a program that handles the signal itself can turn this off", "signal", received, "setting", conf.ShutdownHook.Key())
 		h.stopped.Store(true)
 		sc.beginStop(code)
 	}

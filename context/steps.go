@@ -61,7 +61,7 @@ func startupSteps() []step {
 func (sc *SparkContext) takeSteps(steps []step) error {
 	var unposted []events.Event // until there is a bus
 	for i, s := range steps {
-		began := time.Now()
+		at, began := sc.clock.Now(), time.Now()
 		detail, err := s.do(sc)
 		why, isOff := errors.AsType[off](err)
 		switch {
@@ -74,7 +74,7 @@ func (sc *SparkContext) takeSteps(steps []step) error {
 		}
 		sc.logger.Debug("start-up", "step", i+1, "name", s.name, "off", isOff, "detail", detail)
 		unposted = append(unposted, &events.StartupStep{
-			Number: i + 1, Name: s.name, Time: began.UnixMilli(), Duration: time.Since(began).Microseconds(), Off: isOff, Detail: detail,
+			Number: i + 1, Name: s.name, Time: at, Duration: time.Since(began).Microseconds(), Off: isOff, Detail: detail,
 		})
 		for ; sc.bus != nil && len(unposted) > 0; unposted = unposted[1:] {
 			sc.bus.Post(unposted[0])

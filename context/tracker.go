@@ -2,12 +2,18 @@ package context
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/sparklog/sparklog/status"
 )
 
 // StatusTracker says how jobs and stages stand. It hears of them through the bus, and so may be a moment behind.
-type StatusTracker struct{ store *status.AppStatusStore }
+type StatusTracker struct {
+	store        *status.AppStatusStore
+	hiddenGroups sync.Map // job id → its group, where the store has that redacted
+}
+
+const groupProperty = "spark.jobGroup.id"
 
 // JobInfo describes a job.
 type JobInfo struct {
@@ -33,7 +39,7 @@ type ExecutorInfo struct {
 }
 
 func (sc *SparkContext) createStatusTracker() (string, error) {
-	sc.tracker = &StatusTracker{sc.status}
+	sc.tracker = &StatusTracker{store: sc.status}
 	return "over the status store", nil
 }
 
@@ -44,14 +50,14 @@ func (t *StatusTracker) ActiveJobs() []JobInfo {
 
 // JobsInGroup returns a group's jobs, running or not. The group "" is that of the jobs which have none.
 func (t *StatusTracker) JobsInGroup(group string) []JobInfo {
-	return t.jobs(func(j *status.Job) bool { return j.Group.Value == group })
+	return t.jobs(func(j *status.Job) bool { return t.group(j) == group })
 }
 
 func (t *StatusTracker) jobs(keep func(*status.Job) bool) (jobs []JobInfo) {
 	t.store.Read(func(app *status.App) {
 		for _, j := range app.Jobs {
 			if keep(j) {
-				jobs = append(jobs, jobInfo(j))
+				jobs = append(jobs, t.jobInfo(j))
 			}
 		}
 	})
@@ -62,14 +68,21 @@ func (t *StatusTracker) jobs(keep func(*status.Job) bool) (jobs []JobInfo) {
 func (t *StatusTracker) Job(id int) (info JobInfo, ok bool) {
 	t.store.Read(func(app *status.App) {
 		if j := app.Job(id); j != nil {
-			info, ok = jobInfo(j), true
+			info, ok = t.jobInfo(j), true
 		}
 	})
 	return info, ok
 }
 
-func jobInfo(j *status.Job) JobInfo {
-	return JobInfo{j.ID, j.Group.Value, j.Status, slices.Clone(j.StageIDs)}
+func (t *StatusTracker) group(j *status.Job) string {
+	if group, hidden := t.hiddenGroups.Load(j.ID); hidden {
+		return group.(string)
+	}
+	return j.Group.Value
+}
+
+func (t *StatusTracker) jobInfo(j *status.Job) JobInfo {
+	return JobInfo{j.ID, t.group(j), j.Status, slices.Clone(j.StageIDs)}
 }
 
 // ActiveStages returns the stages that are running.

@@ -173,9 +173,18 @@ func errWhileBuilding(g *graph.Graph, site scheduler.CallSite) error {
 	return err
 }
 
-func submit[R any](ctx context.Context, g *graph.Graph, job scheduler.Job) ([]R, error) {
+// submit performs an action that is one job and nothing more.
+func submit[R any](ctx context.Context, g *graph.Graph, job scheduler.Job) (results []R, err error) {
+	err = g.Driver.Perform(job.Site, func() (err error) {
+		results, err = runJob[R](ctx, g, job)
+		return err
+	})
+	return results, err
+}
+
+func runJob[R any](ctx context.Context, g *graph.Graph, job scheduler.Job) ([]R, error) {
 	job.Properties, job.Files = properties(ctx), g.Driver.Files()
-	values, err := g.Driver.RunJob(ctx, job)
+	values, err := g.Driver.DAG.Run(ctx, job)
 	if err != nil {
 		return nil, err
 	}

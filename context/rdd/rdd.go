@@ -194,8 +194,7 @@ func readCached[T any](t *executor.Task, in *block.Reader, coder *serial.Coder[T
 		} else if err != nil {
 			return err
 		}
-		t.Metrics.Input.RecordsRead++
-		t.Metrics.Input.BytesRead += int64(len(record))
+		t.CountInput(len(record))
 		v, err := coder.Decode(record)
 		if err == nil {
 			err = emit(v)

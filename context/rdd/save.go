@@ -19,11 +19,16 @@ const attemptsDir = "_temporary"
 
 // SaveAsTextFile writes each record as a line, formatted as by [fmt.Print], to the
 // files part-00000 and so on of a new directory. An empty _SUCCESS file comes
-// last. If the job fails, the directory is removed.
-func (r *RDD[T]) SaveAsTextFile(ctx context.Context, dir string) (err error) {
-	if err := r.runnable(scheduler.Caller("SaveAsTextFile", 0)); err != nil {
+// last. If the job fails or is stopped, the directory is removed.
+func (r *RDD[T]) SaveAsTextFile(ctx context.Context, dir string) error {
+	site := scheduler.Caller("SaveAsTextFile", 0)
+	if err := r.runnable(site); err != nil {
 		return err
 	}
+	return r.graph.Driver.Perform(site, func() error { return r.saveAll(ctx, site, dir) })
+}
+
+func (r *RDD[T]) saveAll(ctx context.Context, site scheduler.CallSite, dir string) (err error) {
 	store, at, err := storage.Open(ctx, dir, r.graph.Conf)
 	if err != nil {
 		return err
@@ -47,8 +52,8 @@ func (r *RDD[T]) SaveAsTextFile(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	code := r.code
-	code.Argument = attempts + "\x00" + dir
-	written, err := run[string](ctx, r, "SaveAsTextFile", code, r.save(code.Argument))
+	code.Action, code.Argument = site.Operation, attempts+"\x00"+dir
+	written, err := runJob[string](ctx, r.graph, scheduler.Job{Node: r.node, Site: site, Code: code, Work: r.save(code.Argument), Writes: true})
 	if err != nil {
 		return err
 	}
@@ -86,8 +91,7 @@ func (r *RDD[T]) save(target string) executor.Work {
 		out := bufio.NewWriterSize(file, 64<<10)
 		err = r.each(t, func(v T) error {
 			n, err := fmt.Fprintln(out, v)
-			t.Metrics.Output.RecordsWritten++
-			t.Metrics.Output.BytesWritten += int64(n)
+			t.CountOutput(n)
 			return err
 		})
 		if err != nil {

@@ -176,8 +176,7 @@ func (s split) read(t *executor.Task, store storage.Store, emit func(string) err
 				continue // an empty file
 			}
 		}
-		t.Metrics.Input.RecordsRead++
-		t.Metrics.Input.BytesRead += int64(width)
+		t.CountInput(width)
 		if err := t.Ctx.Err(); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ package worker_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
@@ -60,13 +62,18 @@ func TestAKilledWorkerOfALocalClusterIsReplacedAndNoneOutlivesIt(t *testing.T) {
 	}
 }
 
+func hasReadRecords(task events.TaskUpdate) bool {
+	return slices.ContainsFunc(task.Accumulables, func(a events.Accumulable) bool { return a.Name.Value == events.TaskMetricPrefix+"input.recordsRead" })
+}
+
 func TestAFrozenWorkerIsRemovedAndItsLateResultIgnored(t *testing.T) {
 	t.Parallel()
 	app := start(t, "local-cluster[2,1,512]", "spark.network.timeout=3s", "spark.executor.heartbeatInterval=50ms")
 	throughFault(t, app, func(pid int) {
-		Eventually(t, "an executor's heartbeat has reported its heap", func() bool {
+		Eventually(t, "an executor's heartbeat has reported its heap and its task's input", func() bool {
 			return slices.ContainsFunc(Posted[*events.ExecutorMetricsUpdate](app), func(e *events.ExecutorMetricsUpdate) bool {
-				return e.ExecutorID != events.DriverID && len(e.Stages) > 0 && e.Stages[0].Metrics.JVMHeapMemory > 0
+				return e.ExecutorID != events.DriverID && len(e.Stages) > 0 && e.Stages[0].Metrics.JVMHeapMemory > 0 &&
+					slices.ContainsFunc(e.Tasks, hasReadRecords)
 			})
 		})
 		Must(0, syscall.Kill(pid, syscall.SIGSTOP))
@@ -86,14 +93,31 @@ func TestJobsOutliveTheNATSNodeThatLeadsTheirStore(t *testing.T) {
 		spawnWorker(t, Must(os.Executable()), nats.URL)
 	}
 	app := start(t, nats.URL, "spark.cores.max=2", "spark.scheduler.minRegisteredResourcesRatio=1")
-	var bucket string
-	natstest.Await(t, "the bucket's name", func() (err error) {
-		bucket, err = natstest.JetStream(t, nats.URL).StreamNameBySubject(t.Context(), "$O.*.M.>")
+	var down *natstest.Node
+	store := storeOf(t, natstest.JetStream(t, nats.URL)).CachedInfo().Config.Name
+	throughFault(t, app, func(int) { down = nats.Leader(store); down.Stop() })
+	Must(0, app.Stop())
+	app = start(t, nats.URL)
+	checkWordCount(t, app, "") // on the two that are left
+	Must(0, app.Stop())
+
+	// Nothing that was made meanwhile outlasts its application with fewer copies.
+	down.Start()
+	js := natstest.JetStream(t, nats.URL)
+	natstest.Await(t, "a new application to keep three copies of everything", func() (err error) {
+		app := start(t, nats.URL)
+		defer func() { Must(0, app.Stop()) }()
+		streams, found := js.ListStreams(t.Context()), 0
+		for stream := range streams.Info() {
+			if found++; stream.Config.Replicas != 3 {
+				err = fmt.Errorf("%s has %d", stream.Config.Name, stream.Config.Replicas)
+			}
+		}
+		if found == 0 {
+			return fmt.Errorf("no stream is listed: %w", streams.Err())
+		}
 		return err
 	})
-	throughFault(t, app, func(int) { nats.Leader(bucket).Stop() })
-	Must(0, app.Stop())
-	checkWordCount(t, start(t, nats.URL), "") // on the two that are left
 }
 
 func TestJobsOutliveARestartOfTheOnlyServer(t *testing.T) {
@@ -115,37 +139,108 @@ func init() {
 	}
 }
 
+// killDriver runs a driver that has data in NATS and a running task, calls meanwhile, and kills it.
+func killDriver(t *testing.T, master string, meanwhile func()) {
+	g := gate(t.TempDir())
+	driver := spawn(t, Must(os.Executable()), driverVariable+"="+string(g), "spark_master="+master, "spark_ui_enabled=false",
+		"spark_cluster_reconnectWait=300ms", "spark_cluster_lease=1s")
+	g.await(t)
+	meanwhile()
+	Must(0, driver.Process.Kill())
+}
+
 func TestADeadDriversExecutorEndsAndOnlyItsDataExpires(t *testing.T) {
 	t.Parallel()
-	nats, g, dir := natstest.Start(t), gate(t.TempDir()), t.TempDir()
+	nats, dir := natstest.Start(t), t.TempDir()
 	js := natstest.JetStream(t, nats.URL)
-	serve(t, nats.URL, "spark.cluster.lease=4s", "spark.local.dir="+dir, "spark.worker.cores=2")
-	living := start(t, nats.URL, "spark.cluster.lease=4s", "spark.cores.max=1") // either may found the pool
-	spawned := spawn(t, Must(os.Executable()), driverVariable+"="+string(g), "spark_master="+nats.URL, "spark_ui_enabled=false",
-		"spark_cluster_reconnectWait=300ms")
-	g.await(t)
+	serve(t, nats.URL, "spark.cluster.lease=1s", "spark.local.dir="+dir, "spark.worker.cores=2")
+	living := start(t, nats.URL, "spark.cores.max=1")
 	executors := func() int { return len(Must(filepath.Glob(dir + "/*/executor-*"))) }
-	if held := buckets(t, js); len(held) != 2 || slices.Max(held) == 0 || executors() != 2 {
-		t.Fatal("while the driver lives:", held, executors())
-	}
-	Must(0, spawned.Process.Kill())
-	Eventually(t, "its executor and its bucket are gone", func() bool { return executors() == 1 && len(buckets(t, js)) == 1 })
+	killDriver(t, nats.URL, func() {
+		if held := stores(t, js); len(held) != 2 || slices.Max(held) == 0 || executors() != 2 {
+			t.Error("while the driver lives:", held, executors())
+		}
+	})
+	Eventually(t, "its executor and its stream are gone", func() bool { return executors() == 1 && len(stores(t, js)) == 1 })
 	checkWordCount(t, living, "")
+}
+
+// idle are the settings of an application that starts without a worker.
+var idle = []string{"spark.dynamicAllocation.enabled=true", "spark.dynamicAllocation.schedulerBacklogTimeout=10ms"}
+
+func TestWithNoWorkerADriverRemovesADeadOnesData(t *testing.T) {
+	t.Parallel()
+	nats := natstest.Start(t)
+	js := natstest.JetStream(t, nats.URL)
+	killDriver(t, nats.URL, serve(t, nats.URL))
+	Eventually(t, "the lease has expired", func() bool { return storeOf(t, js).CachedInfo().State.Consumers == 0 })
+	start(t, nats.URL, append(idle, "spark.cluster.lease=1s")...)
+	Eventually(t, "only the living driver's empty stream is left", func() bool { return slices.Equal(stores(t, js), []uint64{0}) })
+}
+
+func TestALeaseOutlastsAnOutageThatIsLonger(t *testing.T) {
+	t.Parallel()
+	nats := natstest.Start(t)
+	js := natstest.JetStream(t, nats.URL)
+	app := start(t, nats.URL, append(idle, "spark.cluster.lease=8s")...)
+	nats.Stop()
+	time.Sleep(8 * time.Second)
+	nats.Start()
+	serve(t, nats.URL, "spark.cluster.lease=1s")
+	if checkWordCount(t, app, ""); storeOf(t, js).CachedInfo().State.Consumers != 1 {
+		t.Error("the stream has no lease")
+	}
 }
 
 func TestAJobFailsOnceNoWorkerIsLeft(t *testing.T) {
 	t.Parallel()
 	nats, g := natstest.Start(t), gate(t.TempDir())
 	stop := serve(t, nats.URL)
-	Must(0, start(t, nats.URL).Stop()) // the worker is up
-	app := start(t, nats.URL, "spark.scheduler.maxRegisteredResourcesWaitingTime=6s")
+	app := start(t, nats.URL, append(idle, "spark.scheduler.maxRegisteredResourcesWaitingTime=1s")...)
 	failed := make(chan error, 1)
-	go func() { _, err := runProbe(t.Context(), app, 1, "hold "+string(g)); failed <- err }()
+	go func() {
+		var err error
+		for len(Posted[*events.TaskStart](app)) == 0 && t.Context().Err() == nil { // a slow worker may miss the first jobs
+			_, err = runProbe(t.Context(), app, 1, "hold "+string(g))
+		}
+		failed <- err
+	}()
 	g.await(t)
 	stop()
 	if err := <-failed; err == nil || !strings.Contains(err.Error(), "no worker") || !wasRemoved(app, "its worker was stopped") {
 		t.Error(err, Posted[*events.ExecutorRemoved](app))
 	}
+}
+
+func TestAWorkerThatIsStoppedCostsItsTasksNoAttempt(t *testing.T) {
+	t.Parallel()
+	nats, g := natstest.Start(t), gate(t.TempDir())
+	leaving := spawnWorker(t, Must(os.Executable()), nats.URL)
+	app := start(t, nats.URL, "spark.task.maxFailures=1")
+	var job sync.WaitGroup
+	job.Go(func() { checkWordCount(t, app, g) })
+	g.await(t)
+	Must(0, leaving.Process.Signal(syscall.SIGTERM))
+	serve(t, nats.URL)
+	job.Wait()
+	if lost := app.Ended(events.ExecutorLostFailure); len(lost) != 1 || lost[0].Reason.ExitCausedByApp {
+		t.Errorf("%+v", lost)
+	}
+}
+
+func TestAWriteThatIsRepeatedLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	nats := natstest.Start(t)
+	js, proxy := natstest.JetStream(t, nats.URL), startProxy(t, nats.URL)
+	serve(t, nats.URL)
+	app := start(t, proxy.url, "spark.cores.max=1")
+	proxy.answers.Lock()
+	var job sync.WaitGroup
+	job.Go(func() { Must(runProbe(t.Context(), app, 1, "broadcast", 1, 2, 3)) })
+	Eventually(t, "the broadcast has been written twice", func() bool { return storeOf(t, js).CachedInfo().State.LastSeq > 1 })
+	proxy.answers.Unlock()
+	job.Wait()
+	awaitEmptyStore(t, js)
 }
 
 func TestADeadWorkerCostsATaskOneAttemptHoweverManyExecutorsItHad(t *testing.T) {

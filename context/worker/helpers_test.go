@@ -9,12 +9,15 @@ import (
 	"iter"
 	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -195,12 +198,66 @@ func runProbe(ctx context.Context, s rdd.Scope, tasks int, action string, paddin
 	return rdd.RunJob(ctx, plan.scope, tasks, plan.run)
 }
 
-// buckets returns how many messages each application's bucket holds.
-func buckets(t *testing.T, js jetstream.JetStream) (messages []uint64) {
+// stores returns how many messages each application's stream holds.
+func stores(t *testing.T, js jetstream.JetStream) (messages []uint64) {
 	for stream := range js.ListStreams(t.Context()).Info() {
-		if strings.HasPrefix(stream.Config.Name, "OBJ_") {
+		if strings.HasPrefix(stream.Config.Name, "SPARK_BLOCKS_") {
 			messages = append(messages, stream.State.Msgs)
 		}
 	}
 	return messages
+}
+
+// storeOf returns the stream of the only application.
+func storeOf(t *testing.T, js jetstream.JetStream) (stream jetstream.Stream) {
+	natstest.Await(t, "the application's stream", func() error {
+		name, err := js.StreamNameBySubject(t.Context(), "spark.cluster.*.blocks.>")
+		if err == nil {
+			stream, err = js.Stream(t.Context(), name)
+		}
+		return err
+	})
+	return stream
+}
+
+func awaitEmptyStore(t *testing.T, js jetstream.JetStream) {
+	natstest.Await(t, "the cleaner to remove everything", func() error {
+		runtime.GC()
+		time.Sleep(50 * time.Millisecond)
+		if left := storeOf(t, js).CachedInfo().State.Msgs; left > 0 {
+			return fmt.Errorf("%d chunks are left", left)
+		}
+		return nil
+	})
+}
+
+// proxy stands before a server, and holds back what that sends while answers is locked.
+type proxy struct {
+	url     string
+	answers sync.RWMutex
+}
+
+func startProxy(t *testing.T, serverURL string) *proxy {
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	p := &proxy{url: "nats://" + listener.Addr().String()}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			server := Must(net.Dial("tcp", strings.TrimPrefix(serverURL, "nats://")))
+			go func() { _, _ = io.Copy(server, client); server.Close() }()
+			go func() { _, _ = io.Copy(heldWriter{client, &p.answers}, server); client.Close() }()
+		}
+	}()
+	return p
+}
+
+type heldWriter struct {
+	to   io.Writer
+	hold *sync.RWMutex
+}
+
+func (w heldWriter) Write(b []byte) (int, error) {
+	w.hold.RLock()
+	defer w.hold.RUnlock()
+	return w.to.Write(b)
 }

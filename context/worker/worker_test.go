@@ -5,17 +5,12 @@ package worker_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	appctx "github.com/sparklog/sparklog/context"
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
@@ -43,17 +38,7 @@ func TestDataOfAnySizeTravelsAndIsRemoved(t *testing.T) {
 		t.Error("large results did not come through the store")
 	}
 	checkWordCount(t, app, "")
-	stream := Must(js.Stream(t.Context(), Must(js.StreamNameBySubject(t.Context(), "$O.*.M.>"))))
-	natstest.Await(t, "the cleaner to remove every object", func() error {
-		runtime.GC()
-		time.Sleep(50 * time.Millisecond)
-		// A write that timed out, on a loaded machine, leaves its chunk until Stop. The largest value had 12, three times.
-		info, err := stream.Info(t.Context(), jetstream.WithSubjectFilter("$O.*.M.>"))
-		if err == nil && (len(info.State.Subjects) > 0 || info.State.Msgs >= 3*12) {
-			err = fmt.Errorf("%d messages are left, and the objects %v", info.State.Msgs, info.State.Subjects)
-		}
-		return err
-	})
+	awaitEmptyStore(t, js)
 	Must(0, app.AddFile(t.Context(), text))
 	if got := Must(runProbe(t.Context(), app, 1, "file "+text)); got[0] != string(Must(os.ReadFile(text))) {
 		t.Error("the added file came as", got)
@@ -61,8 +46,8 @@ func TestDataOfAnySizeTravelsAndIsRemoved(t *testing.T) {
 	if got := Must(runProbe(t.Context(), app, 1, "env COLOUR")); got[0] != "blue" {
 		t.Error("the executor's variable is", got)
 	}
-	if Must(0, app.Stop()); len(buckets(t, js)) != 0 {
-		t.Error("the bucket outlived the application")
+	if Must(0, app.Stop()); len(stores(t, js)) != 0 {
+		t.Error("the stream outlived the application")
 	}
 }
 
@@ -87,7 +72,7 @@ func TestShuffleOutputThatNATSHasLostIsWrittenAgain(t *testing.T) {
 		if total != n*(n-1)/2 {
 			t.Fatal(total)
 		}
-		Must(0, Must(js.Stream(t.Context(), Must(js.StreamNameBySubject(t.Context(), "$O.*.M.>")))).Purge(t.Context()))
+		Must(0, storeOf(t, js).Purge(t.Context()))
 	}
 	if len(app.Ended(events.FetchFailed)) == 0 {
 		t.Error("no fetch failed")
@@ -206,8 +191,8 @@ func TestAStartUpThatCannotSucceedSaysWhy(t *testing.T) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
-	if left := buckets(t, natstest.JetStream(t, as("a"))); len(left) != 0 {
-		t.Error("buckets are left:", left)
+	if left := stores(t, natstest.JetStream(t, as("a"))); len(left) != 0 {
+		t.Error("streams are left:", left)
 	}
 	if err := worker.Serve(t.Context(), Conf(t), nil); err == nil || !strings.Contains(err.Error(), "nats://host:4222") {
 		t.Error("a worker with a local master:", err)

@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/sparklog/sparklog/conf"
 )
 
 // Store holds the objects that the driver and all executors can read: shuffle
@@ -16,8 +18,7 @@ import (
 // that wrote them. A Store is safe for concurrent use.
 type Store interface {
 	// Publish makes an object of the local file at path, which the store then owns.
-	// The file is a series of parts of the given lengths; each is read whole and alone.
-	Publish(ctx context.Context, object Object, path string, lengths []int64) error
+	Publish(ctx context.Context, object Object, path string) error
 
 	// Open reads one part, which is never empty.
 	Open(ctx context.Context, part Part) (io.ReadCloser, error)
@@ -32,10 +33,9 @@ type Object struct {
 	ID    int64
 }
 
-// Part is one of the parts that an object was published in. A store finds it by Index or by Offset, as suits it.
+// Part is a range of an object's bytes.
 type Part struct {
 	Object
-	Index          int
 	Offset, Length int64
 }
 
@@ -47,7 +47,7 @@ func Put(ctx context.Context, s Store, dir string, object Object, r io.Reader) (
 	}
 	n, err := io.Copy(f, r)
 	if err = errors.Join(err, f.Close()); err == nil {
-		err = s.Publish(ctx, object, f.Name(), []int64{n})
+		err = s.Publish(ctx, object, f.Name())
 	}
 	if err != nil {
 		os.Remove(f.Name())
@@ -80,7 +80,7 @@ type DirStore string
 
 func (d DirStore) path(o Object) string { return filepath.Join(string(d), o.Group, fmt.Sprint(o.ID)) }
 
-func (d DirStore) Publish(_ context.Context, object Object, path string, _ []int64) error {
+func (d DirStore) Publish(_ context.Context, object Object, path string) error {
 	// Not MkdirAll: a task that outlives its application must not bring the directory back.
 	if err := os.Mkdir(filepath.Dir(d.path(object)), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
 		return err
@@ -101,4 +101,22 @@ func (d DirStore) Open(_ context.Context, part Part) (io.ReadCloser, error) {
 
 func (d DirStore) Remove(_ context.Context, group string) error {
 	return os.RemoveAll(filepath.Join(string(d), group))
+}
+
+// MakeDir makes a private directory, whose name begins with prefix, under spark.local.dir.
+func MakeDir(c *conf.SparkConf, prefix string) (dir string, err error) {
+	parents, err := conf.LocalDir.Get(c)
+	if err == nil {
+		dir, err = filepath.Abs(append(parents, os.TempDir())[0])
+	}
+	if err == nil {
+		err = os.MkdirAll(dir, 0o770)
+	}
+	if err == nil {
+		dir, err = os.MkdirTemp(dir, prefix)
+	}
+	if err != nil {
+		return "", fmt.Errorf("making a directory under %s: %w", conf.LocalDir.Key(), err)
+	}
+	return dir, nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/sparklog/sparklog/internal/scheduler"
 )
 
-// stopWait is how long a stopping driver tries to delete its bucket. After that it is left to expire.
+// stopWait is how long a stopping driver tries to delete its stream. After that it is left to expire.
 const stopWait = 10 * time.Second
 
 func init() {
@@ -116,7 +116,7 @@ func (b *backend) Start(ctx context.Context, tasks *scheduler.TaskScheduler, hea
 		return err
 	}
 	b.ctx, b.cancel = context.WithCancelCause(context.Background())
-	if err = b.session.createBucket(ctx, &b.app); err == nil {
+	if err = b.session.createStream(ctx, &b.app); err == nil {
 		b.info.Store, err = b.session.openStore(ctx, b.app.Run, b.timeout)
 	}
 	if err == nil {
@@ -125,9 +125,10 @@ func (b *backend) Start(ctx context.Context, tasks *scheduler.TaskScheduler, hea
 	if err != nil {
 		return errors.Join(fmt.Errorf("registering the application at %s: %w", b.session.address, err), b.Stop(ctx))
 	}
+	b.running.Go(func() { b.session.sweep(b.ctx) })
 	b.running.Go(func() {
 		every(b.ctx, b.session.lease/4, func() {
-			if err := b.session.renew(b.ctx, &b.app); err != nil && b.ctx.Err() == nil {
+			if err := b.session.takeLease(b.ctx, b.app.Run); err != nil && b.ctx.Err() == nil {
 				b.Logger.Warn("the lease on the application's data in NATS could not be renewed", "error", err)
 			}
 		})
@@ -157,8 +158,10 @@ func (b *backend) attend(e *remote) {
 	if b.ctx.Err() != nil {
 		return
 	}
-	b.tasks.ExecutorLost(e.id, "Executor lost: "+cause.Error())
-	if !errors.Is(cause, errReleased) {
+	if errors.Is(cause, errWorkerStopped) {
+		b.tasks.ExecutorLeft(e.id, "Executor left: "+cause.Error())
+	} else if !errors.Is(cause, errReleased) {
+		b.tasks.ExecutorLost(e.id, "Executor lost: "+cause.Error())
 		b.Logger.Warn("an executor is lost", "executor", e.id, "host", e.worker.Host, "pid", e.worker.PID, "cause", cause)
 	}
 	b.locked(func() {
@@ -220,8 +223,9 @@ func (b *backend) Stop(ctx context.Context) error {
 	b.cancel(errors.New("the application has ended"))
 	ctx, cancel := context.WithTimeout(ctx, stopWait)
 	defer cancel()
-	if err := b.session.deleteBucket(ctx, b.app.Run); err != nil {
-		b.Logger.Warn("the application's data stays in NATS until its lease expires", "bucket", b.session.pool.bucket(b.app.Run), "error", err)
+	stream := b.session.pool.stream(b.app.Run)
+	if err := b.session.deleteStream(ctx, stream); err != nil {
+		b.Logger.Warn("the application's data stays in NATS until its lease expires", "stream", stream, "error", err)
 	}
 	b.session.js.Conn().Close() // ends the fetching of results that nobody waits for
 	b.running.Wait()

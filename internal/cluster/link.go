@@ -17,10 +17,13 @@ import (
 const (
 	lastPiece = iota
 	morePieces
-	goodbye
+	goodbye // the body is why
+	workerStopped
 
 	headerSize = 1 + 8
 )
+
+var errWorkerStopped = errors.New("its worker was stopped")
 
 // probeInterval is how often an idle link finds out whether the other end is still connected.
 const probeInterval = time.Second
@@ -75,7 +78,11 @@ func (l *link[Out, In]) run(handle func(In)) error {
 	cause := context.Cause(l.ctx)
 	// If either fails, the other end finds out by itself.
 	_ = l.inbox.Unsubscribe()
-	_ = l.conn.Publish(l.peer, frame(goodbye, 0, []byte(cause.Error())))
+	kind := byte(goodbye)
+	if errors.Is(cause, errWorkerStopped) {
+		kind = workerStopped
+	}
+	_ = l.conn.Publish(l.peer, frame(kind, 0, []byte(cause.Error())))
 	return cause
 }
 
@@ -95,8 +102,11 @@ func (l *link[Out, In]) receive(handle func(In)) error {
 			continue
 		}
 		kind, number, body := m.Data[0], binary.BigEndian.Uint64(m.Data[1:]), m.Data[headerSize:]
-		if kind == goodbye {
+		switch kind {
+		case goodbye:
 			return errors.New(string(body))
+		case workerStopped:
+			return errWorkerStopped
 		}
 		_ = m.Respond(nil) // or else it comes again
 		if number != expected {

@@ -23,7 +23,9 @@ const localPrefix = "local-cluster"
 // StartServer runs a NATS server on loopback that admits only the token. Package localcluster sets it.
 var StartServer func(dir, token string) (url string, stop func(), err error)
 
-var localMaster = regexp.MustCompile(`^local-cluster\[\s*([1-9]\d{0,2})\s*,\s*([1-9]\d{0,3})\s*,\s*([1-9]\d{0,8})\s*\]$`)
+var localMaster = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^local-cluster\[\s*([1-9]\d{0,2})\s*,\s*([1-9]\d{0,3})\s*,\s*([1-9]\d{0,8})\s*\]$`)
+})
 
 // shape is what a local-cluster master asks for.
 type shape struct {
@@ -32,7 +34,7 @@ type shape struct {
 }
 
 func parseShape(master string) (s shape, ok bool) {
-	parts := localMaster.FindStringSubmatch(strings.TrimSpace(master))
+	parts := localMaster().FindStringSubmatch(strings.TrimSpace(master))
 	if parts == nil {
 		return s, false
 	}

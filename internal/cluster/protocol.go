@@ -3,8 +3,8 @@
 // A driver publishes its application to a pool. Each worker there answers with an
 // offer, and the reply to that may be a grant. The worker then starts an executor,
 // which registers with the driver over a link; tasks, results and heartbeats follow
-// the same way. All else passes through an object store of the application's own,
-// which lasts as long as the driver renews its lease.
+// the same way. All else passes through a stream of the application's own,
+// which lasts as long as the driver holds its lease.
 package cluster
 
 import (
@@ -32,8 +32,11 @@ func (p pool) vacancies() string    { return p.subject("vacancies") }
 func (p pool) offers(run string) string      { return p.subject("driver." + run + ".offers") }
 func (p pool) reports(run, id string) string { return p.subject("driver." + run + ".reports." + id) }
 func (p pool) orders(run, id string) string  { return p.subject("executor." + run + "." + id) }
-func (p pool) leases() string                { return "SPARK_DRIVERS_" + string(p) }
-func (p pool) bucket(run string) string      { return "SPARK_BLOCKS_" + string(p) + "_" + run }
+func (p pool) presence(run string) string    { return p.subject("driver." + run + ".presence") }
+
+// stream names what holds a run's blocks, and blocks begins their subjects.
+func (p pool) stream(run string) string { return "SPARK_BLOCKS_" + string(p) + "_" + run }
+func (p pool) blocks(run string) string { return p.subject("blocks." + run + ".") }
 
 // The next three are JSON, because processes of different builds must understand them.
 
@@ -115,8 +118,6 @@ var build = sync.OnceValues(func() (string, error) {
 	_, err = io.Copy(digest, program)
 	return fmt.Sprintf("%016x", digest.Sum64()), err
 })
-
-func now() int64 { return time.Now().UnixMilli() }
 
 // wake rouses whoever waits on c, which has room for one, and never waits itself.
 func wake(c chan<- struct{}) {

@@ -42,7 +42,7 @@ func (b *backend) startRecruiting() error {
 		return err
 	}
 	b.Post(&events.ApplicationRegistered{
-		Time: now(), Servers: b.session.address, Pool: string(pool), Build: b.app.Build,
+		Time: b.Clock.Now(), Servers: b.session.address, Pool: string(pool), Build: b.app.Build,
 		MaxCores: b.app.MaxCores, ExecutorCores: b.app.ExecutorCores, ExecutorMemory: b.app.Memory,
 	})
 	wake(b.reapply)
@@ -92,11 +92,11 @@ func (b *backend) answer(m *nats.Msg, o offer) {
 	b.locked(func() { e, reply.Refusal = b.consider(o) })
 	if reply.Refusal != "" {
 		b.Logger.Warn("a worker is refused", "reason", reply.Refusal)
-		b.Post(&events.WorkerRefused{Time: now(), Host: o.Host, PID: o.PID, Reason: reply.Refusal})
+		b.Post(&events.WorkerRefused{Time: b.Clock.Now(), Host: o.Host, PID: o.PID, Reason: reply.Refusal})
 	}
 	if e != nil {
 		reply = grant{ExecutorID: e.id, Cores: e.cores, Slots: e.cores / b.taskCPUs, Heartbeat: b.heartbeat, Settings: travelling(b.Conf), Env: b.Driver.Env}
-		b.Post(&events.ExecutorGranted{Time: now(), ExecutorID: e.id, Host: o.Host, PID: o.PID, Cores: e.cores, Memory: b.app.Memory})
+		b.Post(&events.ExecutorGranted{Time: b.Clock.Now(), ExecutorID: e.id, Host: o.Host, PID: o.PID, Cores: e.cores, Memory: b.app.Memory})
 		b.running.Go(func() { b.attend(e) })
 	}
 	encoded, err := json.Marshal(reply)

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"math"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/block"
 )
 
 // offerTimeout is how long a worker keeps its resources for a driver that does not reply.
@@ -50,7 +50,7 @@ func newWorker(ctx context.Context, c *conf.SparkConf, logger *slog.Logger) (_ *
 		return nil, err
 	}
 	r := c.Reader()
-	master, parent := strings.TrimSpace(conf.Master.Read(r)), append(conf.LocalDir.Read(r), os.TempDir())[0]
+	master := strings.TrimSpace(conf.Master.Read(r))
 	if !strings.HasPrefix(master, "nats://") && !strings.HasPrefix(master, "tls://") {
 		return nil, fmt.Errorf("%s must name the NATS servers, as in nats://host:4222", conf.Master.Key())
 	}
@@ -63,15 +63,9 @@ func newWorker(ctx context.Context, c *conf.SparkConf, logger *slog.Logger) (_ *
 	if w.session, err = join(ctx, master, c, c, logger); err != nil {
 		return nil, err
 	}
-	if parent, err = filepath.Abs(parent); err == nil {
-		err = os.MkdirAll(parent, 0o770)
-	}
-	if err == nil {
-		w.dir, err = os.MkdirTemp(parent, "sparklog-worker-")
-	}
-	if err != nil {
+	if w.dir, err = block.MakeDir(c, "sparklog-worker-"); err != nil {
 		w.close()
-		return nil, fmt.Errorf("making a directory under %s: %w", conf.LocalDir.Key(), err)
+		return nil, err
 	}
 	return w, nil
 }
@@ -84,7 +78,7 @@ func (w *worker) serve(ctx context.Context) error {
 	// Executors tell their drivers this, and not whatever ended ctx.
 	executors, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer w.running.Wait()
-	defer stop(errors.New("its worker was stopped"))
+	defer stop(errWorkerStopped)
 	w.running.Go(func() { w.sweep(executors) })
 	w.logger.Info("the worker is ready", "nats", w.address, "pool", w.pool, "cores", w.self.Total.Cores, "build", w.self.Build)
 	w.announceVacancy()

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,26 +63,25 @@ type Executor struct {
 	execution atomic.Int64
 
 	mu      sync.Mutex
-	running map[int64]runningTask
-}
-
-type runningTask struct {
-	stage  *Stage
-	cancel context.CancelCauseFunc
+	running map[int64]*Task
 }
 
 // New returns an idle Executor.
 func New(config Config) *Executor {
-	return &Executor{Config: config, Blocks: block.NewManager(config.Dir, config.Memory.Storage), running: map[int64]runningTask{}}
+	return &Executor{Config: config, Blocks: block.NewManager(config.Dir, config.Memory.Storage), running: map[int64]*Task{}}
 }
 
 // Launch starts a task and does not wait. done gets the result, on the task's goroutine.
 func (e *Executor) Launch(d *Description, done func(*Result)) {
 	ctx, cancel := context.WithCancelCause(context.Background())
+	t := &Task{Description: d, Executor: e, launched: time.Now(), cancel: cancel, Env: shuffle.Env{
+		Ctx: ctx, Store: e.Store, Dir: e.Dir, Remote: e.Graphs != nil,
+		Memory: shuffle.Memory{Limit: e.Memory.Execution / int64(e.Slots), Executor: &e.execution},
+	}}
 	e.mu.Lock()
-	e.running[d.TaskID] = runningTask{d.Stage, cancel}
+	e.running[d.TaskID] = t
 	e.mu.Unlock()
-	go e.run(ctx, d, done)
+	go e.run(t, done)
 }
 
 // Kill ends a task's context. The task reports TaskKilled when its function returns.
@@ -109,12 +107,18 @@ func (e *Executor) Free(g Garbage) {
 
 // Heartbeat returns the executor's present figures.
 func (e *Executor) Heartbeat() Heartbeat {
-	beat, metrics := Heartbeat{ExecutorID: e.ID}, e.Metrics()
+	beat, metrics := Heartbeat{ExecutorID: e.ID}, e.metrics()
+	if e.ID == events.DriverID { // as in Spark, the driver's figures count for every stage
+		beat.Stages = []events.StageMetrics{{StageID: -1, StageAttemptID: -1, Metrics: metrics}}
+	}
 	seen := map[[2]int]bool{}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, t := range e.running {
-		if key := [2]int{t.stage.ID, t.stage.Attempt}; !seen[key] {
+		progress := Progress{t.TaskID, events.TaskMetrics{RunTime: time.Since(t.launched).Milliseconds()}}
+		t.Report(&progress.Metrics)
+		beat.Tasks = append(beat.Tasks, progress)
+		if key := [2]int{t.Stage.ID, t.Stage.Attempt}; !seen[key] && e.ID != events.DriverID {
 			seen[key] = true
 			beat.Stages = append(beat.Stages, events.StageMetrics{StageID: key[0], StageAttemptID: key[1], Metrics: metrics})
 		}
@@ -132,22 +136,10 @@ func (e *Executor) Stop(reason string) {
 	e.Blocks.Clear()
 }
 
-// ResultGroup returns the name in the store of a task's large result.
-func ResultGroup(taskID int64) string { return fmt.Sprint(resultPrefix, taskID) }
-
-// IsResultGroup reports whether group is a [ResultGroup], which has the one object 0.
-func IsResultGroup(group string) bool { return strings.HasPrefix(group, resultPrefix) }
-
-const resultPrefix = "result_"
-
 var errGoexit = errors.New("the task called runtime.Goexit")
 
-func (e *Executor) run(ctx context.Context, d *Description, done func(*Result)) {
-	result := &Result{TaskID: d.TaskID}
-	t := &Task{Description: d, Executor: e, Env: shuffle.Env{
-		Ctx: ctx, Store: e.Store, Dir: e.Dir, Metrics: &result.Metrics, Remote: e.Graphs != nil,
-		Memory: shuffle.Memory{Limit: e.Memory.Execution / int64(e.Slots), Executor: &e.execution},
-	}}
+func (e *Executor) run(t *Task, done func(*Result)) {
+	result := &Result{TaskID: t.TaskID}
 	runtime.LockOSThread() // so that the thread's CPU time is the task's
 	err := errGoexit
 	defer func() {
@@ -156,11 +148,12 @@ func (e *Executor) run(ctx context.Context, d *Description, done func(*Result)) 
 			err = panicked(v)
 		}
 		t.Release()
+		t.Report(&result.Metrics)
 		result.Blocks = t.blocks
-		result.conclude(ctx, err, t.takeUpdates())
+		result.conclude(t.Ctx, err, t.takeUpdates())
+		t.cancel(nil)
 		e.mu.Lock()
-		e.running[d.TaskID].cancel(nil)
-		delete(e.running, d.TaskID)
+		delete(e.running, t.TaskID)
 		e.mu.Unlock()
 		done(result)
 	}()
@@ -182,7 +175,7 @@ func (e *Executor) perform(t *Task, result *Result) (err error) {
 		defer func() {
 			// Reading the heap's figures would double the cost of an empty task.
 			if m.RunTime, m.CPUTime, m.GCTime = watch.read(); m.RunTime > 0 {
-				result.ExecutorMetrics = e.Metrics()
+				result.ExecutorMetrics = e.metrics()
 			}
 		}()
 		result.Value, err = work(t)
@@ -202,7 +195,7 @@ func (e *Executor) encode(t *Task, result *Result) error {
 		result.Encoded = encoded
 		return err
 	}
-	part, err := block.Put(t.Ctx, e.Store, e.Dir, block.Object{Group: ResultGroup(t.TaskID)}, bytes.NewReader(encoded))
+	part, err := block.Put(t.Ctx, e.Store, e.Dir, block.Object{Group: fmt.Sprint("result_", t.TaskID)}, bytes.NewReader(encoded))
 	result.Stored = &part
 	return err
 }

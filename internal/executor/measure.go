@@ -40,8 +40,9 @@ func gcPause() time.Duration {
 	return time.Duration(pauses.sample[0].Value.Float64() * float64(time.Second) / float64(runtime.GOMAXPROCS(0)))
 }
 
-// ProcessMetrics returns this process's memory and collections. The Go runtime stands where Spark's names say JVM.
-func ProcessMetrics() events.ExecutorMetrics {
+// metrics returns the process's memory and collections, and what the executor holds for shuffles
+// and the cache. The Go runtime stands where Spark's names say JVM.
+func (e *Executor) metrics() events.ExecutorMetrics {
 	samples := []metrics.Sample{
 		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/unused:bytes"},
 		{Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
@@ -49,18 +50,11 @@ func ProcessMetrics() events.ExecutorMetrics {
 	}
 	metrics.Read(samples)
 	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
-	paused := gcPause().Milliseconds()
+	paused, execution, storage := gcPause().Milliseconds(), e.execution.Load(), e.Blocks.MemoryUsed()
 	return events.ExecutorMetrics{
 		JVMHeapMemory:     value(0),
 		JVMOffHeapMemory:  value(4) - value(0) - value(1) - value(2) - value(3),
 		ConcurrentGCCount: value(5), ConcurrentGCTime: paused, TotalGCTime: paused,
+		OnHeapExecutionMemory: execution, OnHeapStorageMemory: storage, OnHeapUnifiedMemory: execution + storage,
 	}
-}
-
-// Metrics is [ProcessMetrics] with what the executor holds for shuffles and the cache.
-func (e *Executor) Metrics() events.ExecutorMetrics {
-	m := ProcessMetrics()
-	m.OnHeapExecutionMemory, m.OnHeapStorageMemory = e.execution.Load(), e.Blocks.MemoryUsed()
-	m.OnHeapUnifiedMemory = m.OnHeapExecutionMemory + m.OnHeapStorageMemory
-	return m
 }

@@ -78,10 +78,17 @@ type Update struct {
 	Float float64
 }
 
-// Heartbeat says that an executor is alive, and gives its figures for each stage that it is running.
+// Heartbeat says that an executor is alive, and gives its figures and those of its running tasks.
 type Heartbeat struct {
 	ExecutorID string
 	Stages     []events.StageMetrics
+	Tasks      []Progress
+}
+
+// Progress is what a running task has done so far.
+type Progress struct {
+	TaskID  int64
+	Metrics events.TaskMetrics
 }
 
 // Garbage lists what executors need keep no longer.

@@ -1,12 +1,14 @@
 package executor
 
 import (
+	"context"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/sparklog/sparklog/internal/block"
 	"github.com/sparklog/sparklog/internal/serial"
 	"github.com/sparklog/sparklog/internal/shuffle"
-	"sync"
 )
 
 // Task is a running task, as its [Work] sees it.
@@ -15,7 +17,9 @@ type Task struct {
 	shuffle.Env
 	Executor *Executor
 
-	blocks []block.Status
+	launched time.Time
+	cancel   context.CancelCauseFunc
+	blocks   []block.Status
 
 	mu      sync.Mutex // the task's function may add from goroutines of its own
 	updates []Update

@@ -30,7 +30,7 @@ type Driver struct {
 	Tasks   *scheduler.TaskScheduler
 	DAG     *scheduler.DAGScheduler
 	Cleaner *scheduler.Cleaner
-	RunJob  func(context.Context, scheduler.Job) ([]any, error) // DAG.Run, with what the context does around it
+	Perform func(site scheduler.CallSite, action func() error) error // what the context does around each action
 
 	rdds, shuffles, broadcasts, recipes atomic.Int64
 

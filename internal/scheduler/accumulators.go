@@ -101,16 +101,22 @@ func (set *taskSet) metric(i int) events.Accumulable {
 	}
 }
 
-// tally adds a task's metrics to its stage's, and returns those that are not zero as accumulators.
-func (d *DAGScheduler) tally(set *taskSet, m *metrics) (list []events.Accumulable) {
+// updates returns the metrics of a task that are not zero as accumulators, with the stage's totals so far.
+func (set *taskSet) updates(m *metrics) (list []events.Accumulable) {
 	for i := range taskMetrics {
-		n := taskMetrics[i].of(m)
-		if set.metrics[i] += n; n != 0 && d.taskAccumulables {
+		if n := taskMetrics[i].of(m); n != 0 {
 			list = append(list, set.metric(i))
 			list[len(list)-1].Update = events.AccumNumber(n)
 		}
 	}
 	return list
+}
+
+// tally adds an ended task's metrics to its stage's.
+func (set *taskSet) tally(m *metrics) {
+	for i := range taskMetrics {
+		set.metrics[i] += taskMetrics[i].of(m)
+	}
 }
 
 func (set *taskSet) totals() []events.Accumulable {

@@ -131,23 +131,23 @@ func (m *AllocationManager) count(stage [2]int, executorID string, running int, 
 func (m *AllocationManager) reconsider() {
 	m.mu.Lock()
 	m.retarget()
-	var idle []string
+	var unused []string
 	for id, load := range m.executors {
 		timeout := m.idle
 		if len(load.rdds) > 0 {
 			timeout = m.cachedIdle
 		}
 		if load.running == 0 && time.Since(load.idleSince) >= timeout {
-			idle, m.begun = append(idle, id), true
+			unused, m.begun = append(unused, id), true
 		}
 	}
 	target := m.target
 	m.mu.Unlock()
 
 	m.backend.RequestExecutors(target)
-	for _, id := range idle {
+	for _, id := range unused {
 		if m.tasks.dag.Stats().Executors > target {
-			m.tasks.ReleaseIfIdle(id, "Executor released by the driver: it was idle")
+			m.tasks.remove(id, "Executor released by the driver: it was idle", idle)
 		}
 	}
 }

@@ -22,8 +22,8 @@ import (
 
 // Backend is Spark's SchedulerBackend: it finds executors and carries messages to them.
 //
-// It reports back through the [TaskScheduler]'s ExecutorAdded, ExecutorLost and
-// TaskEnded and through [HeartbeatReceiver.Receive]. Launch, Kill, Free and
+// It reports back through the [TaskScheduler]'s ExecutorAdded, ExecutorLost, ExecutorLeft
+// and TaskEnded and through [HeartbeatReceiver.Receive]. Launch, Kill, Free and
 // Release are called under the scheduler's lock: they neither wait nor report back on the same goroutine.
 type Backend interface {
 	// Start begins to register executors. If it fails, it leaves nothing behind.
@@ -70,6 +70,7 @@ type BackendConfig struct {
 	// ExecutorMemory is an executor's memory in bytes, before it is divided.
 	ExecutorMemory int64
 	Post           func(events.Event) bool
+	Clock          *Clock
 	Logger         *slog.Logger
 }
 

@@ -54,7 +54,7 @@ func (d *DAGScheduler) recordBlocks(t *task, blocks []block.Status) {
 // Unpersist drops an RDD's cached blocks everywhere.
 func (d *DAGScheduler) Unpersist(rdd int) {
 	d.locked(func() {
-		if d.stopped == nil {
+		if !d.stopped {
 			delete(d.cache, rdd)
 			d.tasks.backend.Free(executor.Garbage{RDDs: []int{rdd}})
 			d.tasks.post(&events.UnpersistRDD{RDDID: rdd})

@@ -25,6 +25,7 @@ type Job struct {
 	Code       executor.Code
 	Properties events.Properties
 	Files      map[string]block.Part
+	Writes     bool // whether its tasks make files, which its caller can remove only once they have ended
 }
 
 type job struct {
@@ -52,7 +53,7 @@ type DAGScheduler struct {
 	cache              cacheLocations
 	accumulators       map[int64]*Accumulator
 	nextJob, nextStage int
-	stopped            error
+	stopped            bool
 }
 
 // NewDAGScheduler returns the scheduler of jobs above tasks, whose backend is not yet started.
@@ -91,11 +92,15 @@ func (d *DAGScheduler) Run(ctx context.Context, spec Job) ([]any, error) {
 			d.advance()
 		})
 	}
+	if j.err != nil && j.Writes {
+		d.tasks.awaitKilled(func(t *task) bool { return t.set.stage.result == j })
+	}
 	return j.values, j.err
 }
 
 func (d *DAGScheduler) start(j *job) {
-	if j.err = d.stopped; j.err != nil {
+	if d.stopped {
+		j.err = ErrStopped
 		close(j.done)
 		return
 	}
@@ -107,7 +112,7 @@ func (d *DAGScheduler) start(j *job) {
 		last.result = j
 		j.enlist(last)
 	}
-	e := &events.JobStart{JobID: j.id, Time: now(), Properties: j.Properties}
+	e := &events.JobStart{JobID: j.id, Time: d.tasks.clock.Now(), Properties: j.Properties}
 	for _, st := range j.stages {
 		e.Stages, e.StageIDs = append(e.Stages, d.stageInfo(st)), append(e.StageIDs, st.id)
 	}
@@ -185,7 +190,7 @@ func (d *DAGScheduler) endAttempt(st *stage, failure string) {
 	st.running = nil
 	d.tasks.withdraw(set, "Stage cancelled: "+failure)
 	info := set.info
-	info.CompletionTime, info.Accumulables = events.Some(now()), set.totals()
+	info.CompletionTime, info.Accumulables = events.Some(d.tasks.clock.Now()), set.totals()
 	info.FailureReason = events.Opt[string]{Value: failure, Valid: failure != ""}
 	d.tasks.post(&events.StageCompleted{Stage: info})
 }
@@ -258,21 +263,30 @@ func (d *DAGScheduler) finish(j *job, err error, stack []events.StackFrame) {
 			delete(d.mapStages, st.shuffle.ID)
 		}
 	}
-	d.tasks.post(&events.JobEnd{JobID: j.id, Time: now(), Result: result})
+	d.tasks.post(&events.JobEnd{JobID: j.id, Time: d.tasks.clock.Now(), Result: result})
 	d.tasks.logger.Debug("a job ended", "job", j.id, "result", result.Result)
 	j.err = err
 	close(j.done)
 }
 
-// Stop fails every job with cause, now and from now on, and waits for their tasks until ctx ends.
-func (d *DAGScheduler) Stop(ctx context.Context, cause error) {
-	d.locked(func() {
-		d.stopped = cause
-		for _, j := range slices.Clone(d.jobs) {
-			d.finish(j, fmt.Errorf("job %d cancelled: %w", j.id, cause), nil)
+// FailJobs ends the running jobs with cause. Later jobs may run.
+func (s *TaskScheduler) FailJobs(cause error) {
+	s.dag.locked(func() {
+		for _, j := range slices.Clone(s.dag.jobs) {
+			s.dag.finish(j, cause, nil)
 		}
 	})
-	d.tasks.drain(ctx)
+}
+
+// Stop fails every job with [ErrStopped], now and from now on, and waits for their tasks.
+func (d *DAGScheduler) Stop() {
+	d.locked(func() {
+		d.stopped = true
+		for _, j := range slices.Clone(d.jobs) {
+			d.finish(j, fmt.Errorf("job %d cancelled: %w", j.id, ErrStopped), nil)
+		}
+	})
+	d.tasks.drain()
 }
 
 // Stats is a snapshot of the schedulers' counters.

@@ -34,7 +34,6 @@ func Every(interval time.Duration, f func()) (stop func()) {
 // HeartbeatReceiver posts executors' heartbeats, and notices when they stop.
 type HeartbeatReceiver struct {
 	timeout time.Duration
-	post    func(events.Event) bool
 	// Stop ends the watch.
 	Stop func()
 
@@ -44,13 +43,13 @@ type HeartbeatReceiver struct {
 }
 
 // NewHeartbeatReceiver starts to watch for executors that are silent for longer than timeout.
-func NewHeartbeatReceiver(timeout time.Duration, post func(events.Event) bool) *HeartbeatReceiver {
-	h := &HeartbeatReceiver{timeout: timeout, post: post, lastSeen: map[string]time.Time{}}
+func NewHeartbeatReceiver(timeout time.Duration) *HeartbeatReceiver {
+	h := &HeartbeatReceiver{timeout: timeout, lastSeen: map[string]time.Time{}}
 	h.Stop = Every(timeout/4, h.expire)
 	return h
 }
 
-// Attach names the scheduler that is told of silent executors.
+// Attach names the scheduler that is told of heartbeats, and of silent executors.
 func (h *HeartbeatReceiver) Attach(tasks *TaskScheduler) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -64,18 +63,33 @@ func (h *HeartbeatReceiver) Watch(executorID string) {
 	h.lastSeen[executorID] = time.Now()
 }
 
-// Receive takes a heartbeat. It reports false for an executor that is not watched, or no longer: that one should end.
-func (h *HeartbeatReceiver) Receive(beat executor.Heartbeat) bool {
+// Receive takes a heartbeat, and ignores it if the executor is not watched, or no longer.
+func (h *HeartbeatReceiver) Receive(beat executor.Heartbeat) {
 	h.mu.Lock()
+	tasks := h.tasks
 	_, known := h.lastSeen[beat.ExecutorID]
 	if known {
 		h.lastSeen[beat.ExecutorID] = time.Now()
 	}
 	h.mu.Unlock()
-	if known = known || beat.ExecutorID == events.DriverID; known {
-		h.post(&events.ExecutorMetricsUpdate{ExecutorID: beat.ExecutorID, Stages: beat.Stages})
+	if known || beat.ExecutorID == events.DriverID {
+		tasks.postHeartbeat(beat)
 	}
-	return known
+}
+
+// postHeartbeat leaves out the tasks whose end has overtaken it.
+func (s *TaskScheduler) postHeartbeat(beat executor.Heartbeat) {
+	e := &events.ExecutorMetricsUpdate{ExecutorID: beat.ExecutorID, Stages: beat.Stages}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, progress := range beat.Tasks {
+		if t := s.running[progress.TaskID]; t != nil {
+			e.Tasks = append(e.Tasks, events.TaskUpdate{
+				TaskID: progress.TaskID, StageID: t.set.spec.ID, StageAttemptID: t.set.spec.Attempt, Accumulables: t.set.updates(&progress.Metrics),
+			})
+		}
+	}
+	s.post(e)
 }
 
 func (h *HeartbeatReceiver) expire() {

@@ -8,18 +8,18 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/executor"
 )
 
-var localMaster = regexp.MustCompile(`^local(?:\[\s*(\*|\d{1,6})\s*(?:,\s*(\d{1,6})\s*)?\])?$`)
+var localMaster = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^local(?:\[\s*(\*|\d{1,6})\s*(?:,\s*(\d{1,6})\s*)?\])?$`)
+})
 
 // IsLocal reports whether master is one of the forms that run tasks in the driver's process.
-func IsLocal(master string) bool { return localMaster.MatchString(master) }
+func IsLocal(master string) bool { return localMaster().MatchString(master) }
 
 // localBackend gives tasks to the driver's own executor, or under dynamic allocation to others beside it.
 type localBackend struct {
@@ -35,7 +35,7 @@ type localBackend struct {
 }
 
 func newLocalBackend(config BackendConfig) (Backend, error) {
-	parts := localMaster.FindStringSubmatch(config.Master)
+	parts := localMaster().FindStringSubmatch(config.Master)
 	cores, err := strconv.Atoi(cmp.Or(parts[1], "1"))
 	if err != nil { // local[*]
 		cores = runtime.GOMAXPROCS(0)
@@ -61,20 +61,6 @@ func newLocalBackend(config BackendConfig) (Backend, error) {
 		Store:         config.Driver.Store, InProcess: true, ExecutorSlots: cores / cpus, MaxFailures: failures,
 	}}, nil
 }
-
-var lastMillis atomic.Int64
-
-// uniqueMillis is the time, moved on if need be: a context can start in less than a millisecond.
-func uniqueMillis() int64 {
-	for {
-		last := lastMillis.Load()
-		if next := max(now(), last+1); lastMillis.CompareAndSwap(last, next) {
-			return next
-		}
-	}
-}
-
-func now() int64 { return time.Now().UnixMilli() }
 
 func (b *localBackend) Describe() BackendInfo                { return b.info }
 func (b *localBackend) WaitUntilReady(context.Context) error { return nil }

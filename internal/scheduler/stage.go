@@ -151,7 +151,7 @@ func (d *DAGScheduler) newTaskSet(st *stage, j *job) *taskSet {
 		firstMetricID: d.accumulatorIDs.Add(int64(len(taskMetrics))) - int64(len(taskMetrics)),
 	}
 	set.left, set.attempts = len(set.partitions), make([]int, len(set.partitions))
-	set.info.NumTasks, set.info.SubmissionTime = set.left, events.Some(now())
+	set.info.NumTasks, set.info.SubmissionTime = set.left, events.Some(d.tasks.clock.Now())
 	for index, partition := range set.partitions {
 		if id, ok := d.cache.holder(spec.Cached, partition); ok {
 			set.preferred[id] = append(set.preferred[id], index)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +20,7 @@ import (
 type TaskScheduler struct {
 	backend      Backend
 	post         func(events.Event) bool
+	clock        *Clock
 	logger       *slog.Logger
 	taskCPUs     int
 	localityWait time.Duration
@@ -32,36 +32,8 @@ type TaskScheduler struct {
 	running   map[int64]*task
 	nextTask  int64
 	wake      *time.Timer   // ends a wait for a preferred executor
-	drained   chan struct{} // closed once no task is running, if someone waits for that
+	ended     chan struct{} // closed when the next task ends, if someone waits for that
 }
-
-// ExecutorInfo describes an executor that has registered. Its ID is never used again.
-type ExecutorInfo struct {
-	ID, Host      string
-	Process       string // the same for executors that die together; may be empty
-	Cores         int
-	StorageMemory int64
-}
-
-type slots struct {
-	ExecutorInfo
-	total, busy int
-	suspect     bool // another executor of its process has been lost
-}
-
-// nominalPort stands in every block manager's address. Blocks move through the store, so
-// nothing listens there, but Spark refuses a whole log over a port that is not positive.
-const nominalPort = 7079
-
-// BlockManagerID returns the address of an executor's block manager. Spark wants an IPv6 host in brackets.
-func BlockManagerID(executorID, host string) events.BlockManagerID {
-	if address, err := netip.ParseAddr(host); err == nil && address.Is6() {
-		host = "[" + host + "]"
-	}
-	return events.BlockManagerID{ExecutorID: executorID, Host: host, Port: nominalPort}
-}
-
-func (e *slots) blockManager() events.BlockManagerID { return BlockManagerID(e.ID, e.Host) }
 
 // task is a running attempt.
 type task struct {
@@ -72,76 +44,12 @@ type task struct {
 }
 
 // NewTaskScheduler returns a scheduler that has no executors until its backend is started.
-func NewTaskScheduler(c *conf.SparkConf, backend Backend, post func(events.Event) bool, logger *slog.Logger) (*TaskScheduler, error) {
-	r := c.Reader()
+func NewTaskScheduler(config BackendConfig, backend Backend) (*TaskScheduler, error) {
+	r := config.Conf.Reader()
 	return &TaskScheduler{
-		backend: backend, post: post, logger: logger, running: map[int64]*task{},
+		backend: backend, post: config.Post, clock: config.Clock, logger: config.Logger, running: map[int64]*task{},
 		taskCPUs: conf.TaskCPUs.Read(r), localityWait: conf.LocalityWait.Read(r),
 	}, r.Err()
-}
-
-// Slots returns how many tasks can run at once.
-func (s *TaskScheduler) Slots() (total int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, e := range s.executors {
-		total += e.total
-	}
-	return total
-}
-
-// ExecutorAdded puts an executor to work.
-func (s *TaskScheduler) ExecutorAdded(info ExecutorInfo) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	e := &slots{ExecutorInfo: info, total: info.Cores / s.taskCPUs}
-	s.executors = append(s.executors, e)
-	s.post(&events.ExecutorAdded{Time: now(), ExecutorID: e.ID, Info: events.ExecutorInfo{Host: e.Host, TotalCores: e.Cores}})
-	if e.ID != events.DriverID { // the driver's block manager is a step of the start-up
-		s.post(BlockManagerAdded(e.blockManager(), e.StorageMemory))
-	}
-	s.offer()
-}
-
-// BlockManagerAdded returns the event for a block manager with the given memory.
-func BlockManagerAdded(id events.BlockManagerID, memory int64) events.Event {
-	return &events.BlockManagerAdded{ID: id, MaxMemory: memory, Time: now(), MaxOnHeapMemory: events.Some(memory), MaxOffHeapMemory: events.Some[int64](0)}
-}
-
-// ExecutorLost removes an executor, and has the backend release it. Its tasks run
-// elsewhere and its cached blocks are computed again. Whatever it still reports is ignored.
-func (s *TaskScheduler) ExecutorLost(id, reason string) { s.remove(id, reason, true) }
-
-// ReleaseIfIdle is ExecutorLost for an executor that has no task, and reports whether that was so.
-func (s *TaskScheduler) ReleaseIfIdle(id, reason string) bool { return s.remove(id, reason, false) }
-
-func (s *TaskScheduler) remove(id, reason string, evenIfBusy bool) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.executors, func(e *slots) bool { return e.ID == id })
-	if i < 0 || s.executors[i].busy > 0 && !evenIfBusy {
-		return false
-	}
-	e := s.executors[i]
-	s.executors = slices.Delete(s.executors, i, i+1)
-	s.dag.cache.dropExecutor(id)
-	// A dead process's executors are found out one by one, and a task may be sent to each in turn.
-	// A suspect casts no suspicion, or a task that ends every executor could be tried for ever.
-	if evenIfBusy && e.Process != "" && !e.suspect {
-		for _, other := range s.executors {
-			other.suspect = other.suspect || other.Process == e.Process
-		}
-	}
-	for _, t := range s.tasksWhere(func(t *task) bool { return t.executor == e }) {
-		s.end(t, &executor.Result{Reason: events.TaskEndReason{
-			Reason: events.ExecutorLostFailure, ExecutorID: id, ExitCausedByApp: true, LossReason: events.Some(reason),
-		}}, false)
-	}
-	s.post(&events.ExecutorRemoved{Time: now(), ExecutorID: id, Reason: reason})
-	s.post(&events.BlockManagerRemoved{ID: e.blockManager(), Time: now()})
-	s.backend.Release(id)
-	s.offer()
-	return true
 }
 
 // tasksWhere returns running tasks in the order of their ids.
@@ -177,7 +85,7 @@ func (s *TaskScheduler) launch(set *taskSet, e *slots) bool {
 	}
 	t := &task{set: set, executor: e, excused: e.suspect, info: events.TaskInfo{
 		TaskID: s.nextTask, Index: index, Attempt: set.attempts[index], PartitionID: set.partitions[index],
-		LaunchTime: now(), ExecutorID: e.ID, Host: e.Host, Locality: locality,
+		LaunchTime: s.clock.Now(), ExecutorID: e.ID, Host: e.Host, Locality: locality,
 	}}
 	s.running[s.nextTask] = t
 	s.nextTask++
@@ -239,7 +147,7 @@ func (s *TaskScheduler) fetchResult(r *executor.Result) {
 	s.mu.Lock()
 	t := s.running[r.TaskID]
 	if t != nil {
-		t.info.GettingResultTime = now()
+		t.info.GettingResultTime = s.clock.Now()
 		s.post(&events.TaskGettingResult{Task: t.info})
 	}
 	s.mu.Unlock()
@@ -266,11 +174,13 @@ func (s *TaskScheduler) end(t *task, r *executor.Result, measured bool) {
 		StageID: set.spec.ID, StageAttemptID: set.spec.Attempt, TaskType: set.stage.taskType(), Reason: r.Reason, Task: t.info,
 		ExecutorMetrics: r.ExecutorMetrics, Metrics: events.Opt[events.TaskMetrics]{Value: r.Metrics, Valid: measured},
 	}
-	e.Task.FinishTime = now()
+	e.Task.FinishTime = s.clock.Now()
 	e.Task.Killed = r.Reason.Reason == events.TaskKilled
 	e.Task.Failed = r.Reason.Reason != events.Success && !e.Task.Killed
 	s.dag.recordBlocks(t, r.Blocks)
-	e.Task.Accumulables = s.dag.tally(set, &r.Metrics)
+	if set.tally(&r.Metrics); s.dag.taskAccumulables {
+		e.Task.Accumulables = set.updates(&r.Metrics)
+	}
 	if r.Reason.Reason == events.Success && !set.withdrawn && set.stage.accept(t.info.PartitionID, r.Value) {
 		e.Task.Accumulables = s.dag.accumulate(set, r.Accumulators, e.Task.Accumulables)
 	}
@@ -287,9 +197,9 @@ func (s *TaskScheduler) end(t *task, r *executor.Result, measured bool) {
 	default:
 		s.retry(t, r)
 	}
-	if s.drained != nil && len(s.running) == 0 {
-		close(s.drained)
-		s.drained = nil
+	if s.ended != nil {
+		close(s.ended)
+		s.ended = nil
 	}
 }
 
@@ -299,7 +209,7 @@ func (s *TaskScheduler) retry(t *task, r *executor.Result) {
 		cause = errors.New(r.Reason.Description.Or(r.Reason.LossReason.Or(r.Reason.Reason)))
 	}
 	s.logger.Debug("a task failed", "stage", set.spec.ID, "partition", info.PartitionID, "attempt", info.Attempt, "error", cause)
-	if !t.excused || r.Reason.Reason != events.ExecutorLostFailure {
+	if r.Reason.Reason != events.ExecutorLostFailure || r.Reason.ExitCausedByApp {
 		set.failures[info.Index]++
 	}
 	if failures := set.failures[info.Index]; failures >= s.backend.Describe().MaxFailures {
@@ -312,25 +222,40 @@ func (s *TaskScheduler) retry(t *task, r *executor.Result) {
 	set.retries = append(set.retries, info.Index)
 }
 
-// drain waits for killed tasks to end until ctx does, and then reports those that are left as killed.
-func (s *TaskScheduler) drain(ctx context.Context) {
-	drained := make(chan struct{})
-	s.mu.Lock()
-	if s.drained = drained; len(s.running) == 0 {
-		s.drained = nil
-		close(drained)
+// killGrace is how long a killed task is waited for. Go cannot end a function that ignores its context.
+const killGrace = 2 * time.Second
+
+// awaitKilled returns once no task that matches is running, or after killGrace.
+func (s *TaskScheduler) awaitKilled(matches func(*task) bool) {
+	grace := time.After(killGrace)
+	for {
+		s.mu.Lock()
+		if s.ended == nil {
+			s.ended = make(chan struct{})
+		}
+		ended, running := s.ended, len(s.tasksWhere(matches))
+		s.mu.Unlock()
+		if running == 0 {
+			return
+		}
+		select {
+		case <-ended:
+		case <-grace:
+			return
+		}
 	}
-	s.mu.Unlock()
-	select {
-	case <-drained:
-	case <-ctx.Done():
-	}
+}
+
+// drain waits for killed tasks to end, and then reports those that are left as killed.
+func (s *TaskScheduler) drain() {
+	all := func(*task) bool { return true }
+	s.awaitKilled(all)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.wake != nil {
 		s.wake.Stop()
 	}
-	for _, t := range s.tasksWhere(func(*task) bool { return true }) {
+	for _, t := range s.tasksWhere(all) {
 		s.logger.Warn("a task ignores its context and is left running", "stage", t.set.spec.ID, "task", t.info.TaskID)
 		s.end(t, &executor.Result{Reason: events.TaskEndReason{Reason: events.TaskKilled, KillReason: ErrStopped.Error()}}, false)
 	}

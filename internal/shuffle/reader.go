@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/sparklog/sparklog/internal/block"
 )
@@ -25,9 +24,6 @@ type Input struct {
 // emit fails. The records of a key come together, in the order of the inputs, and
 // first marks the first of them. key and value are valid only during the call.
 func Read(env *Env, inputs []Input, reduce int, emit func(key, value []byte, first bool) error) error {
-	metrics := &env.Metrics.ShuffleRead
-	var waited time.Duration
-	defer func() { metrics.FetchWaitTime += waited.Milliseconds() }()
 	var sources []source
 	for _, in := range inputs {
 		group := Group(in.ShuffleID)
@@ -39,9 +35,9 @@ func Read(env *Env, inputs []Input, reduce int, emit func(key, value []byte, fir
 			if !found {
 				continue
 			}
-			part := block.Part{Object: block.Object{Group: group, ID: status.TaskID}, Index: i, Offset: status.Parts[i].Offset, Length: status.Parts[i].Length}
+			part := block.Part{Object: block.Object{Group: group, ID: status.TaskID}, Offset: status.Parts[i].Offset, Length: status.Parts[i].Length}
 			sources = append(sources, source{
-				PartStatus: status.Parts[i], waited: &waited,
+				PartStatus: status.Parts[i], waited: &env.fetchWaitNanos,
 				open:    func() (io.ReadCloser, error) { return fetch(env, part) },
 				explain: func(err error) error { return &FetchError{in.ShuffleID, mapIndex, reduce, status.TaskID, err} },
 			})
@@ -50,7 +46,7 @@ func Read(env *Env, inputs []Input, reduce int, emit func(key, value []byte, fir
 	var previous []byte
 	begun := false
 	return merge(env, sources, func(_ uint64, key, value []byte) error {
-		metrics.RecordsRead++
+		env.recordsRead.Add(1)
 		first := !begun || !bytes.Equal(key, previous)
 		if first {
 			previous, begun = append(previous[:0], key...), true
@@ -61,17 +57,11 @@ func Read(env *Env, inputs []Input, reduce int, emit func(key, value []byte, fir
 
 func fetch(env *Env, part block.Part) (io.ReadCloser, error) {
 	r, err := env.Store.Open(env.Ctx, part)
-	switch metrics := &env.Metrics.ShuffleRead; {
-	case err != nil:
-		return nil, err
-	case env.Remote:
-		metrics.RemoteBlocksFetched++
-		metrics.RemoteBytesRead += part.Length
-	default:
-		metrics.LocalBlocksFetched++
-		metrics.LocalBytesRead += part.Length
+	if err == nil {
+		env.blocksFetched.Add(1)
+		env.bytesFetched.Add(part.Length)
 	}
-	return r, nil
+	return r, err
 }
 
 // merge emits the records of all sources in order. Among equal keys, earlier sources come first.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -83,8 +84,8 @@ type source struct {
 	PartStatus
 	open    func() (io.ReadCloser, error)
 	explain func(error) error
-	waited  *time.Duration // if not nil, gains the time spent on opening and reading
-	path    string         // of a spill
+	waited  *atomic.Int64 // if not nil, gains the nanoseconds spent on opening and reading
+	path    string        // of a spill
 }
 
 // spill writes a run to a temporary file.
@@ -98,7 +99,7 @@ func spill(env *Env, sorted func(emitFunc) error) (source, error) {
 		os.Remove(path)
 		return source{}, err
 	}
-	env.Metrics.DiskBytesSpilled += out.size
+	env.diskSpilled.Add(out.size)
 	return source{
 		PartStatus: out.cut(), path: path,
 		open:    func() (io.ReadCloser, error) { return os.Open(path) },
@@ -129,7 +130,7 @@ type cursor struct {
 
 func (c *cursor) charge(began time.Time) {
 	if c.waited != nil {
-		*c.waited += time.Since(began)
+		c.waited.Add(int64(time.Since(began)))
 	}
 }
 

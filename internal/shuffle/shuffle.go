@@ -11,18 +11,17 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/block"
 )
 
 // Env is what a task lends to its shuffles.
 type Env struct {
-	Ctx     context.Context
-	Store   block.Store
-	Dir     string // for spills
-	Metrics *events.TaskMetrics
-	Memory  Memory
-	Remote  bool // whether what is read from Store counts as fetched from another machine
+	Ctx    context.Context
+	Store  block.Store
+	Dir    string // for spills
+	Memory Memory
+	Remote bool // whether what is read from Store counts as fetched from another machine
+	counters
 }
 
 // Memory accounts for one task's buffers.
@@ -36,8 +35,8 @@ type Memory struct {
 func (e *Env) Hold(n int64) {
 	e.Memory.held += n
 	e.Memory.Executor.Add(n)
-	if m := e.Metrics; e.Memory.held > m.PeakExecutionMemory {
-		m.PeakExecutionMemory, m.PeakOnHeapExecutionMemory = e.Memory.held, e.Memory.held
+	if e.Memory.held > e.peakMemory.Load() {
+		e.peakMemory.Store(e.Memory.held)
 	}
 }
 

@@ -60,7 +60,7 @@ func (w *Writer) Add(key, value []byte) error {
 		w.hold(grown * int(unsafe.Sizeof(entry{})))
 	}
 	w.pages[last] = appendRecord(w.pages[last], key, value)
-	w.env.Metrics.ShuffleWrite.RecordsWritten++
+	w.env.recordsWritten.Add(1)
 	return nil
 }
 
@@ -113,7 +113,7 @@ func (w *Writer) drain(emit emitFunc) error {
 }
 
 func (w *Writer) spill() error {
-	w.env.Metrics.MemoryBytesSpilled += w.held
+	w.env.memorySpilled.Add(w.held)
 	s, err := spill(w.env, w.drain)
 	if err == nil {
 		w.spills = append(w.spills, s)
@@ -127,7 +127,7 @@ func (w *Writer) Publish(shuffleID int, taskID int64, reducers int) (*MapStatus,
 	if len(w.entries) == 0 {
 		return status, nil
 	}
-	defer func(began time.Time) { w.env.Metrics.ShuffleWrite.WriteTime += int64(time.Since(began)) }(time.Now())
+	defer func(began time.Time) { w.env.writeNanos.Add(int64(time.Since(began))) }(time.Now())
 	sorted := w.drain
 	if len(w.spills) > 0 {
 		if err := w.spill(); err != nil {
@@ -139,12 +139,11 @@ func (w *Writer) Publish(shuffleID int, taskID int64, reducers int) (*MapStatus,
 	if err != nil {
 		return nil, err
 	}
-	var lengths []int64
 	reduce := 0
 	endPart := func() {
 		if part := out.cut(); part.Length > 0 {
 			part.Reduce = reduce
-			status.Parts, lengths = append(status.Parts, part), append(lengths, part.Length)
+			status.Parts = append(status.Parts, part)
 		}
 	}
 	err = sorted(func(hash uint64, key, value []byte) error {
@@ -157,13 +156,13 @@ func (w *Writer) Publish(shuffleID int, taskID int64, reducers int) (*MapStatus,
 	})
 	endPart()
 	if err = errors.Join(err, out.close()); err == nil {
-		err = w.env.Store.Publish(w.env.Ctx, block.Object{Group: Group(shuffleID), ID: taskID}, out.file.Name(), lengths)
+		err = w.env.Store.Publish(w.env.Ctx, block.Object{Group: Group(shuffleID), ID: taskID}, out.file.Name())
 	}
 	if err != nil {
 		os.Remove(out.file.Name())
 		return nil, err
 	}
-	w.env.Metrics.ShuffleWrite.BytesWritten += out.size
+	w.env.bytesWritten.Add(out.size)
 	return status, nil
 }
 
