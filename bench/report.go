@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// slowestRows is how many rows of a ranked table are printed without -all.
+const slowestRows = 10
+
+// A report gathers tables and notes, in the order in which they first appear.
+type report struct {
+	showAll bool
+	tables  []*table
+	notes   []string
+}
+
+type table struct {
+	title   string
+	columns []string // the first is over the rows' names
+	rows    []*row
+}
+
+type row struct {
+	table *table
+	cells map[string]string
+	rank  float64  // if any row has one, the table shows the highest
+	news  []string // the columns set since the last call of progress
+}
+
+// row finds or adds a row. corner is the title of the table's first column.
+func (r *report) row(title, corner, name string) *row {
+	t := findOrAdd(&r.tables, func(t *table) bool { return t.title == title }, &table{title: title, columns: []string{corner}})
+	return findOrAdd(&t.rows, func(r *row) bool { return r.cells[corner] == name }, &row{table: t, cells: map[string]string{corner: name}})
+}
+
+func (r *row) set(column, text string) *row {
+	findOrAdd(&r.table.columns, func(c string) bool { return c == column }, column)
+	findOrAdd(&r.news, func(c string) bool { return c == column }, column)
+	r.cells[column] = text
+	return r
+}
+
+func (r *row) rankBy(seconds float64) { r.rank = max(r.rank, seconds) }
+
+func (r *report) note(text string) {
+	findOrAdd(&r.notes, func(n string) bool { return n == text }, text)
+}
+
+func findOrAdd[T any](list *[]T, is func(T) bool, otherwise T) T {
+	if i := slices.IndexFunc(*list, is); i >= 0 {
+		return (*list)[i]
+	}
+	*list = append(*list, otherwise)
+	return otherwise
+}
+
+// progress prints the figures that are new, because a table is whole only at the end of a long run.
+func (r *report) progress(w io.Writer) {
+	for _, t := range r.tables {
+		for _, row := range t.rows {
+			text := "  " + row.cells[t.columns[0]]
+			for _, column := range row.news {
+				if cell := row.cells[column]; cell != "" {
+					text += " | " + column + ": " + cell
+				}
+			}
+			if row.news != nil {
+				fmt.Fprintln(w, text)
+			}
+			row.news = nil
+		}
+	}
+}
+
+func (r *report) print(w io.Writer) {
+	for _, t := range r.tables {
+		title, rows := t.title, t.rows
+		slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Compare(b.rank, a.rank) })
+		if rows[0].rank > 0 && !r.showAll && len(rows) > slowestRows {
+			title, rows = fmt.Sprintf("%s: the slowest %d of %d", title, slowestRows, len(rows)), rows[:slowestRows]
+		}
+		fmt.Fprintf(w, "## %s\n\n| %s |\n|%s\n", title, strings.Join(t.columns, " | "), strings.Repeat("---|", len(t.columns)))
+		for _, row := range rows {
+			for _, column := range t.columns {
+				fmt.Fprintf(w, "| %s ", row.cells[column])
+			}
+			fmt.Fprintln(w, "|")
+		}
+		fmt.Fprintln(w)
+	}
+	for _, note := range r.notes {
+		fmt.Fprintln(w, "-", note)
+	}
+}
+
+// A unit prints a figure. Throughout, a figure of zero is one that was not measured.
+type unit func(float64) string
+
+func (u unit) of(figure float64) string {
+	if figure == 0 {
+		return ""
+	}
+	return u(figure)
+}
+
+func seconds(s float64) string {
+	switch {
+	case s < 1e-6:
+		return digits(s*1e9) + " ns"
+	case s < 1e-3:
+		return digits(s*1e6) + " µs"
+	case s < 1:
+		return digits(s*1e3) + " ms"
+	}
+	return digits(s) + " s"
+}
+
+func mebibytes(bytes float64) string { return digits(bytes/(1<<20)) + " MiB" }
+func megabytes(bytes float64) string { return digits(bytes/1e6) + " MB" }
+func perSecond(rate float64) string  { return digits(rate) + "/s" }
+func times(ratio float64) string     { return digits(ratio) + "x" }
+
+// digits rounds to three significant digits.
+func digits(f float64) string {
+	f, _ = strconv.ParseFloat(strconv.FormatFloat(f, 'g', 3, 64), 64)
+	return grouped(strconv.FormatFloat(f, 'f', -1, 64))
+}
+
+func grouped(number string) string {
+	if len(number) <= 3 || strings.Contains(number, ".") {
+		return number
+	}
+	return grouped(number[:len(number)-3]) + "," + number[len(number)-3:]
+}
+
+func verdict(holds bool) string {
+	if holds {
+		return "yes"
+	}
+	return "**no**"
+}
+
+// quantile sorts figures, of which there must be at least one.
+func quantile(figures []float64, q float64) float64 {
+	slices.Sort(figures)
+	return figures[int(q*float64(len(figures)-1)+0.5)]
+}
+
+func median(figures []float64) float64 { return quantile(figures, 0.5) }
