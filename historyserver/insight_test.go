@@ -2,6 +2,7 @@ package historyserver_test
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -22,5 +23,39 @@ func TestACLsApplyToTheFleetAndToBothSidesOfAComparison(t *testing.T) {
 	} {
 		h.expect(http.StatusOK, route, as("ana")...)
 		h.expect(http.StatusForbidden, route, as("cy")...)
+	}
+}
+
+func TestCoreTimeThatALogDoesNotTellIsShownNowhere(t *testing.T) {
+	head, tail := sparksLog(t)
+	without := func(events string) string {
+		return regexp.MustCompile(`.*"Event":"[^"]*SparkListener(`+events+`).*\n`).ReplaceAllString(head+tail, "")
+	}
+	for name, c := range map[string]struct {
+		file, log string
+		report    []string
+	}{
+		"compacted to no job": {"eventlog_v2_app/events_1_app.compact", without("Job|Stage|Task|SQL"), []string{`"coreTimeBusy": null`, `"startUp": 0`}},
+		"no tasks":            {"app", without("Task"), []string{`"coreTimeBusy": null`, `"unknown": 0`}},
+		"no executors":        {"app", without("ExecutorAdded"), []string{`"coreTimeHeld": null`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			if saveFile(t, dir, c.file, c.log); c.file != "app" {
+				saveFile(t, dir, "eventlog_v2_app/appstatus_app", "")
+			}
+			h := serveDirectory(t, dir)
+			wantText(t, h.expect(http.StatusOK, "/api/sparklog/applications/app/report"), c.report...)
+			wantText(t, h.expect(http.StatusOK, "/history/app/"), "Cores busy", "unknown")
+			const fleet = "/api/sparklog/fleet?period=all"
+			waitUntil(t, "the summary", func() bool { return strings.Contains(h.expect(http.StatusOK, fleet), `"pending": 0`) })
+			wantText(t, h.expect(http.StatusOK, fleet), `"idleCoreHours": null`, `"unmeasured": 1`)
+			for _, page := range []string{"/", "/fleet/?period=all"} {
+				if text := h.expect(http.StatusOK, page); strings.Contains(text, ">Busy<") || strings.Contains(text, ">Idle core-hours<") {
+					t.Errorf("%s shows how busy it was", page)
+				}
+			}
+		})
 	}
 }

@@ -96,6 +96,9 @@ func (r *Replay) Damage() Damage {
 func (r *Replay) Close() error { return r.reader.Close() }
 
 func (r *Replay) report(problem eventlog.Problem) {
+	if l, ok := r.listener.(interface{ OnCompacted() }); ok && problem.Kind == eventlog.Compacted {
+		l.OnCompacted() // no event tells of it
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.damage.Count++; r.damage.Count <= MaxProblems {

@@ -11,6 +11,7 @@ type App struct {
 	ResourceProfiles []events.ResourceProfileAdded // by id
 	StartupSteps     []events.StartupStep          // of a Go application
 	Gaps             []events.Gap                  // where the bus dropped events
+	Compacted        bool                          // Spark has dropped the finished jobs, queries and executors of some of the log
 
 	Jobs       []*Job       // by id
 	Stages     []*Stage     // by id, then attempt

@@ -60,6 +60,14 @@ func (l *AppStatusListener) redacted(settings events.Properties) events.Properti
 // BorrowsEvents tells a replay that the listener copies whatever it keeps.
 func (l *AppStatusListener) BorrowsEvents() events.Listener { return l }
 
+// OnCompacted is how a replay says that Spark has compacted the log.
+func (l *AppStatusListener) OnCompacted() {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	l.store.changes.Add(1)
+	l.app.Compacted = true
+}
+
 // OnEvent applies one event.
 func (l *AppStatusListener) OnEvent(event events.Event) {
 	l.store.mu.Lock()

@@ -83,8 +83,9 @@ func describeComparison(c *compare.Comparison) (d document) {
 		change("stage of ", stage)
 	}
 	d.add("  %9s  other stages", compare.Signed(c.OtherStages))
-	d.add("  %9s  start-up", compare.Signed(c.After.StartUp-c.Before.StartUp))
-	d.add("  %9s  driver only", compare.Signed(c.After.DriverOnly-c.Before.DriverOnly))
+	for _, part := range c.OutsideStages() {
+		d.add("  %9s  %s", compare.Signed(part.Slower), part.Name)
+	}
 	if len(c.Queries) > 0 {
 		d.heading("The same time, by query")
 	}

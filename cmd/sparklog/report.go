@@ -115,14 +115,23 @@ func describeOutcome(s insight.Summary) string {
 	return string(s.Outcome) + " after " + units.Millis(s.Duration)
 }
 
+func describeCores(s insight.Summary) string {
+	held, busy := insight.CoreTimeText(s.CoreTimeHeld.Value), insight.CoreTimeText(s.CoreTimeBusy.Value)
+	switch {
+	case s.CoreTimeIdle().Valid:
+		return "Cores were busy for " + busy + " of the " + held + " held."
+	case s.CoreTimeBusy.Valid:
+		return "Cores were busy for " + busy + "; the log does not say how many were held."
+	case s.CoreTimeHeld.Valid:
+		return "The log lacks others, so it cannot tell how much of the " + held + " held was used."
+	}
+	return "The log lacks others, so it cannot tell how busy the cores were."
+}
+
 func describeReport(r *findings.Report, pages string) (d document) {
 	s := r.Summary
 	d.add("%s (%s): %s", r.Name, strings.TrimSuffix(r.ID+"/"+r.AttemptID, "/"), describeOutcome(s))
-	d.add("%s (%d failed) and %s. Cores were busy for %s of the %s held.", counted(s.Jobs, "job"), s.FailedJobs,
-		counted(s.Tasks, "task"), insight.CoreTimeText(s.CoreTimeBusy), insight.CoreTimeText(s.CoreTimeHeld))
-	if s.WorkMissing {
-		d.add("The log lacks many of the run's jobs or tasks, so these figures are too low.")
-	}
+	d.add("%s (%d failed) and %s. %s", counted(s.Jobs, "job"), s.FailedJobs, counted(s.Tasks, "task"), describeCores(s))
 	if r.Problems > 0 {
 		d.add("Events are missing in %s; sparklog verify lists them.", counted(r.Problems, "place"))
 	}
@@ -138,8 +147,12 @@ func describeReport(r *findings.Report, pages string) (d document) {
 		d.add("  %8s %3.0f%%  %s", units.Millis(time), 100*float64(time)/float64(max(1, w.Total)), what)
 	}
 	d.heading("Where the time went")
-	row(w.StartUp, "start-up, before the first stage")
-	row(w.DriverOnly, "driver only, with no stage running")
+	if w.Unknown > 0 {
+		row(w.Unknown, "unknown, since the log lacks jobs")
+	} else {
+		row(w.StartUp, "start-up, before the first stage")
+		row(w.DriverOnly, "driver only, with no stage running")
+	}
 	row(w.Stages, "stages, of which the run waited longest on:")
 	for _, step := range w.Critical[:min(len(w.Critical), 5)] {
 		row(step.Time, fmt.Sprintf("  stage %s (%s)", insight.StageNumber(step.StageID, step.Attempt), step.Name))

@@ -48,6 +48,21 @@ func (c Change) Slower() int64 { return c.After.Time - c.Before.Time }
 // Slower returns by how many milliseconds the later run took longer.
 func (c *Comparison) Slower() int64 { return c.After.Summary.Duration - c.Before.Summary.Duration }
 
+// A Part is some of the difference in time, in milliseconds.
+type Part struct {
+	Name   string
+	Slower int64
+}
+
+// OutsideStages returns the parts of the difference in which no stage of the logs ran.
+func (c *Comparison) OutsideStages() []Part {
+	startUp, driver := c.After.StartUp-c.Before.StartUp, c.After.DriverOnly-c.Before.DriverOnly
+	if c.Before.Unknown > 0 || c.After.Unknown > 0 {
+		return []Part{{"the rest, for which a log lacks jobs", startUp + driver + c.After.Unknown - c.Before.Unknown}}
+	}
+	return []Part{{"start-up", startUp}, {"driver only", driver}}
+}
+
 // changes gathers work by a key, and keeps the order in which keys came.
 type changes struct {
 	list  []Change
@@ -105,7 +120,10 @@ func Diff(before, after *Run) *Comparison {
 	byTime := func(c Change) float64 { return float64(abs(c.Slower())) - minTime }
 	c.Inputs = largest(slices.Concat(queries.list, outsideSQL.list), inputChange)
 	c.Queries, c.Stages = largest(queries.list, byTime), largest(stages.list, byTime)
-	c.OtherStages = c.Slower() - (after.StartUp - before.StartUp) - (after.DriverOnly - before.DriverOnly)
+	c.OtherStages = c.Slower()
+	for _, part := range c.OutsideStages() {
+		c.OtherStages -= part.Slower
+	}
 	for _, s := range c.Stages {
 		c.OtherStages -= s.Slower()
 	}

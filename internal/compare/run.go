@@ -19,6 +19,7 @@ type Run struct {
 	Summary    insight.Summary `json:"summary"`
 	StartUp    int64           `json:"startUp"`
 	DriverOnly int64           `json:"driverOnly"`
+	Unknown    int64           `json:"unknown"` // see [insight.WallTime]
 
 	settings map[string]string
 	queries  []*query
@@ -79,7 +80,8 @@ func NewRun(app *status.App) *Run {
 	start, end := insight.Span(app)
 	run := &Run{
 		ID: app.ID, AttemptID: app.AttemptID, Name: app.Name, StartTime: start,
-		Summary: insight.Summarize(app), StartUp: wall.StartUp, DriverOnly: wall.DriverOnly, settings: settingsOf(app),
+		Summary: insight.Summarize(app), StartUp: wall.StartUp, DriverOnly: wall.DriverOnly, Unknown: wall.Unknown,
+		settings: settingsOf(app),
 	}
 	queries := make(map[*status.Execution]*query, len(app.Executions))
 	for _, e := range app.Executions {

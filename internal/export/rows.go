@@ -24,8 +24,8 @@ type applicationRow struct {
 	Jobs         int64             `parquet:"jobs"`
 	FailedJobs   int64             `parquet:"failed_jobs"`
 	Tasks        int64             `parquet:"tasks"`
-	CoreTimeHeld int64             `parquet:"core_ms_held"`
-	CoreTimeBusy int64             `parquet:"core_ms_busy"`
+	CoreTimeHeld *int64            `parquet:"core_ms_held"`
+	CoreTimeBusy *int64            `parquet:"core_ms_busy"`
 	Findings     []string          `parquet:"findings,list"`
 	Settings     map[string]string `parquet:"settings"`
 	Log          string            `parquet:"log"`

@@ -78,8 +78,13 @@ func (a *attempt) application() applicationRow {
 		Key: a.key, Name: a.report.Name, User: a.report.User, SparkVersion: a.SparkVersion, StartTime: a.StartTime, EndTime: a.EndTime,
 		Duration: s.Duration, Outcome: string(s.Outcome), Cause: s.Cause,
 		Jobs: int64(s.Jobs), FailedJobs: int64(s.FailedJobs), Tasks: int64(s.Tasks),
-		CoreTimeHeld: s.CoreTimeHeld, CoreTimeBusy: s.CoreTimeBusy,
 		Settings: map[string]string{}, Log: a.log, Problems: a.report.Problems,
+	}
+	if s.CoreTimeHeld.Valid {
+		row.CoreTimeHeld = &s.CoreTimeHeld.Value
+	}
+	if s.CoreTimeBusy.Valid {
+		row.CoreTimeBusy = &s.CoreTimeBusy.Value
 	}
 	if a.EndTime == 0 {
 		row.Outcome = "unfinished" // a row outlives the difference between running and silent

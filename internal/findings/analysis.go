@@ -39,6 +39,14 @@ func newAnalysis(app *status.App) *analysis {
 	return a
 }
 
+// coreTime is what the run cost, or as much of that as the log shows.
+func (a *analysis) coreTime() float64 {
+	if held := a.summary.CoreTimeHeld; held.Valid {
+		return float64(held.Value)
+	}
+	return max(a.held.Mean(a.start, a.end), a.busy.Mean(a.start, a.end)) * float64(a.end-a.start)
+}
+
 // work is the cost of core time that went to waste, as if the cores had shared it evenly.
 func (a *analysis) work(coreTime float64) cost {
 	coreTime = max(0, coreTime)

@@ -92,7 +92,7 @@ func (a *analysis) findings() []Finding {
 	for _, r := range rules {
 		places := r.check(a)
 		sum := totalCost(places)
-		share := max(sum.time/float64(max(a.summary.Duration, 1)), sum.coreTime/float64(max(a.summary.CoreTimeHeld, 1)))
+		share := max(sum.time/float64(max(a.summary.Duration, 1)), sum.coreTime/max(a.coreTime(), 1))
 		if share < minShare || sum.coreTime < minCoreTime {
 			continue
 		}

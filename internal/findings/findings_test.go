@@ -107,8 +107,8 @@ func TestWorkThatTheLogLacksIsNotIdleness(t *testing.T) {
 		"earlier jobs removed": {`"Job ID":`, `"Job ID":7`},
 	} {
 		report := findings.NewReport(it.Open(t, it.Edit(t, it.Fault("idle-executors"), edit...)))
-		if idle := report.Summary.CoreTimeIdle(); idle != 0 || len(report.Findings) > 0 {
-			t.Errorf("%s: %d ms idle, and %+v", name, idle, report.Findings)
+		if idle := report.Summary.CoreTimeIdle(); idle.Valid || len(report.Findings) > 0 {
+			t.Errorf("%s: %v ms idle, and %+v", name, idle, report.Findings)
 		}
 	}
 }

@@ -8,8 +8,8 @@ import (
 )
 
 func idleExecutors(a *analysis) []place {
-	held, busy := float64(a.summary.CoreTimeHeld), float64(a.summary.CoreTimeBusy)
-	idle := float64(a.summary.CoreTimeIdle()) - a.idleExplained
+	held, busy := float64(a.summary.CoreTimeHeld.Value), float64(a.summary.CoreTimeBusy.Value)
+	idle := float64(a.summary.CoreTimeIdle().Value) - a.idleExplained
 	if idle < idleShare*held || idle < idleCoreTime {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/insight"
 )
@@ -22,11 +23,16 @@ type Ranking struct {
 
 // Usage is what some runs cost, and how many failed.
 type Usage struct {
-	Runs          int     `json:"runs"`
-	Failures      int     `json:"failures"` // runs whose outcome is failed
-	FailedJobs    int     `json:"failedJobs"`
-	CoreHours     float64 `json:"coreHours"`
-	IdleCoreHours float64 `json:"idleCoreHours"`
+	Runs       int `json:"runs"`
+	Failures   int `json:"failures"` // runs whose outcome is failed
+	FailedJobs int `json:"failedJobs"`
+
+	// These sum up the runs whose logs tell them, and are absent if none does.
+	CoreHours     events.Opt[float64] `json:"coreHours"`
+	IdleCoreHours events.Opt[float64] `json:"idleCoreHours"`
+	Unmeasured    int                 `json:"unmeasured"` // runs whose idle time is not known
+
+	measuredHours float64 // the core-hours of the other runs
 }
 
 // Run is one attempt at an application.
@@ -51,28 +57,37 @@ type Group struct {
 	runs []*Run
 }
 
-// IdleShare returns the share of the core time that was idle, from 0 to 1.
+// IdleShare returns the share of the core time that was idle, from 0 to 1, in the runs whose logs tell it.
 func (u Usage) IdleShare() float64 {
-	if u.CoreHours == 0 {
+	if u.measuredHours == 0 {
 		return 0
 	}
-	return u.IdleCoreHours / u.CoreHours
+	return u.IdleCoreHours.Value / u.measuredHours
 }
 
 func (u *Usage) add(other Usage) {
 	u.Runs += other.Runs
 	u.Failures += other.Failures
 	u.FailedJobs += other.FailedJobs
-	u.CoreHours += other.CoreHours
-	u.IdleCoreHours += other.IdleCoreHours
+	u.CoreHours, u.IdleCoreHours = sum(u.CoreHours, other.CoreHours), sum(u.IdleCoreHours, other.IdleCoreHours)
+	u.Unmeasured += other.Unmeasured
+	u.measuredHours += other.measuredHours
+}
+
+func sum(a, b events.Opt[float64]) events.Opt[float64] {
+	return events.Opt[float64]{Value: a.Value + b.Value, Valid: a.Valid || b.Valid}
+}
+
+func hours(millis events.Opt[int64]) events.Opt[float64] {
+	return events.Opt[float64]{Value: float64(millis.Value) / 3_600_000, Valid: millis.Valid}
 }
 
 // compare orders the greater first.
 func (m Measure) compare(a, b Usage) int {
-	byCost := cmp.Compare(b.CoreHours, a.CoreHours)
+	byCost := cmp.Compare(b.CoreHours.Value, a.CoreHours.Value)
 	switch m {
 	case IdleCoreHours:
-		return cmp.Or(cmp.Compare(b.IdleCoreHours, a.IdleCoreHours), byCost)
+		return cmp.Or(cmp.Compare(b.IdleCoreHours.Value, a.IdleCoreHours.Value), byCost)
 	case Failures:
 		return cmp.Or(cmp.Compare(b.Failures, a.Failures), cmp.Compare(b.FailedJobs, a.FailedJobs), byCost)
 	}
@@ -119,11 +134,15 @@ func Rank(applications iter.Seq[*apps.Application], q Query) *Ranking {
 }
 
 func newRun(attempt *apps.Attempt, s insight.Summary) *Run {
-	const hour = 3_600_000
 	run := &Run{
 		ID: attempt.ID, AttemptID: attempt.AttemptID, Name: attempt.Name, User: attempt.User,
 		StartTime: attempt.StartTime, Duration: s.Duration, Outcome: s.Outcome, Cause: s.Cause,
-		Usage: Usage{Runs: 1, FailedJobs: s.FailedJobs, CoreHours: float64(s.CoreTimeHeld) / hour, IdleCoreHours: float64(s.CoreTimeIdle()) / hour},
+		Usage: Usage{Runs: 1, FailedJobs: s.FailedJobs, CoreHours: hours(s.CoreTimeHeld), IdleCoreHours: hours(s.CoreTimeIdle())},
+	}
+	if run.IdleCoreHours.Valid {
+		run.measuredHours = run.CoreHours.Value
+	} else {
+		run.Unmeasured = 1
 	}
 	if s.Outcome == insight.Failed {
 		run.Failures = 1

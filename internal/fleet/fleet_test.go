@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/fleet"
 	"github.com/sparklog/sparklog/internal/insight"
@@ -24,7 +25,7 @@ func run(id, name, user string, daysAgo int, held, idle int64, outcome insight.O
 	end := now.AddDate(0, 0, -daysAgo).UnixMilli()
 	a := &apps.Attempt{Info: status.Info{ID: id, Name: name, User: user, StartTime: end - held*hour, EndTime: end}}
 	if outcome != "" {
-		a.Summary = &insight.Summary{Outcome: outcome, Duration: held * hour, CoreTimeHeld: held * hour, CoreTimeBusy: (held - idle) * hour}
+		a.Summary = &insight.Summary{Outcome: outcome, Duration: held * hour, CoreTimeHeld: events.Some(held * hour), CoreTimeBusy: events.Some((held - idle) * hour)}
 	}
 	return a
 }
@@ -53,19 +54,20 @@ func parse(params string) (fleet.Query, error) {
 
 func TestRank(t *testing.T) {
 	for params, want := range map[string]string{
-		"":                              "[shell c a b] [ann cy bob] {4 1 0 10 5} 1",
-		"by=idleCoreHours":              "[shell c a b] [cy ann bob] {4 1 0 10 5} 1",
-		"by=failures&limit=2":           "[b shell] [bob ann] {4 1 0 10 5} 1",
-		"period=all":                    "[old shell c a b] [ann cy bob] {5 1 0 19 5} 1",
-		"period=36h":                    "[shell] [cy] {1 0 0 4 4} 1",
-		"from=2026-03-28&to=2026-03-29": "[c b] [ann bob] {2 1 0 4 1} 0",
-		"period=1d&to=2026-03-28":       "[b] [bob] {1 1 0 1 0} 0",
+		"":                              "[shell c a b] [ann cy bob] [4 1 0 10 5] 1",
+		"by=idleCoreHours":              "[shell c a b] [cy ann bob] [4 1 0 10 5] 1",
+		"by=failures&limit=2":           "[b shell] [bob ann] [4 1 0 10 5] 1",
+		"period=all":                    "[old shell c a b] [ann cy bob] [5 1 0 19 5] 1",
+		"period=36h":                    "[shell] [cy] [1 0 0 4 4] 1",
+		"from=2026-03-28&to=2026-03-29": "[c b] [ann bob] [2 1 0 4 1] 0",
+		"period=1d&to=2026-03-28":       "[b] [bob] [1 1 0 1 0] 0",
 	} {
 		q, err := parse(params)
 		if err != nil {
 			t.Fatal(err)
 		}
 		r := fleet.Rank(applications(attempts), q)
+		total := []any{r.Total.Runs, r.Total.Failures, r.Total.FailedJobs, r.Total.CoreHours.Value, r.Total.IdleCoreHours.Value}
 		var ids, users []string
 		for _, run := range r.Applications {
 			ids = append(ids, run.ID)
@@ -73,9 +75,19 @@ func TestRank(t *testing.T) {
 		for _, user := range r.Users {
 			users = append(users, user.Name)
 		}
-		if got := fmt.Sprint(ids, users, r.Total, r.Pending); got != want {
+		if got := fmt.Sprint(ids, users, total, r.Pending); got != want {
 			t.Errorf("%q: %s, want %s", params, got, want)
 		}
+	}
+}
+
+func TestARunWhoseWorkIsUnknownIsNeitherIdleNorBusy(t *testing.T) {
+	unknown := run("unknown", "stream", "bob", 1, 6, 0, insight.Succeeded)
+	unknown.Summary.CoreTimeBusy = events.Opt[int64]{}
+	q, _ := parse("")
+	r := fleet.Rank(applications([]*apps.Attempt{unknown, run("known", "etl", "ann", 1, 4, 2, insight.Succeeded)}), q)
+	if r.Total.CoreHours.Value != 10 || r.Total.IdleShare() != 0.5 || r.Total.Unmeasured != 1 || r.Users[0].IdleCoreHours.Valid {
+		t.Errorf("in all %+v, and by user %+v", r.Total, r.Users)
 	}
 }
 

@@ -32,7 +32,8 @@ func newTrend(runs []*Run) *Trend {
 		return run.Outcome != insight.Succeeded && run.Outcome != insight.FailedJobs
 	})
 	t.DurationChange = change(whole, func(run *Run) float64 { return float64(run.Duration) })
-	t.CoreHoursChange = change(whole, func(run *Run) float64 { return run.CoreHours })
+	costed := slices.DeleteFunc(whole, func(run *Run) bool { return !run.CoreHours.Valid })
+	t.CoreHoursChange = change(costed, func(run *Run) float64 { return run.CoreHours.Value })
 	return t
 }
 

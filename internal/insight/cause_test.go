@@ -29,7 +29,7 @@ func TestOutcomesOfRealLogs(t *testing.T) {
 		"local-1798897198066.lzf":            {insight.FailedJobs, division},
 		"local-1798896402420.lz4.inprogress": {insight.Running, ""},
 	} {
-		if got := it.Read(it.Open(t, it.Sample(name)), insight.Summarize); got.Outcome != want.outcome || got.Cause != want.cause || got.WorkMissing {
+		if got := it.Read(it.Open(t, it.Sample(name)), insight.Summarize); got.Outcome != want.outcome || got.Cause != want.cause || !got.CoreTimeIdle().Valid {
 			t.Errorf("%s: %+v; want %s, %q", name, got, want.outcome, want.cause)
 		}
 	}

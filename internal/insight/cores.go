@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -13,7 +14,7 @@ type Timeline struct {
 	Start int64     `json:"start"`
 	Step  int64     `json:"step"`
 	Held  []float64 `json:"held"` // by executors
-	Busy  []float64 `json:"busy"` // with a task; never above Held
+	Busy  []float64 `json:"busy"` // with a task; never above Held, if the log gives any executor's cores
 }
 
 // CoreTimeline divides an application's life into at most the given number of steps.
@@ -21,23 +22,25 @@ func CoreTimeline(app *status.App, steps int) Timeline {
 	start, end := Span(app)
 	step := max(1, ceilDiv(end-start, int64(max(steps, 1))))
 	t := Timeline{Start: start, Step: step, Held: spread(held(app), start, end, step), Busy: spread(busy(app), start, end, step)}
-	for i := range t.Busy {
-		if len(app.Executors) == 0 {
-			t.Held[i] = t.Busy[i]
-		}
+	if total(held(app)) > 0 {
 		// The driver hears of a task's end after it has launched the next on that core.
-		t.Busy[i] = min(t.Busy[i], t.Held[i])
+		for i := range t.Busy {
+			t.Busy[i] = min(t.Busy[i], t.Held[i])
+		}
 	}
 	return t
 }
 
-// CoreTime returns the core-milliseconds that executors held, and those in which they ran a task.
-func CoreTime(app *status.App) (heldTime, busyTime int64) {
-	heldTime, busyTime = total(held(app)), total(busy(app))
-	if heldTime == 0 { // the log does not say what executors there were
-		return busyTime, busyTime
+// coreTime returns the core-milliseconds that executors held, and those in which they ran a task.
+func coreTime(app *status.App) (heldTime, busyTime events.Opt[int64]) {
+	h, b := total(held(app)), total(busy(app))
+	if !executorsMissing(app) && (h > 0 || b == 0) { // old logs do not give their executors' cores
+		heldTime, b = events.Some(h), min(b, h)
 	}
-	return heldTime, min(busyTime, heldTime)
+	if !jobsMissing(app) && !tasksMissing(app) {
+		busyTime = events.Some(b)
+	}
+	return heldTime, busyTime
 }
 
 // TaskCores returns how many cores each task of a stage takes.

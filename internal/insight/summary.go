@@ -3,6 +3,7 @@ package insight
 import (
 	"time"
 
+	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -30,10 +31,11 @@ type Summary struct {
 	Tasks         int     `json:"tasks"`
 	Duration      int64   `json:"duration"` // so far, if it has no end
 	LastEventTime int64   `json:"lastEventTime"`
-	CoreTimeHeld  int64   `json:"coreTimeHeld"` // core-milliseconds of executors
-	CoreTimeBusy  int64   `json:"coreTimeBusy"` // those in which a task ran
 	InputBytes    int64   `json:"inputBytes"`
-	WorkMissing   bool    `json:"workMissing,omitzero"` // the log lacks a tenth of the jobs or tasks, so CoreTimeBusy is too low
+
+	// Each is absent if the log does not tell it.
+	CoreTimeHeld events.Opt[int64] `json:"coreTimeHeld"` // core-milliseconds of executors
+	CoreTimeBusy events.Opt[int64] `json:"coreTimeBusy"` // those in which a task ran
 }
 
 // Summarize sums up an application. The result does not depend on the clock,
@@ -46,9 +48,8 @@ func Summarize(app *status.App) Summary {
 		Tasks:         app.NumTasks(),
 		Duration:      end - start,
 		LastEventTime: app.LastEventTime,
-		WorkMissing:   workMissing(app),
 	}
-	s.CoreTimeHeld, s.CoreTimeBusy = CoreTime(app)
+	s.CoreTimeHeld, s.CoreTimeBusy = coreTime(app)
 	for _, stage := range app.Stages {
 		s.InputBytes += stage.Totals[status.InputBytes]
 	}
@@ -68,21 +69,6 @@ func Summarize(app *status.App) Summary {
 	return s
 }
 
-// workMissing sees the jobs that Spark's compaction removes, and the tasks whose events it drops or is told to leave out.
-func workMissing(app *status.App) bool {
-	// Only the ids before the first job count, and not just one: Spark 2 spends an id on an empty job and logs nothing.
-	if len(app.Jobs) > 0 && app.Jobs[0].ID > max(1, len(app.Jobs)/9) {
-		return true
-	}
-	var tasks, missingTasks int
-	for _, stage := range app.Stages {
-		if stage.Status == status.StageComplete && stage.SubmissionTime > 0 {
-			tasks, missingTasks = tasks+stage.NumTasks, missingTasks+max(0, stage.NumTasks-len(stage.Tasks))
-		}
-	}
-	return missingTasks > tasks/10
-}
-
 // At returns the summary as it stands at a time: a running application falls
 // [Silent] after [SilenceLimit]. Leave it out for one that is known to be alive.
 func (s Summary) At(now time.Time) Summary {
@@ -92,13 +78,12 @@ func (s Summary) At(now time.Time) Summary {
 	return s
 }
 
-// CoreTimeIdle returns the core-milliseconds that were held with no task to run.
-// It is 0 if work is missing, which would pass for idleness.
-func (s Summary) CoreTimeIdle() int64 {
-	if s.WorkMissing {
-		return 0
+// CoreTimeIdle returns the core-milliseconds that were held with no task to run, if the log tells both.
+func (s *Summary) CoreTimeIdle() (idle events.Opt[int64]) {
+	if s.CoreTimeHeld.Valid && s.CoreTimeBusy.Valid {
+		idle = events.Some(s.CoreTimeHeld.Value - s.CoreTimeBusy.Value)
 	}
-	return s.CoreTimeHeld - s.CoreTimeBusy
+	return idle
 }
 
 // Span returns when an application started, and when it ended or was last heard of.

@@ -34,8 +34,8 @@ func TestCoreTimeline(t *testing.T) {
 	if diff := cmp.Diff(want, it.Read(app, func(app *status.App) insight.Timeline { return insight.CoreTimeline(app, 4) })); diff != "" {
 		t.Error(diff)
 	}
-	if s := it.Read(app, insight.Summarize); s.CoreTimeHeld != 13000 || s.CoreTimeBusy != 3000 {
-		t.Errorf("held %d, busy %d", s.CoreTimeHeld, s.CoreTimeBusy)
+	if s := it.Read(app, insight.Summarize); s.CoreTimeHeld.Value != 13000 || s.CoreTimeBusy.Value != 3000 {
+		t.Errorf("held %v, busy %v", s.CoreTimeHeld, s.CoreTimeBusy)
 	}
 }
 
@@ -64,7 +64,7 @@ func TestTimeAddsUp(t *testing.T) {
 			for i, cores := range timeline.Busy {
 				area += cores * float64(min(timeline.Step, end-int64(i)*timeline.Step))
 			}
-			_, busy := insight.CoreTime(app)
+			busy := insight.Summarize(app).CoreTimeBusy.Value
 			level := insight.CoresBusy(app).Mean(it.Epoch, it.Epoch+end) * end
 			if len(timeline.Busy) > steps || math.Abs(area-float64(busy)) > 1e-3 || math.Abs(level-float64(busy)) > 1e-3 {
 				t.Fatalf("busy %d, but %f in %d steps and %f by level", busy, area, len(timeline.Busy), level)

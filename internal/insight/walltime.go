@@ -7,11 +7,12 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-// WallTime says where an application's time went. Its three parts add up to Total.
+// WallTime says where an application's time went. Its four parts add up to Total.
 type WallTime struct {
 	Total      int64      `json:"total"`
 	StartUp    int64      `json:"startUp"`    // before the first stage
 	DriverOnly int64      `json:"driverOnly"` // later, while no stage ran
+	Unknown    int64      `json:"unknown"`    // in place of those two, if the log lacks jobs that may have run then
 	Stages     int64      `json:"stages"`
 	Critical   []PathStep `json:"criticalPath"` // Stages, stage by stage, the longest first
 }
@@ -64,7 +65,10 @@ func Breakdown(app *status.App) WallTime {
 		w.Stages += now - waitedFor.from
 		now = waitedFor.from
 	}
-	w.DriverOnly = w.Total - w.StartUp - w.Stages
+	if jobsMissing(app) {
+		w.StartUp, w.Unknown = 0, w.Total-w.Stages
+	}
+	w.DriverOnly = w.Total - w.StartUp - w.Unknown - w.Stages
 	slices.SortFunc(w.Critical, func(a, b PathStep) int {
 		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.StageID, b.StageID), cmp.Compare(a.Attempt, b.Attempt))
 	})

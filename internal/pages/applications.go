@@ -1,11 +1,14 @@
 package pages
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // days are the reader's, and a container may have no zone files
 
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/insight"
 )
 
@@ -34,7 +37,7 @@ type appFilter struct {
 }
 
 func (v *view) appFilter() appFilter {
-	f := appFilter{words: v.search("q"), user: strings.ToLower(strings.TrimSpace(v.query.Get("user"))), before: math.MaxInt64}
+	f := appFilter{words: v.search("q"), user: strings.TrimSpace(v.query.Get("user")), before: math.MaxInt64}
 	f.incomplete = v.query.Get("showIncomplete") == "true" // Spark's link
 	zone, err := time.LoadLocation(v.query.Get("zone"))
 	if err != nil {
@@ -52,14 +55,68 @@ func (v *view) appFilter() appFilter {
 	return f
 }
 
-func (f *appFilter) keeps(r *appRecord) bool {
-	for _, word := range f.words {
-		if !strings.Contains(r.words, word) {
-			return false
-		}
+func (f *appFilter) keeps(r appRow) bool {
+	return f.after <= r.StartTime && r.StartTime < f.before && (f.atLeast <= 0 || r.duration() >= f.atLeast) &&
+		(!f.incomplete || !r.Completed) && (f.user == "" || strings.EqualFold(f.user, r.User)) && f.words.in(r.Name, r.User, r.ID)
+}
+
+// An appRow is an application's latest attempt.
+type appRow struct {
+	*apps.Attempt
+	application *apps.Application
+}
+
+// notRead is the outcome of a finished application whose events have not been summed up yet.
+const notRead insight.Outcome = "not read yet"
+
+// outcomeAt does as [insight.Summary.At] does, with or without a summary.
+func (r appRow) outcomeAt(now time.Time) insight.Outcome {
+	switch {
+	case r.Summary != nil && r.Summary.Outcome != insight.Running:
+		return r.Summary.Outcome
+	case r.Completed:
+		return notRead
+	case now.UnixMilli()-r.lastHeard() > insight.SilenceLimit.Milliseconds():
+		return insight.Silent
 	}
-	return f.after <= r.start && r.start < f.before && r.duration >= f.atLeast &&
-		(!f.incomplete || !r.completed) && (f.user == "" || f.user == r.user.Value())
+	return insight.Running
+}
+
+func (r appRow) lastHeard() int64 {
+	if r.Summary != nil {
+		return r.Summary.LastEventTime
+	}
+	return r.LastUpdated
+}
+
+// summary is all zeros until there is one.
+func (r appRow) summary() *insight.Summary { return cmp.Or(r.Summary, &noSummary) }
+
+var noSummary insight.Summary
+
+func (r appRow) duration() int64 {
+	if r.StartTime > 0 && r.EndTime > 0 {
+		return max(0, r.EndTime-r.StartTime)
+	}
+	return r.summary().Duration
+}
+
+// busyShare is in thousandths, and 0 if it is not known.
+func busyShare(s *insight.Summary) int64 {
+	if !s.CoreTimeIdle().Valid {
+		return 0
+	}
+	return share(s.CoreTimeBusy.Value, s.CoreTimeHeld.Value)
+}
+
+// applicationRows reaches the attempts in a loop that does nothing else, so that its cache misses overlap.
+func (v *view) applicationRows() []appRow {
+	rows := make([]appRow, 0, v.listLength.Load())
+	for application := range v.provider.Applications(v.ctx) {
+		rows = append(rows, appRow{application.Latest(), application})
+	}
+	v.listLength.Store(int64(len(rows)))
+	return rows
 }
 
 func applicationsPage(v *view) error {
@@ -67,16 +124,16 @@ func applicationsPage(v *view) error {
 	v.page.Refresh = 10 * time.Second
 	wanted, outcomes := v.appFilter(), v.newTally("outcome")
 	var finished, others, damaged int
-	rows := v.index.rows(v.provider.Applications(v.ctx), func(row *appRecord) bool {
+	rows := slices.DeleteFunc(v.applicationRows(), func(row appRow) bool {
 		seen := &others
-		if row.completed {
+		if row.Completed {
 			seen = &finished
 		}
-		if row.damaged {
+		if row.Problems > 0 {
 			damaged++
 		}
 		*seen++
-		return (v.MaxApplications <= 0 || *seen <= v.MaxApplications) && wanted.keeps(row) && outcomes.keeps(outcomeState(row.outcomeAt(v.now)))
+		return v.MaxApplications > 0 && *seen > v.MaxApplications || !wanted.keeps(row) || !outcomes.keeps(outcomeState(row.outcomeAt(v.now)))
 	})
 
 	v.page.Nav[len(v.page.Nav)-1].Count = len(v.provider.Skipped(v.ctx)) + damaged
@@ -106,10 +163,10 @@ func applicationsPage(v *view) error {
 
 func (v *view) applicationColumns() []column[appRow] {
 	return []column[appRow]{
-		titleColumn("Name", func(r appRow) string { return r.name.Value() }, func(r appRow) cell {
-			c := titleCell(r.attempt.Name, r.attempt.ID, v.attemptURL(r.attempt))
-			if c.Links = v.attemptLinks(r.application, nil); r.damaged {
-				c.Links = append(c.Links, link{Text: "events are missing", Href: v.attemptURL(r.attempt) + "problems/", Class: "marked"})
+		titleColumn("Name", func(r appRow) string { return r.Name }, func(r appRow) cell {
+			c := titleCell(r.Name, r.ID, v.attemptURL(r.Attempt))
+			if c.Links = v.attemptLinks(r.application, nil); r.Problems > 0 {
+				c.Links = append(c.Links, link{Text: "events are missing", Href: v.attemptURL(r.Attempt) + "problems/", Class: "marked"})
 			}
 			return c
 		}),
@@ -117,16 +174,16 @@ func (v *view) applicationColumns() []column[appRow] {
 			title: "Outcome", class: "title", cell: v.outcomeCell,
 			number: func(r appRow) int64 { return outcomeState(r.outcomeAt(v.now)).urgency() },
 		},
-		textColumn("User", func(r appRow) string { return r.user.Value() }).showing(func(r appRow) cell { return cell{Text: clip(r.attempt.User, maxWord)} }),
-		timeColumn(v, "Started", func(r appRow) int64 { return r.start }),
-		durationColumn("Duration", func(r appRow) int64 { return r.duration }),
-		amountColumn("Jobs", count, func(r appRow) int64 { return r.jobs }),
-		amountColumn("Core time", duration, func(r appRow) int64 { return r.held }).
+		textColumn("User", func(r appRow) string { return r.User }).showing(func(r appRow) cell { return cell{Text: clip(r.User, maxWord)} }),
+		timeColumn(v, "Started", func(r appRow) int64 { return r.StartTime }),
+		durationColumn("Duration", appRow.duration),
+		amountColumn("Jobs", count, func(r appRow) int64 { return int64(r.summary().Jobs) }),
+		amountColumn("Core time", duration, func(r appRow) int64 { return r.summary().CoreTimeHeld.Value }).
 			explained("The cores that executors held, times how long they held them"),
-		amountColumn("Busy", permille, func(r appRow) int64 { return r.busy }).explained("The share of core time in which a task ran"),
-		textColumn("Spark", func(r appRow) string { return r.version.Value() }),
-		amountColumn("Log", size, func(r appRow) int64 { return r.logSize }).showing(func(r appRow) cell {
-			return cell{Text: size(r.logSize), Href: v.downloadURL(r.attempt), Hint: "Download"}
+		amountColumn("Busy", permille, func(r appRow) int64 { return busyShare(r.summary()) }).explained("The share of core time in which a task ran"),
+		textColumn("Spark", func(r appRow) string { return r.SparkVersion }),
+		amountColumn("Log", size, func(r appRow) int64 { return r.LogSize }).showing(func(r appRow) cell {
+			return cell{Text: size(r.LogSize), Href: v.downloadURL(r.Attempt), Hint: "Download"}
 		}),
 	}
 }
@@ -135,10 +192,8 @@ func (v *view) outcomeCell(r appRow) cell {
 	outcome := r.outcomeAt(v.now)
 	c := outcomeState(outcome).cell()
 	if outcome == insight.Silent {
-		c.Text, c.Time = "silent since ", timeCell(r.lastHeard, "2006-01-02 15:04").Time
+		c.Text, c.Time = "silent since ", timeCell(r.lastHeard(), "2006-01-02 15:04").Time
 	}
-	if summary := r.attempt.Summary; summary != nil {
-		c.Sub = clip(summary.Cause, maxLine)
-	}
+	c.Sub = clip(r.summary().Cause, maxLine)
 	return c
 }

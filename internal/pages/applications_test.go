@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages"
@@ -27,7 +28,10 @@ func listed(id, name, user string, start, duration int64, outcome insight.Outcom
 		Completed: true, LogSize: duration,
 	}
 	if outcome != "" {
-		attempt.Summary = &insight.Summary{Outcome: outcome, Duration: duration, LastEventTime: start + duration, CoreTimeHeld: 4 * duration, CoreTimeBusy: duration}
+		attempt.Summary = &insight.Summary{
+			Outcome: outcome, Duration: duration, LastEventTime: start + duration,
+			CoreTimeHeld: events.Some(4 * duration), CoreTimeBusy: events.Some(duration),
+		}
 	}
 	if outcome == insight.Running {
 		attempt.EndTime, attempt.Completed = 0, false

@@ -56,7 +56,7 @@ func (c comparison) addRun(title string, run *compare.Run, href string) {
 	f.add("Started", timeCell(run.StartTime, dateAndTime))
 	f.add("Outcome", outcomeState(run.Summary.Outcome).cell())
 	f.text("Duration", duration(run.Summary.Duration))
-	f.text("Core time", duration(run.Summary.CoreTimeHeld))
+	f.amount("Core time", duration, run.Summary.CoreTimeHeld.Value)
 	f.add("Cause", errorCell(run.Summary.Cause, ""))
 	c.section(title, f).Class = "half"
 }
@@ -123,12 +123,14 @@ func (c comparison) addTime() {
 			side("Before", c.before, duration, workBefore, timeOf), side("This run", c.after, duration, workAfter, timeOf),
 			amountColumn("Difference", signedDuration, compare.Change.Slower))
 	}
-	startUp, driver := c.After.StartUp-c.Before.StartUp, c.After.DriverOnly-c.Before.DriverOnly
 	var f facts
 	f.text("In all", signedDuration(c.Slower()))
-	f.text("Start-up", signedDuration(startUp))
-	f.text("Driver only", signedDuration(driver))
-	f.text("The stages below", signedDuration(c.Slower()-startUp-driver-c.OtherStages))
+	below := c.Slower() - c.OtherStages
+	for _, part := range c.OutsideStages() {
+		f.text(strings.ToUpper(part.Name[:1])+part.Name[1:], signedDuration(part.Slower))
+		below -= part.Slower
+	}
+	f.text("The stages below", signedDuration(below))
 	f.text("Other stages", signedDuration(c.OtherStages))
 	c.section("The difference in time", f, changes("stages", "Stage", c.Stages)).Note = "A stage's time is how long the run waited for it."
 	if len(c.Queries) > 0 {

@@ -69,8 +69,11 @@ func (v *appView) executorTrack() chart.Track {
 	return track
 }
 
-// busyShare is the thousandths of an executor's slots and life in which it ran tasks.
+// busyShare is the thousandths of an executor's slots and life in which it ran tasks, or 0 if that is not known.
 func (v *appView) busyShare(e *status.Executor) int64 {
+	if !v.summary.CoreTimeBusy.Valid {
+		return 0
+	}
 	return min(1000, share(e.TaskTime, int64(e.MaxTasks)*v.elapsed(e.AddTime, e.RemoveTime)))
 }
 

@@ -54,6 +54,7 @@ func (v *appView) addWallTime() {
 	parts := chart.Divide([]chart.Phase{
 		{Class: "c2", Label: "start-up", Amount: w.StartUp},
 		{Class: "c4", Label: "driver only", Amount: w.DriverOnly},
+		{Class: "held", Label: "not in the log", Amount: w.Unknown},
 		{Class: "c1", Label: "stages", Amount: w.Stages},
 	}, 0)
 	for i, part := range parts {

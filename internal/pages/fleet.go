@@ -38,9 +38,16 @@ func fleetPage(v *view) error {
 	var f facts
 	f.text("Runs", count(int64(r.Total.Runs)))
 	f.add("Failed", cell{Text: count(int64(r.Total.Failures)), Sub: permille(share(int64(r.Total.Failures), int64(r.Total.Runs))) + " of the runs"})
-	f.text("Core-hours", coreHours(r.Total.CoreHours))
-	f.add("Idle core-hours", cell{Text: coreHours(r.Total.IdleCoreHours), Sub: percent(r.Total.IdleShare()) + " of those held"})
+	if held := r.Total.CoreHours; held.Valid {
+		f.text("Core-hours", coreHours(held.Value))
+	}
+	if idle := r.Total.IdleCoreHours; idle.Valid {
+		f.add("Idle core-hours", cell{Text: coreHours(idle.Value), Sub: percent(r.Total.IdleShare()) + " of those held"})
+	}
 	v.section("", tiles(f))
+	if n := r.Total.Unmeasured; n > 0 {
+		controls.Blocks = append(controls.Blocks, remark("Idle time leaves out "+plural(n, "run")+" with no full account of cores and work."))
+	}
 	if r.Total.Runs > query.Limit {
 		controls.Blocks = append(controls.Blocks, remark("Each table holds the top "+count(int64(query.Limit))+" by the chosen measure."))
 	}
@@ -87,12 +94,12 @@ func coreHours(hours float64) string {
 func usageColumns[R any](usage func(R) fleet.Usage) []column[R] {
 	const scale = 3_600_000 // a column holds integers
 	format := func(n int64) string { return coreHours(float64(n) / scale) }
-	held := amountColumn("Core-hours", format, func(row R) int64 { return int64(scale * usage(row).CoreHours) })
+	held := amountColumn("Core-hours", format, func(row R) int64 { return int64(scale * usage(row).CoreHours.Value) })
 	held.bars = true
 	return []column[R]{
 		amountColumn("Failed jobs", count, func(row R) int64 { return int64(usage(row).FailedJobs) }),
 		held,
-		amountColumn("Idle core-hours", format, func(row R) int64 { return int64(scale * usage(row).IdleCoreHours) }),
+		amountColumn("Idle core-hours", format, func(row R) int64 { return int64(scale * usage(row).IdleCoreHours.Value) }),
 		amountColumn("Idle", permille, func(row R) int64 { return int64(1000 * usage(row).IdleShare()) }),
 	}
 }

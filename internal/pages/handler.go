@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sparklog/sparklog/internal/apps"
@@ -33,7 +34,7 @@ func New(provider apps.Provider, options Options) http.Handler {
 type handler struct {
 	provider apps.Provider
 	Options
-	index appIndex
+	listLength atomic.Int64 // of the last list of applications, which sizes the next
 }
 
 // sitePages holds the pages that are about no one application, by path.

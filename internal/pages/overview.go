@@ -15,7 +15,9 @@ func overviewPage(v *appView) error {
 	v.addOutcome()
 	v.section("", v.totals())
 	v.addFindings()
-	v.section("Timeline", v.appTimeline(), v.coresPlot())
+	if s := v.section("Timeline", v.appTimeline(), v.coresPlot()); !v.summary.CoreTimeBusy.Valid {
+		s.Note = "The log lacks jobs or tasks, and this shows only those that it has."
+	}
 	v.addLongestStages()
 	v.addStartupSteps()
 	return nil
@@ -119,8 +121,13 @@ func (v *appView) totals() tiles {
 	f.add("Jobs", counted(s.Jobs, s.FailedJobs, "failed", v.base+"jobs/"))
 	f.add("Tasks", counted(s.Tasks, failedTasks, "failed", v.base+"stages/"))
 	f.add("Executors", counted(executors, lost, "lost", v.base+"executors/"))
-	if s.CoreTimeHeld > 0 {
-		f.add("Cores busy", cell{Text: permille(share(s.CoreTimeBusy, s.CoreTimeHeld)), Sub: "of " + duration(s.CoreTimeHeld)})
+	switch {
+	case !s.CoreTimeBusy.Valid:
+		f.add("Cores busy", cell{Text: "unknown", Sub: "the log lacks jobs or tasks"})
+	case !s.CoreTimeHeld.Valid:
+		f.add("Cores busy", cell{Text: "unknown", Sub: "the log gives no cores"})
+	case s.CoreTimeHeld.Value > 0:
+		f.add("Cores busy", cell{Text: permille(busyShare(&s)), Sub: "of " + duration(s.CoreTimeHeld.Value)})
 	}
 	f.amount("Input", size, total[status.InputBytes])
 	f.amount("Shuffled", size, total[status.ShuffleWriteBytes])
@@ -150,9 +157,14 @@ func (v *appView) coresPlot() *chart.Plot {
 		Time:  func(i int) int64 { return cores.Start + offset(i) },
 		Name:  func(i, _ int) string { return duration(offset(i)) + " after the start" },
 	}
-	return chart.NewPlot(w, 9, countUnit, samples,
-		chart.Series{Name: "cores held", Class: "held", Style: chart.Area, Value: func(i int) float64 { return cores.Held[first+i] }},
-		chart.Series{Name: "cores busy", Class: "c1", Style: chart.Area, Value: func(i int) float64 { return cores.Busy[first+i] }})
+	series := []chart.Series{
+		{Name: "cores held", Class: "held", Style: chart.Area, Value: func(i int) float64 { return cores.Held[first+i] }},
+		{Name: "cores busy", Class: "c1", Style: chart.Area, Value: func(i int) float64 { return cores.Busy[first+i] }},
+	}
+	if !v.summary.CoreTimeHeld.Valid {
+		series = series[1:]
+	}
+	return chart.NewPlot(w, 9, countUnit, samples, series...)
 }
 
 func (v *appView) addLongestStages() {
