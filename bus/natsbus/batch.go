@@ -8,20 +8,21 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// A batch is full at either of these.
+// A batch is full at either of these, which keep it within a processor's cache.
 const (
-	batchLines = 4000
-	batchBytes = 4 << 20
+	batchLines = 1000
+	batchBytes = 256 << 10
 )
 
 // A batch is consecutive lines on their way to the stream.
 type batch struct {
-	lines []batchLine
-	text  []byte
+	lines  []batchLine
+	text   []byte
+	packed bool // text is compressed
 }
 
 // Growing fresh batches took a tenth of a publisher's time.
-var spareBatches = sync.Pool{New: func() any { return &batch{} }}
+var spareBatches = sync.Pool{New: func() any { return &batch{text: make([]byte, 0, batchBytes+batchBytes/8)} }}
 
 func newBatch() *batch { return spareBatches.Get().(*batch) }
 
@@ -39,9 +40,6 @@ type eventKind struct {
 }
 
 func (b *batch) add(line batchLine, text []byte) {
-	if size := len(b.text) + len(text); size > cap(b.text) && size > batchBytes/32 {
-		b.text = slices.Grow(b.text, max(len(text), batchBytes+batchBytes/32-len(b.text)))
-	}
 	line.size = len(text)
 	b.lines, b.text = append(b.lines, line), append(b.text, text...)
 }
@@ -60,30 +58,22 @@ func (b *batch) recycle() {
 	}
 }
 
-// A parcel is a batch in a backlog.
-type parcel struct {
-	memory int64
-	unpack func() (*batch, error) // does its work once
-	packed bool
-}
-
-func plainParcel(b *batch) parcel {
-	return parcel{memory: b.memory(), unpack: func() (*batch, error) { return b, nil }}
-}
-
-// packedParcel takes over b, and keeps its text compressed.
-func packedParcel(b *batch) parcel {
+// pack returns a compressed batch in place of b.
+func (b *batch) pack() *batch {
 	scratch := newBatch()
-	scratch.text = s2.Encode(scratch.text, b.text)
-	packed := batch{slices.Clone(b.lines), slices.Clone(scratch.text)}
-	b.recycle()
-	scratch.recycle()
-	return parcel{memory: packed.memory(), packed: true, unpack: sync.OnceValues(func() (b *batch, err error) {
-		b = newBatch()
-		b.lines = packed.lines
-		b.text, err = s2.Decode(b.text, packed.text)
-		return b, err
-	})}
+	defer scratch.recycle()
+	defer b.recycle()
+	return &batch{lines: slices.Clone(b.lines), text: slices.Clone(s2.Encode(scratch.text, b.text)), packed: true}
+}
+
+func (b *batch) unpack() (plain *batch, err error) {
+	if !b.packed {
+		return b, nil
+	}
+	plain = newBatch()
+	plain.lines = b.lines
+	plain.text, err = s2.Decode(plain.text, b.text)
+	return plain, err
 }
 
 // numbering gives a log's lines their subjects and their numbers among their type.

@@ -41,7 +41,7 @@ func BenchmarkPublish(b *testing.B) {
 	lines := taskLines(b)
 	onServerAndCluster(b, func(b *testing.B, url string, replicas int) {
 		publish(b, connect(b, url), writeLog(b, sampleLines("first", 3)))
-		js := natstest.JetStream(b, url)
+		js, ours := natstest.JetStream(b, url), openStream(b, url)
 		bare, err := js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare"}, Replicas: replicas})
 		succeed(b, err)
 		floor, err := js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "FLOOR", Subjects: []string{"floor.events.>"}, Replicas: replicas})
@@ -70,20 +70,26 @@ func BenchmarkPublish(b *testing.B) {
 			})
 			bareTime += loop(func(i int) (jetstream.PubAckFuture, error) { return js.PublishAsync("bare", lines[i%len(lines)].JSON) })
 
-			start := time.Now()
+			// Like the loops, the sink is connected before it is timed.
 			sink, err := natsbus.NewSink(settings(url), natsbus.LogID{App: app}, silent)
 			succeed(b, err)
+			_ = sink.WriteLine(eventlog.Line{Number: 1, Event: "first", JSON: []byte(`{"Event":"first"}`)})
+			natstest.Await(b, "the first line", func() error {
+				_, err := ours.GetLastMsgForSubject(b.Context(), "spark.events."+app+"._.first")
+				return err
+			})
+			start := time.Now()
 			for i := range n {
 				line := lines[i%len(lines)]
-				line.Number = int64(i + 1)
+				line.Number = int64(i + 2)
 				_ = sink.WriteLine(line)
 			}
 			succeed(b, sink.Close(b.Context(), true))
 			sinkTime += time.Since(start)
 		}
-		for _, stream := range []jetstream.Stream{bare, floor} {
+		for stream, want := range map[jetstream.Stream]int{bare: n * b.N, floor: n * b.N, ours: 3 + (n+1)*b.N} {
 			info, err := stream.Info(b.Context())
-			if succeed(b, err); info.State.Msgs != uint64(n*b.N) {
+			if succeed(b, err); info.State.Msgs != uint64(want) {
 				b.Fatalf("%s stored %d", info.Config.Name, info.State.Msgs)
 			}
 		}
@@ -94,44 +100,80 @@ func BenchmarkPublish(b *testing.B) {
 	})
 }
 
-// BenchmarkLatency posts 10,000 task events a second to a bus, a second to each
-// iteration, and times each until a listener at the other end has it.
+// A stopwatch times events from their posting to their arrival, which is in order.
+type stopwatch struct {
+	arrivals chan time.Time
+	delays   []time.Duration
+}
+
+const eventsPerSecond = 10_000
+
+func newStopwatch() *stopwatch { return &stopwatch{arrivals: make(chan time.Time, eventsPerSecond)} }
+
+func (s *stopwatch) arrive() { s.arrivals <- time.Now() }
+
+func (s *stopwatch) runForASecond(post func(i int)) {
+	start, posted := time.Now(), make([]time.Time, eventsPerSecond)
+	for i := range posted {
+		time.Sleep(time.Until(start.Add(time.Duration(i) * time.Second / eventsPerSecond)))
+		posted[i] = time.Now()
+		post(i)
+	}
+	for _, at := range posted {
+		s.delays = append(s.delays, (<-s.arrivals).Sub(at))
+	}
+}
+
+func (s *stopwatch) report(b *testing.B, prefix string) {
+	slices.Sort(s.delays)
+	b.ReportMetric(s.delays[len(s.delays)/2].Seconds()*1000, prefix+"p50-ms")
+	b.ReportMetric(s.delays[len(s.delays)*99/100].Seconds()*1000, prefix+"p99-ms")
+}
+
+// BenchmarkLatency posts 10,000 task events a second to a bus, and times each until
+// a listener at the other end has it. Every other second goes to the floor: a bare
+// PublishAsync of lines that are already encoded, and a consumer that decodes none.
 func BenchmarkLatency(b *testing.B) {
-	const rate = 10_000
+	lines := taskLines(b)
 	var tasks []events.Event
-	for _, line := range taskLines(b) {
+	for _, line := range lines {
 		e, err := events.Decode(line.JSON)
 		succeed(b, err)
 		tasks = append(tasks, e)
 	}
-	onServerAndCluster(b, func(b *testing.B, url string, _ int) {
+	onServerAndCluster(b, func(b *testing.B, url string, replicas int) {
+		ours, bare := newStopwatch(), newStopwatch()
 		app, client := startApplication(b, settings(url), "app"), connect(b, url)
 		ctx, stop := context.WithCancel(b.Context())
-		arrivals, done := make(chan time.Time, rate), make(chan error)
+		done := make(chan error)
 		go func() {
-			listener := events.ListenerFunc(func(events.Event) { arrivals <- time.Now() })
+			listener := events.ListenerFunc(func(events.Event) { ours.arrive() })
 			done <- client.Listen(ctx, natsbus.Subscription{Follow: true}, func(natsbus.LogID) events.Listener { return listener })
 		}()
-		<-arrivals // of the log's start and the application's
-		<-arrivals
-		var delays []time.Duration
-		for posted := make([]time.Time, rate); b.Loop(); {
-			start := time.Now()
-			for i := range posted {
-				time.Sleep(time.Until(start.Add(time.Duration(i) * time.Second / rate)))
-				posted[i] = time.Now()
-				app.Post(tasks[i%len(tasks)])
-			}
-			for _, at := range posted {
-				delays = append(delays, (<-arrivals).Sub(at))
-			}
+		<-ours.arrivals // of the log's start and the application's
+		<-ours.arrivals
+
+		js := natstest.JetStream(b, url)
+		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare"}, Replicas: replicas})
+		succeed(b, err)
+		consumer, err := natstest.JetStream(b, url).OrderedConsumer(ctx, "BARE", jetstream.OrderedConsumerConfig{})
+		succeed(b, err)
+		consuming, err := consumer.Consume(func(jetstream.Msg) { bare.arrive() })
+		succeed(b, err)
+		defer consuming.Stop()
+
+		for b.Loop() {
+			ours.runForASecond(func(i int) { app.Post(tasks[i%len(tasks)]) })
+			bare.runForASecond(func(i int) {
+				_, err := js.PublishAsync("bare", lines[i%len(lines)].JSON, jetstream.WithStallWait(time.Minute))
+				succeed(b, err)
+			})
 		}
 		if stop(); !errors.Is(<-done, context.Canceled) {
 			b.Error("the listener failed")
 		}
 		succeed(b, app.stop())
-		slices.Sort(delays)
-		b.ReportMetric(delays[len(delays)/2].Seconds()*1000, "p50-ms")
-		b.ReportMetric(delays[len(delays)*99/100].Seconds()*1000, "p99-ms")
+		ours.report(b, "")
+		bare.report(b, "bare-")
 	})
 }

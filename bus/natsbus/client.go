@@ -199,6 +199,11 @@ func (c *Client) openStream(ctx context.Context) (jetstream.Stream, error) {
 	return stream, nil
 }
 
+// sameStream tells a stream from one that was made under its name after it was deleted.
+func sameStream(a, b jetstream.Stream) bool {
+	return a.CachedInfo().Created.Equal(b.CachedInfo().Created)
+}
+
 // coversPrefix reports whether a stream's subject takes in every event's.
 func (c *Client) coversPrefix(pattern string) bool {
 	have, want := strings.Split(pattern, "."), strings.Split(c.prefix+".*.*.*", ".")

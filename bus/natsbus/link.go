@@ -18,38 +18,28 @@ const (
 	maxAckWait = time.Minute
 )
 
-// A link carries a publisher's messages in flights: each is sent whole, and then
-// its replies are awaited. The library has no calls for either kind of batch.
+// A link carries a publisher's messages in flights, each of which is confirmed as
+// a whole. The library has no calls for either kind of batch.
 type link struct {
 	conn    *nats.Conn
 	inbox   string
 	sub     *nats.Subscription
 	replies chan *nats.Msg
+	ackWait time.Duration
 
-	flight      int
-	replyPrefix string // of the current flight, which tells its replies from late ones
-	ackWait     time.Duration
+	count   int       // of all flights so far
+	flights []*flight // those in the air, oldest first
+	fast    fastBatch // that the next flight continues, if it has an id
 }
 
-func (l *link) close() {
-	if l.sub != nil {
-		_ = l.sub.Unsubscribe() // fails only if the connection is closed
-	}
-}
-
-func (l *link) startFlight() (err error) {
-	if l.sub == nil {
-		l.inbox, l.replies, l.ackWait = l.conn.NewInbox(), make(chan *nats.Msg, 2*batchLines), minAckWait
-		if l.sub, err = l.conn.ChanSubscribe(l.inbox+".>", l.replies); err != nil {
-			return err
-		}
-	}
-	for len(l.replies) > 0 {
-		<-l.replies
-	}
-	l.flight++
-	l.replyPrefix = l.inbox + "." + strconv.Itoa(l.flight) + "."
-	return nil
+type flight struct {
+	size        int
+	replyPrefix string // tells its replies from those of others
+	// onReply is given the rest of a reply's subject. An error ends all flights.
+	onReply func(rest string, ack pubAck) error
+	due     int    // how many replies it still needs
+	last    uint64 // the highest sequence in them
+	err     error  // to return once they have come
 }
 
 type pubAck struct {
@@ -60,12 +50,48 @@ type pubAck struct {
 	Count     int                 `json:"count"` // of a batch
 }
 
-// await hands over count acknowledgements of the current flight, each with the rest
-// of its subject. It stops at the first error.
-func (l *link) await(ctx context.Context, count int, handle func(string, pubAck)) error {
+func (l *link) close() {
+	if l.sub != nil {
+		_ = l.sub.Unsubscribe() // fails only if the connection is closed
+	}
+}
+
+func (l *link) startFlight(size int) (_ *flight, err error) {
+	if l.sub == nil {
+		// There is room for the replies of two flights, and of two that were abandoned.
+		l.inbox, l.replies, l.ackWait = l.conn.NewInbox(), make(chan *nats.Msg, 4*flightMessages), minAckWait
+		if l.sub, err = l.conn.ChanSubscribe(l.inbox+".>", l.replies); err != nil {
+			return nil, err
+		}
+	}
+	l.count++
+	f := &flight{size: size, replyPrefix: l.inbox + "." + strconv.Itoa(l.count) + ".", due: 1}
+	l.flights = append(l.flights, f)
+	return f, nil
+}
+
+// abandon stops waiting for the flights in the air.
+func (l *link) abandon() {
+	l.flights, l.fast = nil, fastBatch{}
+	for len(l.replies) > 0 {
+		<-l.replies
+	}
+}
+
+// inFlight counts the messages in the air.
+func (l *link) inFlight() (n int) {
+	for _, f := range l.flights {
+		n += f.size
+	}
+	return n
+}
+
+// land waits until the oldest flight is confirmed.
+func (l *link) land(ctx context.Context) error {
 	timeout := time.NewTimer(l.ackWait)
 	defer timeout.Stop()
-	for count > 0 {
+	f := l.flights[0]
+	for f.due > 0 {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -73,26 +99,32 @@ func (l *link) await(ctx context.Context, count int, handle func(string, pubAck)
 			l.ackWait = min(2*l.ackWait, maxAckWait)
 			return errors.New("the stream did not acknowledge in time")
 		case reply := <-l.replies:
-			rest, current := strings.CutPrefix(reply.Subject, l.replyPrefix)
-			if !current {
-				continue
-			}
-			if len(reply.Data) == 0 {
-				return jetstream.ErrNoStreamResponse
-			}
-			var ack pubAck
-			if err := json.Unmarshal(reply.Data, &ack); err != nil {
-				return fmt.Errorf("%w: %w", jetstream.ErrInvalidJSAck, err)
-			}
-			if ack.Error != nil {
-				return ack.Error
-			}
-			if ack.Type == "" {
-				handle(rest, ack)
-				count--
+			if err := l.dispatch(reply); err != nil {
+				return err
 			}
 		}
 	}
-	l.ackWait = max(minAckWait, l.ackWait*9/10)
+	l.flights, l.ackWait = l.flights[1:], max(minAckWait, l.ackWait*9/10)
+	return f.err
+}
+
+func (l *link) dispatch(reply *nats.Msg) error {
+	for _, f := range l.flights {
+		rest, ok := strings.CutPrefix(reply.Subject, f.replyPrefix)
+		if !ok {
+			continue
+		}
+		if len(reply.Data) == 0 {
+			return jetstream.ErrNoStreamResponse
+		}
+		var ack pubAck
+		if err := json.Unmarshal(reply.Data, &ack); err != nil {
+			return fmt.Errorf("%w: %w", jetstream.ErrInvalidJSAck, err)
+		}
+		if ack.Error != nil {
+			return ack.Error
+		}
+		return f.onReply(rest, ack)
+	}
 	return nil
 }

@@ -41,20 +41,17 @@ func (c *Client) Publish(ctx context.Context, log *eventlog.Log, follow bool) (P
 	}
 	r := &relay{
 		publisher: c.newPublisher(id, c.patience(follow)), numbering: c.newNumbering(id),
-		result: Published{Log: id}, decoder: events.NewBorrowingDecoder(), sending: make(chan error, 1),
+		result: Published{Log: id}, decoder: events.NewBorrowingDecoder(),
 	}
 	defer r.publisher.close()
-	r.sending <- nil
 	err = eachLine(ctx, log, follow, lineHandlers{
 		line:    func(line eventlog.StoredLine) error { return r.addLine(ctx, line) },
 		problem: r.addProblem,
-		pause:   func() error { return errors.Join(r.dispatch(ctx), r.wait()) },
+		pause:   func() error { return r.flush(ctx) },
 	})
 	// What was read before a fault of the log is sent all the same.
-	if sendErr := r.wait(); sendErr == nil {
-		err = errors.Join(err, r.dispatch(ctx), r.wait())
-	} else {
-		err = sendErr
+	if r.failed == nil {
+		err = errors.Join(err, r.flush(ctx))
 	}
 	r.result.Sent = r.publisher.sent
 	if err != nil {
@@ -71,7 +68,7 @@ type relay struct {
 	result    Published
 	lost      string // for the next line
 	open      *batch
-	sending   chan error // holds the outcome of the last batch once that is known
+	failed    error
 }
 
 func (r *relay) addLine(ctx context.Context, line eventlog.StoredLine) error {
@@ -109,22 +106,18 @@ func (r *relay) addProblem(problem eventlog.Problem) error {
 	return nil
 }
 
-// dispatch starts to send the open batch, once the one before is stored.
 func (r *relay) dispatch(ctx context.Context) error {
-	if err := <-r.sending; err != nil || r.open == nil {
-		r.sending <- err
-		return err
+	if b := r.open; b != nil {
+		r.open, r.failed = nil, r.publisher.add(ctx, b)
 	}
-	b := r.open
-	r.open = nil
-	go func() { r.sending <- r.publisher.send(ctx, b) }()
-	return nil
+	return r.failed
 }
 
-func (r *relay) wait() error {
-	err := <-r.sending
-	r.sending <- err
-	return err
+func (r *relay) flush(ctx context.Context) error {
+	if r.dispatch(ctx) == nil {
+		r.failed = r.publisher.flush(ctx)
+	}
+	return r.failed
 }
 
 // identify finds the ids in a log's start event. A finished log that has none goes by its name.

@@ -14,13 +14,16 @@ import (
 const headerRoom = 512
 
 // A publisher stores the lines of one log in the stream, each once. It is for one
-// goroutine.
+// goroutine, which prepares more lines while earlier ones are on their way.
 type publisher struct {
 	client    *Client
 	log       LogID
 	wildcard  string // the subject of all the log's messages
 	compacted string
 	patience  time.Duration
+	// live says that the lines cannot be read again, so that if the stream is
+	// replaced, the best that can be done is to go on in the new one.
+	live bool
 
 	stream jetstream.Stream
 	synced bool   // no attempt has failed since held and last were brought up to date
@@ -30,8 +33,11 @@ type publisher struct {
 	link   link
 	window int // the most messages in a flight
 
-	pending []outgoing
-	sent    int64 // lines
+	pending []outgoing // oldest first: those in flight, then those that wait
+	loans   []loan     // the batches whose text they use
+
+	confirmed int64 // lines that the stream holds
+	sent      int64 // of those, the ones that it lacked
 }
 
 // outgoing is a message that is not yet known to be stored.
@@ -39,50 +45,65 @@ type outgoing struct {
 	envelope
 	kind    *eventKind
 	data    []byte
-	stored  bool
+	tried   bool
 	doubted int // how often the server called it a duplicate
+}
+
+type loan struct {
+	*batch
+	fresh int64 // its lines that the stream lacked
 }
 
 func (c *Client) newPublisher(log LogID, patience time.Duration) *publisher {
 	return &publisher{
 		client: c, log: log, wildcard: log.subject(c.prefix, "*"), patience: patience,
-		held: holdings{lines: map[int64]uint64{}, parts: map[position]bool{}},
-		link: link{conn: c.conn}, window: batchLines,
+		held: newHoldings(), link: link{conn: c.conn}, window: flightMessages,
 	}
 }
 
-// send returns once the stream holds every line of b, which it recycles.
-func (p *publisher) send(ctx context.Context, b *batch) error {
-	defer b.recycle()
-	var fresh int64
-	err := p.persist(ctx, func() (err error) {
-		fresh, err = p.prepare(ctx, b.lines, b.text)
+// add takes over b, which has a line or more. It sends only full flights, and
+// leaves the rest to a later add or to flush.
+func (p *publisher) add(ctx context.Context, b *batch) error {
+	if err := p.persist(ctx, func() error { return p.prepare(ctx, b) }); err != nil {
 		return err
-	})
-	rest := p.pending
-	for err == nil && len(rest) > 0 {
-		err = p.persist(ctx, func() error {
-			if rest = p.withoutStored(rest); len(rest) == 0 {
-				return nil
-			}
-			n, err := p.transmit(ctx, rest)
-			rest = rest[n:]
-			return err
-		})
 	}
-	if clear(p.pending); err == nil {
-		p.sent += fresh
+	return p.sendWhile(ctx, func() bool { return p.nextFlight() < len(p.waiting()) })
+}
+
+// flush returns once the stream holds every line that was added.
+func (p *publisher) flush(ctx context.Context) error {
+	return p.sendWhile(ctx, func() bool { return len(p.pending) > 0 })
+}
+
+func (p *publisher) sendWhile(ctx context.Context, needed func() bool) (err error) {
+	for p.settleLoans(); err == nil && needed(); p.settleLoans() {
+		err = p.persist(ctx, func() error { return p.advance(ctx) })
 	}
 	return err
+}
+
+// settleLoans counts and recycles the batches that are stored whole.
+func (p *publisher) settleLoans() {
+	var n int
+	for _, l := range p.loans {
+		if len(p.pending) > 0 && p.pending[0].line <= l.lines[len(l.lines)-1].number {
+			break
+		}
+		n, p.confirmed, p.sent = n+1, p.confirmed+int64(len(l.lines)), p.sent+l.fresh
+		l.recycle()
+	}
+	p.loans = slices.Delete(p.loans, 0, n)
 }
 
 // persist repeats a step, looking at the stream afresh after each failure.
 func (p *publisher) persist(ctx context.Context, step func() error) error {
 	return p.client.persist(ctx, p.patience, func() error {
 		if !p.synced {
+			p.link.abandon()
 			if err := p.sync(ctx); err != nil {
 				return err
 			}
+			p.pending = slices.DeleteFunc(p.pending, func(m outgoing) bool { return p.held.has(m.position) })
 		}
 		err := step()
 		p.synced = err == nil
@@ -90,20 +111,20 @@ func (p *publisher) persist(ctx context.Context, step func() error) error {
 	})
 }
 
-// prepare turns the lines that the stream lacks into pending messages, and counts those lines.
-func (p *publisher) prepare(ctx context.Context, lines []batchLine, text []byte) (fresh int64, err error) {
+// prepare turns the lines that the stream lacks into pending messages.
+func (p *publisher) prepare(ctx context.Context, b *batch) error {
 	limit, err := p.payloadLimit()
 	if err != nil {
-		return 0, err
+		return err
 	}
-	p.pending = p.pending[:0]
-	for _, line := range lines {
+	pending, text, fresh := p.pending, b.text, int64(0)
+	for _, line := range b.lines {
 		m := outgoing{kind: line.kind, data: text[:line.size], envelope: envelope{
 			position: position{line.number, 1, 1}, eventNumber: line.eventNumber, lost: line.lost, compacted: p.compacted,
 		}}
 		text = text[line.size:]
 		if err := p.checkSameLog(ctx, &m); err != nil {
-			return 0, err
+			return err
 		}
 		if p.held.has(m.position) || line.size > limit && p.held.hasLine(m.line) {
 			continue
@@ -114,11 +135,13 @@ func (p *publisher) prepare(ctx context.Context, lines []batchLine, text []byte)
 		whole := m.data
 		m.parts = max(1, (len(whole)+limit-1)/limit)
 		for ; m.part <= m.parts; m.part++ {
-			m.data = whole[len(whole)*(m.part-1)/m.parts : len(whole)*m.part/m.parts]
-			p.pending = append(p.pending, m)
+			if m.data = whole[len(whole)*(m.part-1)/m.parts : len(whole)*m.part/m.parts]; !p.held.has(m.position) {
+				pending = append(pending, m)
+			}
 		}
 	}
-	return fresh, nil
+	p.pending, p.loans = pending, append(p.loans, loan{b, fresh})
+	return nil
 }
 
 func (p *publisher) payloadLimit() (int, error) {
@@ -130,10 +153,6 @@ func (p *publisher) payloadLimit() (int, error) {
 		return limit - room, nil
 	}
 	return 0, finalError{fmt.Errorf("stream %s takes messages of only %d bytes", p.client.stream, limit)}
-}
-
-func (p *publisher) withoutStored(messages []outgoing) []outgoing {
-	return slices.DeleteFunc(messages, func(m outgoing) bool { return m.stored || p.held.has(m.position) })
 }
 
 func (p *publisher) close() { p.link.close() }

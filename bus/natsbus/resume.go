@@ -26,12 +26,17 @@ var applicationStart, applicationEnd = (*events.ApplicationStart)(nil).EventName
 // holdings is what scans of the stream have shown of one log. The last message
 // alone would not do: where messages are pipelined, earlier ones may be missing.
 type holdings struct {
-	scanned uint64           // the sequence after which the next scan starts
-	expired int64            // the lines up to this one were published, and are gone
-	lines   map[int64]uint64 // a bit for each whole line
-	parts   map[position]bool
-	start   *message // of the application
-	highest *message // of the greatest line number
+	scanned  uint64           // the sequence after which the next scan starts
+	doubtful uint64           // or this one, if a reply has spoken of an earlier message
+	expired  int64            // the lines up to this one were published, and are gone
+	lines    map[int64]uint64 // a bit for each whole line
+	parts    map[position]bool
+	start    *message // of the application
+	highest  *message // of the greatest line number
+}
+
+func newHoldings() holdings {
+	return holdings{doubtful: noEnd, lines: map[int64]uint64{}, parts: map[position]bool{}}
 }
 
 func (h *holdings) add(m *message) {
@@ -77,10 +82,18 @@ func (p *publisher) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.stream != nil && stream.CachedInfo().State.LastSeq < p.held.scanned {
-		p.held.scanned, p.origin = 0, 0 // the stream was replaced
+	if p.stream != nil && !sameStream(stream, p.stream) {
+		if !p.live {
+			return finalError{errStreamReplaced}
+		}
+		p.client.logger.Warn("the stream was replaced, so it lacks the log's earlier lines", "stream", p.client.stream, "log", p.log)
+		p.stream, p.origin, p.held = nil, 0, newHoldings()
 	}
-	scan := p.client.newFeed(stream, []string{p.wildcard}, p.held.scanned)
+	state := stream.CachedInfo().State
+	if state.LastSeq < p.held.scanned { // a server has lost its newest messages
+		p.held.scanned, p.origin = 0, 0
+	}
+	scan := p.client.newFeed(stream, []string{p.wildcard}, min(p.held.scanned, p.held.doubtful))
 	scan.headersOnly = true
 	if err := scan.endBy(ctx, noEnd); err != nil {
 		return err
@@ -90,8 +103,8 @@ func (p *publisher) sync(ctx context.Context) error {
 			return finalError{ErrCompacted}
 		}
 		// A log's first message is stored before any other is sent, so only the
-		// stream's limits can have taken it.
-		if p.stream == nil && p.held.highest == nil {
+		// stream's limits can have taken it, if they have taken any.
+		if p.stream == nil && p.held.highest == nil && state.FirstSeq > 1 {
 			p.held.expired = m.line - 1
 		}
 		p.origin = cmp.Or(p.origin, m.seq)
@@ -101,7 +114,7 @@ func (p *publisher) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.stream, p.last, p.held.scanned, p.synced = stream, scan.until, scan.until, true
+	p.stream, p.last, p.held.scanned, p.held.doubtful = stream, scan.until, scan.until, noEnd
 	return nil
 }
 

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 )
 
-// plainBatches is how many batches wait before further ones are compressed.
-const plainBatches = 4
+// plainBytes is how much may wait before further batches are compressed.
+const plainBytes = 16 << 20
 
 // Sink publishes the lines of a running application. Give it to an
 // [eventlog.EventLoggingListener], which closes it.
@@ -23,17 +24,17 @@ type Sink struct {
 	wake      chan struct{}
 	giveUp    context.CancelCauseFunc
 	done      chan struct{}
+	confirmed atomic.Int64 // lines
 
-	mu        sync.Mutex
-	sealed    []parcel // oldest first
-	open      *batch   // takes the next line
-	memory    int64    // of sealed and open
-	closing   bool
-	written   int64 // lines
-	confirmed int64
-	dropping  bool
-	dropped   int64
-	err       error // that ended publishing
+	mu       sync.Mutex
+	sealed   []*batch // oldest first
+	open     *batch   // takes the next line
+	memory   int64    // of sealed and open
+	closing  bool
+	written  int64 // lines
+	dropping bool
+	dropped  int64
+	err      error // that ended publishing
 }
 
 var _ eventlog.Sink = (*Sink)(nil)
@@ -81,8 +82,15 @@ func (s *Sink) WriteLine(line eventlog.Line) error {
 	s.memory -= s.open.memory()
 	s.open.add(numbered, line.JSON)
 	s.memory += s.open.memory()
-	if s.open.full() {
-		s.seal()
+	if b := s.open; b.full() {
+		if s.open = newBatch(); s.memory > min(plainBytes, s.client.backlog/16) {
+			s.memory -= b.memory()
+			s.mu.Unlock() // or the sender would seldom get it during a burst
+			b = b.pack()
+			s.mu.Lock()
+			s.memory += b.memory()
+		}
+		s.sealed = append(s.sealed, b)
 	}
 	s.signal()
 	return nil
@@ -103,16 +111,6 @@ func (s *Sink) admits(line eventlog.Line) bool {
 	return false
 }
 
-func (s *Sink) seal() {
-	wrap := plainParcel
-	if len(s.sealed) >= plainBatches {
-		wrap = packedParcel
-	}
-	s.memory -= s.open.memory()
-	p := wrap(s.open)
-	s.sealed, s.open, s.memory = append(s.sealed, p), newBatch(), s.memory+p.memory
-}
-
 func (s *Sink) signal() {
 	select {
 	case s.wake <- struct{}{}:
@@ -120,22 +118,18 @@ func (s *Sink) signal() {
 	}
 }
 
-// take counts the lines that were delivered, and returns the oldest that wait, if any do.
-func (s *Sink) take(delivered int) (next parcel, closing bool) {
+// take returns the oldest lines that wait, if any do, and whether a full batch is behind them.
+func (s *Sink) take() (next *batch, more, closing bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.confirmed += int64(delivered)
 	if len(s.sealed) == 0 && len(s.open.lines) > 0 {
-		s.seal()
+		s.sealed, s.open = append(s.sealed, s.open), newBatch()
 	}
 	if len(s.sealed) > 0 {
-		next, s.sealed[0], s.sealed = s.sealed[0], parcel{}, s.sealed[1:]
-		s.memory -= next.memory
+		next, s.sealed[0], s.sealed = s.sealed[0], nil, s.sealed[1:]
+		s.memory -= next.memory()
 	}
-	if len(s.sealed) > 0 && s.sealed[0].packed {
-		go func(p parcel) { _, _ = p.unpack() }(s.sealed[0]) // so that the server need not wait for it
-	}
-	return next, s.closing
+	return next, len(s.sealed) > 0, s.closing
 }
 
 func (s *Sink) run(ctx context.Context) error {
@@ -143,22 +137,25 @@ func (s *Sink) run(ctx context.Context) error {
 		return err
 	}
 	p := s.client.newPublisher(s.log, forever)
+	p.live = true
 	defer p.close()
-	for delivered := 0; ; {
-		next, closing := s.take(delivered)
-		if delivered = 0; next.unpack == nil {
-			if closing {
-				return nil
-			}
+	for {
+		b, more, closing := s.take()
+		if b == nil && closing {
+			return nil
+		}
+		if b == nil {
 			<-s.wake
 			continue
 		}
-		b, err := next.unpack()
-		if err != nil {
-			return err
+		b, err := b.unpack()
+		if err == nil {
+			err = p.add(ctx, b)
 		}
-		delivered = len(b.lines)
-		if err := p.send(ctx, b); err != nil {
+		if err == nil && !more {
+			err = p.flush(ctx)
+		}
+		if s.confirmed.Store(p.confirmed); err != nil {
 			return err
 		}
 	}
@@ -210,17 +207,18 @@ func (s *Sink) Close(ctx context.Context, _ bool) error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.confirmed == s.written {
+	confirmed := s.confirmed.Load()
+	if confirmed == s.written {
 		return nil
 	}
 	cause := s.err
-	if cause == nil && s.confirmed+s.dropped < s.written {
+	if cause == nil && confirmed+s.dropped < s.written {
 		cause = context.Cause(ctx)
 	}
 	if s.dropped > 0 {
 		cause = errors.Join(fmt.Errorf("%d did not fit in %s", s.dropped, conf.NATSBacklog.Key()), cause)
 	}
-	return &UndeliveredError{Log: s.log, Lines: s.written - s.confirmed, Total: s.written, Cause: cause}
+	return &UndeliveredError{Log: s.log, Lines: s.written - confirmed, Total: s.written, Cause: cause}
 }
 
 // UndeliveredError counts the lines that NATS did not confirm. If the application
