@@ -146,6 +146,25 @@ func TestRivalPublishersStoreEachLineOnce(t *testing.T) {
 	})
 }
 
+func TestAStalledPublisherRepeatsNothingThatAnotherSentMeanwhile(t *testing.T) {
+	onEachStream(t, func(t *testing.T, url string) {
+		lines, valve, done := sampleLines("app", 3000), natstest.NewValve(t, url, 50_000), make(chan error)
+		path, stalled := writeLog(t, lines), connect(t, valve.URL)
+		go func() {
+			_, err := tryPublish(t.Context(), stalled, path, false)
+			done <- err
+		}()
+		<-valve.Shut
+		publish(t, connect(t, url), path)
+		valve.Open()
+		succeed(t, <-done)
+		if stored := len(storedMessages(t, url)); stored != len(lines) {
+			t.Errorf("%d messages", stored)
+		}
+		sameLines(t, subscribe(t, connect(t, url), natsbus.Subscription{}).lines, lines)
+	})
+}
+
 func TestFollowingSendsWholeLinesUntilTheLogIsFinished(t *testing.T) {
 	onEachStream(t, func(t *testing.T, url string) {
 		client, lines := connect(t, url), sampleLines("app", 8)

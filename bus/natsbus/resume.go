@@ -33,6 +33,7 @@ type holdings struct {
 	parts    map[position]bool
 	start    *message // of the application
 	highest  *message // of the greatest line number
+	batch    string   // the id of the last fast batch, unless it is known to have ended
 }
 
 func newHoldings() holdings {
@@ -44,6 +45,9 @@ func (h *holdings) add(m *message) {
 		h.lines[m.line/64] |= 1 << (m.line % 64)
 	} else {
 		h.parts[m.position] = true
+	}
+	if len(m.batch) <= maxBatchID && m.batch == escape(m.batch) { // or it is no publisher's
+		h.batch = m.batch
 	}
 	if m.event == applicationStart {
 		h.start = m
@@ -113,6 +117,9 @@ func (p *publisher) sync(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	if !stream.CachedInfo().Config.AllowBatchPublish {
+		p.held.batch = ""
 	}
 	p.stream, p.last, p.held.scanned, p.held.doubtful = stream, scan.until, scan.until, noEnd
 	return nil

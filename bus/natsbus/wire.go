@@ -19,6 +19,7 @@ const (
 	headerPart        = "Spark-Part"
 	headerLost        = "Spark-Lost"
 	headerCompacted   = "Spark-Compacted"
+	headerBatch       = "Spark-Batch"
 )
 
 const (
@@ -131,6 +132,7 @@ type message struct {
 	envelope
 	log    LogID
 	event  string
+	batch  string // the id of the fast batch that it begins
 	data   []byte // nil if only headers were asked for
 	size   int    // of the payload
 	seq    uint64
@@ -146,7 +148,7 @@ func parseMessage(prefix string, msg jetstream.Msg, headersOnly bool) (*message,
 	}
 	app, rest, _ := strings.Cut(strings.TrimPrefix(msg.Subject()[len(prefix):], "."), ".")
 	attempt, event, _ := strings.Cut(rest, ".")
-	m := &message{envelope: e, data: msg.Data(), size: len(msg.Data())}
+	m := &message{envelope: e, batch: msg.Headers().Get(headerBatch), data: msg.Data(), size: len(msg.Data())}
 	var errs [4]error
 	m.log.App, errs[0] = unescape(app)
 	m.log.Attempt, errs[1] = unescape(attempt)

@@ -1,0 +1,65 @@
+package natsbus
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+var errSeenBefore = errors.New("the stream has seen some of the messages before")
+
+// asPipeline has each message acknowledged. Any of them may be lost while later
+// ones are stored; their ids keep a retry from adding a second copy.
+func (p *publisher) asPipeline(f *flight, messages []outgoing) func(int, *nats.Msg) {
+	f.due = f.size
+	f.onReply = func(rest string, ack pubAck) error {
+		if f.due--; !ack.Duplicate {
+			f.last = max(f.last, ack.Sequence)
+			return nil
+		}
+		var doubted []outgoing
+		if i, err := strconv.Atoi(rest); err == nil && 0 <= i && i < f.size {
+			if p.link.flights[0] != f {
+				i += p.link.flights[0].size
+			}
+			doubted = p.pending[i : i+1]
+		}
+		f.err = p.doubt(doubted, ack)
+		return nil
+	}
+	// It is enough to count replies until something goes wrong, and a server routes
+	// them sooner to a subject that it has just seen.
+	shared := f.replyPrefix + "any"
+	return func(i int, msg *nats.Msg) {
+		if msg.Reply = shared; messages[i].tried {
+			msg.Reply = f.replyPrefix + strconv.Itoa(i)
+		}
+		p.identify(msg, &messages[i])
+	}
+}
+
+// identify names the log by its first message, so that one which was purged and is
+// published again has new ids.
+func (p *publisher) identify(msg *nats.Msg, m *outgoing) {
+	// The server may remember the id of a message that it does not hold. Two scans
+	// that find no such message outweigh it.
+	if m.doubted >= 2 {
+		return
+	}
+	log := p.wildcard
+	if p.origin > 0 {
+		log = strconv.FormatUint(p.origin, 10)
+	}
+	msg.Header.Set(jetstream.MsgIDHeader, log+":"+msg.Header.Get(headerLine)+":"+msg.Header.Get(headerPart))
+}
+
+// doubt makes the next scan look for the copy that the server says it has.
+func (p *publisher) doubt(messages []outgoing, ack pubAck) error {
+	for i := range messages {
+		messages[i].doubted++
+	}
+	p.held.doubtful = min(p.held.doubtful, max(ack.Sequence, 1)-1)
+	return errSeenBefore
+}
