@@ -24,7 +24,7 @@ var (
 	ClusterReplicas = declare("spark.cluster.replicas", integer.where("from 1 to 5", func(n int) bool { return n >= 1 && n <= 5 }), "",
 		"The copies that NATS keeps of shuffle output, broadcasts and files: by default 3, or as many as it has servers for.")
 	ClusterLease = declare("spark.cluster.lease", duration("s").where("at least 1s", func(d time.Duration) bool { return d >= time.Second }), "10m",
-		"How long a dead driver's data stays in NATS before workers remove it. The first driver or worker of a pool settles it.")
+		"How long a dead driver's data stays in NATS before another driver or a worker removes it.")
 	ClusterReconnectWait = declare("spark.cluster.reconnectWait", positive(duration("ms")), "3s",
 		"How long an executor or a driver may be without a connection, while NATS itself answers, before the other gives it up.")
 	WorkerCores = declare("spark.worker.cores", positive(integer), "",

@@ -184,7 +184,7 @@ func insideListenerOrTask() bool {
 }
 
 // perform runs an action. A stop waits for it, so that it can tidy up before a signal ends the process.
-func (sc *SparkContext) perform(site scheduler.CallSite, action func() error) (err error) {
+func (sc *SparkContext) perform(ctx context.Context, site scheduler.CallSite, action func() error) (err error) {
 	if executor.InsideTask() { // it would wait for the slot that it holds
 		return fmt.Errorf("%s: a task cannot run a job; use Join, or Collect first and share the result", site.Short)
 	}
@@ -201,6 +201,9 @@ func (sc *SparkContext) perform(site scheduler.CallSite, action func() error) (e
 	sc.actions.Add(1)
 	sc.stopMu.Unlock()
 	defer sc.actions.Done()
+	if sc.hook != nil {
+		defer sc.hook.heed(ctx)()
+	}
 	sc.progress.countJobs(1)
 	defer sc.progress.countJobs(-1)
 	return action()

@@ -15,8 +15,9 @@
 // # Signals
 //
 // SIGINT and SIGTERM reach the program's own handlers at once, as they always would.
-// If the program calls Stop within half a second, that is all. Otherwise the context
-// stops itself and sends the process the signal again, which ends a program that has no
-// handler just as the first would have. A program that wants to go on running jobs after
-// a signal sets spark.shutdown.hook.enabled to false, and calls Stop itself.
+// A program that gives its actions a context of [os/signal.NotifyContext] is left to
+// answer in its own time, and so is one that calls Stop within half a second. Otherwise the
+// context stops itself and sends the process the signal again, which ends a program that
+// has no handler just as the first would have. A program with a slower handler of another
+// kind sets spark.shutdown.hook.enabled to false, and calls Stop itself.
 package context

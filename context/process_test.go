@@ -34,11 +34,7 @@ var programs = map[string]func(*appctx.SparkContext){
 		time.Sleep(time.Minute)
 	},
 	"exits on an error": func(sc *appctx.SparkContext) {
-		_, _ = rdd.RunJob(context.Background(), sc, 1, func(t *rdd.Task) (bool, error) {
-			fmt.Println("ready")
-			<-t.Context().Done()
-			return false, nil
-		})
+		_, _ = rdd.RunJob(context.Background(), sc, 1, waitForCancellation)
 		if _, err := os.Stat(strings.TrimPrefix(sc.EventLogLocation(), "file:")); err != nil {
 			os.Exit(1) // the job's error came before the log was complete
 		}
@@ -62,6 +58,26 @@ var programs = map[string]func(*appctx.SparkContext){
 		_ = sc.StopWithExitCode(9)
 		os.Exit(len(signals))
 	},
+	"is notified in a job": func(sc *appctx.SparkContext) {
+		answerSlowly(sc, func(ctx context.Context) {
+			_, _ = rdd.RunJob(rdd.WithJobGroup(ctx, "group", ""), sc, 1, waitForCancellation)
+		})
+	},
+	"is notified between jobs": func(sc *appctx.SparkContext) {
+		answerSlowly(sc, func(ctx context.Context) {
+			Must(rdd.Parallelize(sc, []int{1}, 1).Count(ctx))
+			fmt.Println("ready")
+		})
+	},
+	"is notified of another": func(sc *appctx.SparkContext) {
+		ctx, release := signal.NotifyContext(context.Background(), syscall.SIGUSR1)
+		defer release()
+		Must(0, syscall.Kill(os.Getpid(), syscall.SIGUSR1))
+		<-ctx.Done()
+		_, _ = rdd.Parallelize(sc, []int{1}, 1).Count(ctx)
+		fmt.Println("ready")
+		time.Sleep(time.Minute)
+	},
 	"handles": func(sc *appctx.SparkContext) {
 		ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 		fmt.Println("ready")
@@ -78,6 +94,23 @@ var programs = map[string]func(*appctx.SparkContext){
 		_, peak, _ := strings.Cut(string(Must(os.ReadFile("/proc/self/status"))), "VmHWM:")
 		fmt.Println(strings.Fields(peak)[0])
 	},
+}
+
+func waitForCancellation(t *rdd.Task) (bool, error) {
+	fmt.Println("ready")
+	<-t.Context().Done()
+	return false, nil
+}
+
+// answerSlowly works under a context that SIGTERM ends, and runs another job well after that.
+func answerSlowly(sc *appctx.SparkContext, work func(context.Context)) {
+	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	work(ctx)
+	<-ctx.Done()
+	release()
+	time.Sleep(*appctx.AnswerTime + 200*time.Millisecond)
+	Must(rdd.Parallelize(sc, []int{1}, 1).Count(context.Background()))
+	_ = sc.StopWithExitCode(9)
 }
 
 func TestMain(m *testing.M) {
@@ -113,6 +146,9 @@ func TestASignalLeavesACompleteLog(t *testing.T) {
 		{"exits on an error", syscall.SIGTERM, 143, "signal: terminated"},
 		{"saves", syscall.SIGTERM, 143, "signal: terminated"},
 		{"handles slowly", syscall.SIGTERM, 9, "exit status 0"},
+		{"is notified in a job", syscall.SIGTERM, 9, "exit status 0"},
+		{"is notified between jobs", syscall.SIGTERM, 9, "exit status 0"},
+		{"is notified of another", syscall.SIGTERM, 143, "signal: terminated"},
 		{"handles", syscall.SIGTERM, 9, "exit status 0"},
 	} {
 		t.Run(c.program+" "+c.signal.String(), func(t *testing.T) {

@@ -1,10 +1,12 @@
 package context
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -12,8 +14,8 @@ import (
 	"github.com/sparklog/sparklog/conf"
 )
 
-// answerTime is how near to a signal a call of Stop counts as the program's own answer to it.
-// Go cannot tell whether a program handles a signal, and one that does should not get it twice.
+// answerTime is how long a program has to show that it has got a signal itself, by a context of
+// [signal.NotifyContext] or by a call of Stop. Go gives no way to ask whether a signal has a handler.
 var answerTime = 500 * time.Millisecond
 
 // deliveryTime is how long a signal that the process sends itself may take to end it.
@@ -24,6 +26,9 @@ type shutdownHook struct {
 	signals  chan os.Signal
 	released chan struct{}
 	stopped  atomic.Bool // whether the hook, not the program, has stopped the context
+
+	notified   atomic.Value                // the name of the latest signal that has ended an action's context
+	lastAction atomic.Pointer[func() bool] // ends the watch on the context of the action that ended last
 }
 
 func (sc *SparkContext) addShutdownHook() (string, error) {
@@ -39,8 +44,25 @@ func (sc *SparkContext) addShutdownHook() (string, error) {
 	return fmt.Sprint("stops the context on the signals ", heeded), nil
 }
 
+// heed watches an action's context until a later action has ended, for a signal may come between the two.
+func (h *shutdownHook) heed(ctx context.Context) (ended func()) {
+	stop := context.AfterFunc(ctx, func() {
+		if name, ok := strings.CutSuffix(context.Cause(ctx).Error(), " signal received"); ok { // NotifyContext's cause
+			h.notified.Store(name)
+		}
+	})
+	return func() { h.replaceLastAction(&stop) }
+}
+
+func (h *shutdownHook) replaceLastAction(stop *func() bool) {
+	if previous := h.lastAction.Swap(stop); previous != nil {
+		(*previous)()
+	}
+}
+
 func (h *shutdownHook) watch(sc *SparkContext) {
 	defer close(h.released)
+	defer h.replaceLastAction(nil)
 	var received os.Signal
 	select {
 	case <-sc.undone:
@@ -51,8 +73,16 @@ func (h *shutdownHook) watch(sc *SparkContext) {
 	at, code, answered := time.Now(), 128+int(received.(syscall.Signal)), false
 	select {
 	case <-sc.stopping:
-		answered = at.Sub(sc.stopBegan) < answerTime
 	case <-time.After(answerTime):
+	}
+	switch {
+	case h.notified.Load() == received.String():
+		signal.Stop(h.signals)
+		<-sc.undone
+		return
+	case sc.isStopping():
+		answered = at.Sub(sc.stopBegan) < answerTime
+	default:
 		sc.logger.Info("stopping the SparkContext; a program that handles the signal itself can turn this off", "signal", received, "setting", conf.ShutdownHook.Key())
 		h.stopped.Store(true)
 		sc.beginStop(code)

@@ -153,7 +153,7 @@ func TestADeadDriversExecutorEndsAndOnlyItsDataExpires(t *testing.T) {
 	t.Parallel()
 	nats, dir := natstest.Start(t), t.TempDir()
 	js := natstest.JetStream(t, nats.URL)
-	serve(t, nats.URL, "spark.cluster.lease=1s", "spark.local.dir="+dir, "spark.worker.cores=2")
+	serve(t, nats.URL, "spark.cluster.lease=4s", "spark.local.dir="+dir, "spark.worker.cores=2")
 	living := start(t, nats.URL, "spark.cores.max=1")
 	executors := func() int { return len(Must(filepath.Glob(dir + "/*/executor-*"))) }
 	killDriver(t, nats.URL, func() {
