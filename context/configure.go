@@ -2,7 +2,6 @@ package context
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -110,16 +109,6 @@ func (sc *SparkContext) readStorageSettings() (string, error) {
 	sc.hadoop = sc.shown(sc.conf.WithPrefix("spark.hadoop."))
 	sc.driver.Conf, sc.executor.Conf = sc.conf, sc.conf
 	return fmt.Sprintf("settings under spark.hadoop. for the files that jobs read and write: %d", len(sc.hadoop)), nil
-}
-
-func (sc *SparkContext) addConfiguredFiles() (string, error) {
-	jars, files := get(sc, conf.Jars), get(sc, conf.Files)
-	for _, location := range slices.Concat(jars, files) {
-		if err := sc.add(context.Background(), location); err != nil {
-			return "", err
-		}
-	}
-	return fmt.Sprintf("jars: %d, files: %d", len(jars), len(files)), nil
 }
 
 // memorySetting returns an executor's memory in bytes, and what set it.

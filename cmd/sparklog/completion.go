@@ -16,7 +16,7 @@ func addCompletions(root *cobra.Command) {
 	directories := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	byFlag := map[string]cobra.CompletionFunc{
 		"conf":  completeSetting,
-		"codec": cobra.FixedCompletions([]string{"zstd", "lz4", "lzf", "snappy", "none"}, cobra.ShellCompDirectiveNoFileComp),
+		"codec": cobra.FixedCompletions(codecNames, cobra.ShellCompDirectiveNoFileComp),
 		"event": completeList(shortEventNames),
 		"fail-on": completeList(func() []string {
 			return append(findings.Rules(), "any", "failed", "failed-jobs", "unfinished", "damaged")

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/convert"
 )
+
+// codecNames are those that a log can be written in.
+var codecNames = []string{"zstd", "lz4", "lzf", "snappy", "none"}
 
 func newConvert(s *session) *cobra.Command {
 	var codecName string
@@ -56,7 +60,7 @@ func newConvert(s *session) *cobra.Command {
 			return nil
 		},
 	}
-	command.Flags().StringVar(&codecName, "codec", "", "the new log's codec: zstd, lz4, lzf, snappy or none (default: as spark.eventLog.* says, so zstd)")
+	command.Flags().StringVar(&codecName, "codec", "", "the `name` of the new log's codec: "+strings.Join(codecNames, ", ")+" (default: as spark.eventLog.* says, so zstd)")
 	command.Flags().BoolVar(&redact, "redact", false, "hide secrets by spark.redaction.regex")
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
@@ -68,7 +72,7 @@ func chooseCodec(c *conf.SparkConf, name string) error {
 	}
 	chosen, err := codec.Parse(name)
 	if err != nil || chosen == codec.Gzip {
-		return usageError{fmt.Errorf("--codec is %q, but must be zstd, lz4, lzf, snappy or none", name)}
+		return usageError{fmt.Errorf("--codec is %q, but must be one of %s", name, strings.Join(codecNames, ", "))}
 	}
 	if c.Set(conf.EventLogCompress.Key(), strconv.FormatBool(chosen != codec.None)); chosen != codec.None {
 		c.Set(conf.EventLogCodec.Key(), chosen.String())

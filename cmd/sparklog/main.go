@@ -70,8 +70,13 @@ func newRoot(s *session) *cobra.Command {
 	var pairs []string
 	var propertiesFile string
 	root := &cobra.Command{
-		Use:           "sparklog COMMAND",
-		Short:         "Apache Spark's event log and history server, in Go",
+		Use:   "sparklog COMMAND",
+		Short: "Apache Spark's event log and history server, in Go",
+		Long: `Apache Spark's event log and history server, in Go.
+
+A LOG is a file, a rolling directory, or a zip of one log. A SOURCE is a LOG, or a directory or zip of many.
+Either may be a URL: file:, s3a:, gs:, abfss:, hdfs: or nats:.`,
+		Example:       "  sparklog demo\n  sparklog serve /tmp/spark-events",
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

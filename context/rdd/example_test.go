@@ -4,11 +4,28 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
 	"github.com/sparklog/sparklog/context/rdd"
 )
+
+func Example() {
+	sc, err := appctx.New(conf.Empty().SetMaster("local[2]").SetAppName("words").Set("spark.ui.enabled", "false"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	words := rdd.FlatMap(rdd.Parallelize(sc, []string{"the log is the truth", "read the rest"}, 2), strings.Fields)
+	ones := rdd.Map(words, func(word string) rdd.Pair[string, int] { return rdd.KV(word, 1) })
+	counts := rdd.ReduceByKey(ones, func(a, b int) int { return a + b }, 0)
+	repeated := counts.Filter(func(p rdd.Pair[string, int]) bool { return p.Value > 1 })
+	fmt.Println(repeated.Collect(context.Background()))
+	if err := sc.Stop(); err != nil {
+		log.Fatal(err)
+	}
+	// Output: [{the 3}] <nil>
+}
 
 var evenSquares = rdd.Define("even squares", func(s rdd.Scope, numbers []int) (*rdd.RDD[int], error) {
 	squares := rdd.Map(rdd.Parallelize(s, numbers, 2), func(n int) int { return n * n })

@@ -79,4 +79,7 @@ func postApplicationStart(b *bus.LiveListenerBus, c *conf.SparkConf, appID strin
 	b.Post(&events.ApplicationStart{AppName: "Primes", AppID: appID, Time: now(), User: os.Getenv("USER")})
 }
 
-func now() int64 { return time.Now().UnixMilli() }
+var began = time.Now()
+
+// now counts on from the start, so that no task's time is negative if the machine's clock steps back.
+func now() int64 { return began.Add(time.Since(began)).UnixMilli() }
