@@ -16,7 +16,10 @@ type coder struct {
 	decode    func(*decoder, unsafe.Pointer)
 	plain     bool  // it is saved as it lies in memory
 	leastSize int64 // of a saved value
-	layout    uint64
+
+	// Only for the type of a whole value.
+	layout uint64
+	types  int // how many it is made of
 }
 
 var coders sync.Map // reflect.Type → *coder
@@ -28,7 +31,7 @@ func coderOf(t reflect.Type) *coder {
 	b := builder{map[reflect.Type]*coder{}, fnv.New64a()}
 	fmt.Fprint(b.layout, runtime.GOARCH)
 	c := b.build(t)
-	c.layout = b.layout.Sum64()
+	c.layout, c.types = b.layout.Sum64(), len(b.built)
 	coders.Store(t, c)
 	return c
 }
@@ -44,15 +47,16 @@ func (b builder) build(t reflect.Type) *coder {
 		return c
 	}
 	c := &coder{leastSize: 1}
+	id := len(b.built)
 	b.built[t] = c // filled in below: a type may point to itself
 	switch kind := t.Kind(); {
 	case kind == reflect.String:
 		c.encode = func(e *encoder, p unsafe.Pointer) { e.text(*(*string)(p)) }
 		c.decode = func(d *decoder, p unsafe.Pointer) { *(*string)(p) = d.text() }
 	case kind == reflect.Pointer:
-		c.forPointer(t.Elem(), b.build(t.Elem()))
+		c.forPointer(id, t.Elem(), b.build(t.Elem()))
 	case kind == reflect.Slice:
-		c.forSlice(t, b.build(t.Elem()))
+		c.forSlice(id, t.Elem(), b.build(t.Elem()))
 	case kind == reflect.Map:
 		c.forMap(t, b.build(t.Key()), b.build(t.Elem()))
 	case kind == reflect.Array:
@@ -96,7 +100,8 @@ func (c *coder) decodeEach(d *decoder, first unsafe.Pointer, n int, size uintptr
 	}
 }
 
-func (c *coder) forPointer(target reflect.Type, item *coder) {
+func (c *coder) forPointer(id int, target reflect.Type, item *coder) {
+	size := target.Size()
 	c.encode = func(e *encoder, p unsafe.Pointer) {
 		if p = *(*unsafe.Pointer)(p); p == nil {
 			e.number(0)
@@ -107,7 +112,7 @@ func (c *coder) forPointer(target reflect.Type, item *coder) {
 	}
 	c.decode = func(d *decoder, p unsafe.Pointer) {
 		if d.number() != 0 && d.claim(1, item.leastSize) == 1 {
-			value := reflect.New(target).UnsafePointer()
+			value := d.slabs[id].take(target, size, 1)
 			*(*unsafe.Pointer)(p) = value
 			item.decode(d, value)
 		}
@@ -115,8 +120,8 @@ func (c *coder) forPointer(target reflect.Type, item *coder) {
 }
 
 // forSlice writes 0 for nil, and else one more than the length.
-func (c *coder) forSlice(t reflect.Type, item *coder) {
-	size := t.Elem().Size()
+func (c *coder) forSlice(id int, element reflect.Type, item *coder) {
+	size := element.Size()
 	c.encode = func(e *encoder, p unsafe.Pointer) {
 		slice := *(*[]byte)(p) // only for its address and length, which every slice has alike
 		if slice == nil {
@@ -132,10 +137,11 @@ func (c *coder) forSlice(t reflect.Type, item *coder) {
 		case 1:
 			*(*[]struct{})(p) = []struct{}{}
 		default:
-			n, slice := d.claim(count-1, item.leastSize), reflect.NewAt(t, p).Elem()
-			slice.Grow(n)
-			slice.SetLen(n)
-			item.decodeEach(d, slice.UnsafePointer(), n, size)
+			if n := d.claim(count-1, item.leastSize); n > 0 {
+				first := d.slabs[id].take(element, size, n)
+				*(*[]byte)(p) = unsafe.Slice((*byte)(first), n)
+				item.decodeEach(d, first, n, size)
+			}
 		}
 	}
 }

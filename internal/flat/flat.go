@@ -39,7 +39,7 @@ func Write[T any](w io.Writer, v *T) error {
 // Read loads a value that takes up at most size bytes of r.
 func Read[T any](r io.Reader, size int64) (*T, error) {
 	c := coderOf(reflect.TypeFor[T]())
-	d := &decoder{in: r, buffer: make([]byte, bufferSize), left: size, strings: []string{""}}
+	d := &decoder{in: r, buffer: make([]byte, bufferSize), left: size, strings: []string{""}, slabs: make([]slab, c.types)}
 	if d.number() != c.layout && d.err == nil {
 		return nil, ErrForeign
 	}
@@ -82,6 +82,8 @@ type decoder struct {
 	buffer, unread []byte
 	left           int64 // bytes that no list or string has yet claimed: it bounds allocation
 	strings        []string
+	texts          slab
+	slabs          []slab // by the type of pointer or slice
 	err            error
 }
 
@@ -142,9 +144,13 @@ func (d *decoder) claim(n uint64, leastSize int64) int {
 func (d *decoder) text() string {
 	id := d.number()
 	if id == uint64(len(d.strings)) {
-		text := make([]byte, d.claim(d.number(), 1))
-		d.memory(unsafe.Pointer(unsafe.SliceData(text)), uintptr(len(text)))
-		d.strings = append(d.strings, unsafe.String(unsafe.SliceData(text), len(text)))
+		var text string
+		if n := d.claim(d.number(), 1); n > 0 {
+			first := d.texts.take(reflect.TypeFor[byte](), 1, n)
+			d.memory(first, uintptr(n))
+			text = unsafe.String((*byte)(first), n)
+		}
+		d.strings = append(d.strings, text)
 	}
 	if id >= uint64(len(d.strings)) {
 		d.fail(errDamaged)
