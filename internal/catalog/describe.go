@@ -18,13 +18,18 @@ import (
 // ErrNotStarted is for a log that may yet name its application.
 var ErrNotStarted = errors.New("no application has started in it yet")
 
-// smallLog is the stored size up to which reading on costs less than opening the log again at its end.
-const smallLog = 64 << 10
+const (
+	// smallLog is the stored size up to which reading on costs less than opening the log again at its end.
+	smallLog = 64 << 10
+	// A log that is read through gets room for whole zstd frames, which decode faster than their blocks do.
+	headBuffer, wholeBuffer = 256 << 10, 1 << 20
+)
 
 // A describer reads the few events that say what a log is.
 type describer struct {
 	buffer  []byte
 	decoder *events.Decoder
+	room    int // how much of buffer to fill at once
 
 	attempt                      apps.Attempt
 	settings                     settings
@@ -35,7 +40,7 @@ type describer struct {
 }
 
 var describers = sync.Pool{New: func() any {
-	return &describer{buffer: make([]byte, 256<<10), decoder: events.NewBorrowingDecoder()}
+	return &describer{buffer: make([]byte, wholeBuffer), decoder: events.NewBorrowingDecoder()}
 }}
 
 // Describe reads a log's head and, if it is finished, its tail.
@@ -43,7 +48,10 @@ var describers = sync.Pool{New: func() any {
 func Describe(ctx context.Context, log *eventlog.Log) (*apps.Attempt, error) {
 	d := describers.Get().(*describer)
 	defer describers.Put(d)
-	*d = describer{buffer: d.buffer, decoder: d.decoder}
+	*d = describer{buffer: d.buffer, decoder: d.decoder, room: headBuffer}
+	if !log.InProgress && log.Size <= smallLog {
+		d.room = wholeBuffer
+	}
 
 	reader := log.NewReader(ctx)
 	defer reader.Close()
@@ -78,7 +86,7 @@ func (d *describer) headRead() bool { return d.started && (d.hasSettings || d.an
 
 func (d *describer) readUntil(reader *eventlog.Reader, enough func() bool) error {
 	for !enough() {
-		chunk, err := reader.Read(d.buffer)
+		chunk, err := reader.Read(d.buffer[:d.room:d.room])
 		if errors.Is(err, io.EOF) || errors.Is(err, eventlog.ErrNoMoreYet) {
 			return nil
 		} else if err != nil {
