@@ -15,6 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/context/worker"
+	_ "github.com/sparklog/sparklog/internal/firstgc"
 	"github.com/sparklog/sparklog/internal/printable"
 )
 
@@ -27,7 +28,6 @@ const (
 
 func main() {
 	worker.Main() // for the demo on a cluster
-	delayFirstCollection()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
