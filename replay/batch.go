@@ -8,8 +8,9 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-// chunkSize is large enough that handing over between workers costs little.
-const chunkSize = 1 << 20
+// chunkSize is large enough that handing over between workers costs little,
+// and that nearly every frame of Spark's is decompressed in place.
+const chunkSize = 2 << 20
 
 // A batch is a chunk of a log with its decoded lines, and the memory for both.
 type batch struct {
@@ -54,7 +55,7 @@ func (b *batch) release() {
 func (b *batch) read(reader *eventlog.Reader) (err error) {
 	b.Chunk, err = reader.Read(b.buffer)
 	// Where one line outgrew the buffer, more like it tend to follow.
-	if grown := cap(b.Data); cap(b.buffer) < grown && grown <= 8*chunkSize {
+	if grown := cap(b.Data); cap(b.buffer) < grown && grown <= 4*chunkSize {
 		b.buffer = b.Data
 	}
 	return err

@@ -57,7 +57,7 @@ func (b *borrower) OnEvent(e events.Event) {
 }
 
 // longLog spans many chunks, so that every worker has a part in it.
-func longLog(t *testing.T) []byte { return logtest.Encode(t, logtest.Job(0, 3000, 1)...) }
+func longLog(t *testing.T) []byte { return logtest.Encode(t, logtest.Job(0, 6000, 1)...) }
 
 func write(t *testing.T, name string, text ...[]byte) *eventlog.Log {
 	return logtest.Open(t, logtest.Append(t, filepath.Join(t.TempDir(), name), text...))
