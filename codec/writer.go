@@ -18,7 +18,7 @@ const (
 	maxInFlight = 2
 	// queueLen is how many batches a Writer has. Those that are neither being
 	// filled nor compressed even out the pace of the two.
-	queueLen = maxInFlight + 2
+	queueLen = maxInFlight + 6
 )
 
 // An Option adjusts a Writer. A codec ignores those that are not for it.

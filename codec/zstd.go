@@ -24,10 +24,10 @@ const (
 
 func newZstdEncoder(level int) (encoder, error) {
 	e, err := zstd.NewWriter(nil,
+		zstd.WithWindowSize(2*batchSize), // before the level, which would then halve the blocks: 6% slower
 		zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)),
 		zstd.WithEncoderCRC(true),
 		zstd.WithSingleSegment(true), // so that even a tiny frame states its size
-		zstd.WithWindowSize(2*batchSize),
 		zstd.WithEncoderConcurrency(maxInFlight))
 	if err != nil {
 		return encoder{}, err

@@ -18,8 +18,8 @@ var (
 		"The log's codec, if this is set and `spark.eventLog.compression.codec` is not.")
 	ZstdLevel = declare("spark.io.compression.zstd.level", integer, "1",
 		"How hard zstd works on the log, from 1, the fastest, to 22.")
-	LZ4BlockSize = declare("spark.io.compression.lz4.blockSize", blockSize, "32k",
-		"The largest block of an lz4 log.")
+	LZ4BlockSize = declare("spark.io.compression.lz4.blockSize", blockSize, "64k",
+		"The largest block of an lz4 log. Spark's default, 32k, is slower to write and makes a larger log.")
 	SnappyBlockSize = declare("spark.io.compression.snappy.blockSize", blockSize, "32k",
 		"The largest block of a snappy log.")
 	EventLogRolling = declare("spark.eventLog.rolling.enabled", boolean, "true",

@@ -70,12 +70,17 @@ func appendRawMessage(b []byte, raw *stdjson.RawMessage) []byte {
 	return append(b, value...)
 }
 
+// appendInt is small enough to be inlined: most of a task's numbers are 0.
 func appendInt[T int | int64](b []byte, n T) []byte {
-	if uint64(n) < 10 {
-		return append(b, '0'+byte(n))
+	if n == 0 {
+		return append(b, '0')
 	}
+	return appendNonzero(b, int64(n))
+}
+
+func appendNonzero(b []byte, n int64) []byte {
 	if uint64(n) >= 1e8 {
-		return appendLongInt(b, int64(n))
+		return appendLongInt(b, n)
 	}
 	digits := eightDigits(uint64(n))
 	zeros := bits.TrailingZeros64(digits) / 8
@@ -86,7 +91,7 @@ func appendLongInt(b []byte, n int64) []byte {
 	if n < 0 {
 		return strconv.AppendInt(b, n, 10)
 	}
-	return binary.LittleEndian.AppendUint64(appendInt(b, n/1e8), eightDigits(uint64(n%1e8))|asciiZeros)
+	return binary.LittleEndian.AppendUint64(appendNonzero(b, n/1e8), eightDigits(uint64(n%1e8))|asciiZeros)
 }
 
 const asciiZeros = 0x3030303030303030
