@@ -104,10 +104,8 @@ type tally struct {
 	ended    bool // the log is named as finished
 }
 
-var tallyTable = crc64.MakeTable(crc64.ECMA)
-
 func (t *tally) add(line []byte) {
-	t.lines, t.checksum = t.lines+1, crc64.Update(t.checksum, tallyTable, line)
+	t.lines, t.checksum = t.lines+1, crc64.Update(t.checksum, crc64.MakeTable(crc64.ECMA), line)
 }
 
 func (a *archive) add(ctx context.Context, line Line) (err error) {
@@ -175,10 +173,10 @@ func (a *archive) tallyEarlier(ctx context.Context, id LogID) (t tally, err erro
 		return t, err
 	}
 	t.ended = !log.InProgress
-	err = eachLine(ctx, log, false, lineHandlers{
+	err = eachLine(ctx, log, lineHandlers{
 		line:    func(line eventlog.StoredLine) error { t.add(line.Text); return nil },
 		problem: func(eventlog.Problem) error { return nil },
-		pause:   func() error { return nil },
+		pause:   func(int64) error { return io.EOF },
 	})
 	return t, err
 }

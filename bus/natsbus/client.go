@@ -37,6 +37,8 @@ type Client struct {
 	logger *slog.Logger
 	conn   *nats.Conn
 	js     jetstream.JetStream
+	turns  chan struct{} // of the logs being published
+	ledger ledger
 }
 
 type settings struct {
@@ -66,7 +68,7 @@ func Connect(c *conf.SparkConf, logger *slog.Logger) (*Client, error) {
 
 func newClient(c *conf.SparkConf, logger *slog.Logger) (*Client, error) {
 	r := c.Reader()
-	client := &Client{logger: cmp.Or(logger, slog.Default()), settings: settings{
+	client := &Client{logger: cmp.Or(logger, slog.Default()), turns: make(chan struct{}, publishAtOnce), settings: settings{
 		stream:      conf.NATSStream.Read(r),
 		prefix:      conf.NATSSubjectPrefix.Read(r),
 		replicas:    conf.NATSReplicas.Read(r),
@@ -130,10 +132,7 @@ func (c *Client) persist(ctx context.Context, patience time.Duration, try func()
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		// The server answers a forbidden request with silence, and says why apart.
-		if c.conn != nil && errors.Is(c.conn.LastError(), nats.ErrPermissionViolation) {
-			err = fmt.Errorf("%w, after %w", err, c.conn.LastError())
-		}
+		err = c.withDenial(err)
 		if patience != forever && errors.Is(err, ErrUnavailable) { // try has persisted itself
 			return err
 		}
@@ -149,6 +148,21 @@ func (c *Client) persist(ctx context.Context, patience time.Duration, try func()
 		}
 		pause = min(2*pause, time.Second)
 	}
+}
+
+// withDenial adds the likely cause to err. The server answers a forbidden request
+// with silence, and says why apart.
+func (c *Client) withDenial(err error) error {
+	if c.conn != nil && errors.Is(c.conn.LastError(), nats.ErrPermissionViolation) {
+		return fmt.Errorf("%w, after %w", err, c.conn.LastError())
+	}
+	return err
+}
+
+// isRefusal tells a server's considered answer from a passing fault.
+func isRefusal(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.Code != 503
 }
 
 // errCannotCreate marks a server's considered refusal to create the stream.
@@ -199,9 +213,11 @@ func (c *Client) openStream(ctx context.Context) (jetstream.Stream, error) {
 	return stream, nil
 }
 
-// sameStream tells a stream from one that was made under its name after it was deleted.
-func sameStream(a, b jetstream.Stream) bool {
-	return a.CachedInfo().Created.Equal(b.CachedInfo().Created)
+// sameStream tells a stream from one that was made under its name after it was deleted. A
+// stream with a message from before its creation has only had that time reset.
+func sameStream(now, before jetstream.Stream) bool {
+	info := now.CachedInfo()
+	return info.Created.Equal(before.CachedInfo().Created) || info.State.Msgs > 0 && info.State.FirstTime.Before(info.Created.Add(-time.Minute))
 }
 
 // coversPrefix reports whether a stream's subject takes in every event's.
@@ -244,7 +260,7 @@ func (c *Client) ensureStream(ctx context.Context) (jetstream.Stream, error) {
 	if err == nil || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return nil, errors.New("the new stream is not ready")
 	}
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code != 503 {
+	if isRefusal(err) {
 		err = fmt.Errorf("%w with %s=%d and %s=%d: %w", errCannotCreate, conf.NATSReplicas.Key(), config.Replicas, conf.NATSMaxBytes.Key(), config.MaxBytes, err)
 	}
 	return nil, err

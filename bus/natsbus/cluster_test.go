@@ -79,9 +79,6 @@ func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 	lines := sampleLines("app", (stepDowns+6)*burst)
 	log, written := writeFile(t, filepath.Join(t.TempDir(), "app.inprogress"), text(lines[:2])), 2
 	seen := writeFile(t, filepath.Join(t.TempDir(), "seen"), "")
-	file, err := os.OpenFile(log, os.O_APPEND|os.O_WRONLY, 0)
-	succeed(t, err)
-	defer file.Close()
 	awaitStored := func(n int) {
 		t.Helper()
 		natstest.Await(t, fmt.Sprint(n, " messages"), func() error {
@@ -97,8 +94,7 @@ func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 	// midStream adds lines to the log, and returns when the first of them are stored.
 	midStream := func() {
 		t.Helper()
-		_, err := file.WriteString(text(lines[written : written+burst]))
-		succeed(t, err)
+		appendLines(t, log, lines[written:written+burst])
 		awaitStored(written + 1)
 		written += burst
 	}
@@ -138,8 +134,7 @@ func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 			node.Start()
 		}
 	}
-	_, err = file.WriteString(text(lines[written:]))
-	succeed(t, err)
+	appendLines(t, log, lines[written:])
 	awaitStored(len(lines))
 	succeed(t, live.stop())
 

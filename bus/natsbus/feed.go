@@ -181,11 +181,11 @@ func (f *feed) open(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if now := stream.CachedInfo(); now.State.LastSeq < f.last {
-			if now.Created.Equal(f.stream.CachedInfo().Created) {
-				return errors.New("the stream is behind what was read from it")
-			}
+		if !sameStream(stream, f.stream) {
 			return finalError{fmt.Errorf("%s: %w", f.client.stream, errStreamReplaced)}
+		}
+		if stream.CachedInfo().State.LastSeq < f.last {
+			return errors.New("the stream is behind what was read from it")
 		}
 	}
 	consumer, err := f.attach(ctx)

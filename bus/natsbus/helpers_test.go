@@ -301,3 +301,23 @@ func (b *logBuffer) String() string {
 }
 
 func (b *logBuffer) logger() *slog.Logger { return slog.New(slog.NewTextHandler(b, nil)) }
+
+func awaitMessages(t *testing.T, url string, n int) {
+	t.Helper()
+	js := natstest.JetStream(t, url)
+	natstest.Await(t, fmt.Sprint(n, " messages"), func() error {
+		stream, err := js.Stream(t.Context(), streamName)
+		if err == nil && stream.CachedInfo().State.Msgs != uint64(n) {
+			err = fmt.Errorf("there are %d", stream.CachedInfo().State.Msgs)
+		}
+		return err
+	})
+}
+
+func appendLines(t *testing.T, path string, lines []string) {
+	t.Helper()
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_WRONLY, 0)
+	succeed(t, err)
+	_, err = file.WriteString(text(lines))
+	succeed(t, errors.Join(err, file.Close()))
+}

@@ -3,20 +3,15 @@ package natsbus
 import (
 	"context"
 	"errors"
-	"slices"
+	"maps"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/eventlog/storage"
-	"github.com/sparklog/sparklog/events"
 )
 
-const expiryCheck = 10 * time.Second
+const expiryCheck = 3 * time.Second
 
 // An index follows the headers of the stream's messages, and so knows where each
 // byte of each log is.
@@ -36,71 +31,10 @@ type index struct {
 	err    error               // that ended the following
 }
 
-// A logFile is a log laid out as a file. Its bytes never move, so that it can be followed.
-type logFile struct {
-	id       LogID
-	base     string
-	finished bool
-	modTime  time.Time
-
-	expiredBytes int64 // a gap event and blank lines stand for these
-	expiredLines int64
-	pieces       []piece
-	gaps         map[int64]Gap // by the end of their piece
-}
-
-// A piece is one message, or with the sequence 0 one gap event.
-type piece struct {
-	seq uint64
-	end int64 // its offset; negative for a part that does not end its line
-}
-
-func (p piece) offset() int64  { return max(p.end, -p.end) }
-func (p piece) endsLine() bool { return p.end > 0 }
-
-func (f *logFile) size() int64 {
-	if len(f.pieces) == 0 {
-		return f.expiredBytes
-	}
-	return f.pieces[len(f.pieces)-1].offset()
-}
-
-func (f *logFile) entry() storage.Entry {
-	name := eventlog.Name{Base: f.base, InProgress: !f.finished}
-	return storage.Entry{Name: name.String(), Size: f.size(), ModTime: f.modTime}
-}
-
-// baseName is unlike Spark's in that the ids can be recovered, so no two logs share one.
-func baseName(id LogID) string {
-	name := escape(id.App)
-	if eventlog.ParseName(name).Kind != eventlog.SingleFile {
-		name = strings.Replace(name, "_", "%5F", 1)
-	}
-	if id.Attempt != "" {
-		name += "@" + escape(id.Attempt)
-	}
-	return strings.ReplaceAll(name, "%", "=") // a percent sign would not survive in a URL
-}
-
-// subjectOfFile returns the subject of the log that has a file of this name.
-func subjectOfFile(prefix, name string) string {
-	base, _, _ := strings.Cut(eventlog.ParseName(name).Base, "~")
-	app, attempt, _ := strings.Cut(strings.ReplaceAll(base, "=", "%"), "@")
-	var id LogID // a name that no log has leads to a subject that none has
-	id.App, _ = unescape(app)
-	id.Attempt, _ = unescape(attempt)
-	return id.subject(prefix, "*")
-}
-
-func gapLine(gap Gap) []byte {
-	line, _ := events.Append(nil, gap.AsEvent()) // this type always encodes
-	return append(line, '\n')
-}
-
 // start indexes what the stream holds now.
 func (x *index) start(ctx context.Context, stream jetstream.Stream) (err error) {
 	x.building, x.filled = map[LogID]*logFile{}, map[LogID]bool{}
-	r := x.client.newReading(stream, true)
+	r := x.client.newReading(ctx, stream, true)
 	r.feed.subjects, r.feed.headersOnly = []string{x.subject}, true
 	r.order.onLine, r.order.onGap, r.order.onRepeat = x.addLine, x.addGap, x.noteRepeat
 	x.reading = r
@@ -162,6 +96,7 @@ func (x *index) followStream(ctx context.Context) error {
 		}
 		if time.Since(checked) > expiryCheck {
 			_ = x.dropExpired(ctx) // the next check may do better
+			x.forgetEmpty()
 			checked = time.Now()
 		}
 	}
@@ -236,7 +171,7 @@ func (x *index) noteRepeat(m *message) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	f := x.building[m.log]
-	if f == nil || x.files[f.base] != f { // all of it had expired, and it is published again
+	if f == nil || m.line == 1 { // it was purged, and is published again
 		x.filled[m.log] = true
 		return
 	}
@@ -253,36 +188,28 @@ func (x *index) dropExpired(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	first := stream.CachedInfo().State.FirstSeq
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for base, f := range x.files {
-		if f.expireBefore(first); len(f.pieces) == 0 && f.finished {
-			delete(x.files, base)
-		}
+	if !sameStream(stream, x.stream) {
+		return errStreamReplaced
+	}
+	for _, f := range x.files {
+		f.expireBefore(stream.CachedInfo().State.FirstSeq)
 	}
 	return nil
 }
 
-// expireBefore drops the lines from the front that have a message before the sequence first.
-func (f *logFile) expireBefore(first uint64) {
-	var dropped int
-	var lines int64
-	expired := false
-	for i, p := range f.pieces {
-		if p.seq == 0 {
-			lines += f.gaps[p.end].Count
-			continue
-		}
-		if expired = expired || p.seq < first; !expired {
-			break
-		}
-		if p.endsLine() {
-			f.expiredBytes, f.expiredLines = p.end, f.expiredLines+lines+1
-			dropped, lines, expired = i+1, 0, false
+// forgetEmpty drops the logs that have no message left, finished or not. Should one
+// go on, it is listed again, with a gap for all that came before.
+func (x *index) forgetEmpty() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for id, f := range x.building {
+		if !f.hasMessages() && x.reading.order.stalled[trackKey{log: id}] == nil {
+			delete(x.files, f.base)
+			delete(x.building, id)
+			x.reading.order.forget(id)
 		}
 	}
-	if dropped > 0 {
-		f.pieces = slices.Clone(f.pieces[dropped:]) // readers may hold the old ones
-	}
+	maps.DeleteFunc(x.versions, func(id LogID, _ int) bool { return x.building[id] == nil })
 }

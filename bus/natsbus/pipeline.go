@@ -14,7 +14,11 @@ var errSeenBefore = errors.New("the stream has seen some of the messages before"
 // ones are stored; their ids keep a retry from adding a second copy.
 func (p *publisher) asPipeline(f *flight, messages []outgoing) func(int, *nats.Msg) {
 	f.due = f.size
+	after := p.last
 	f.onReply = func(rest string, ack pubAck) error {
+		if !ack.Duplicate && ack.Sequence <= after {
+			return errors.New("the stream has gone back")
+		}
 		if f.due--; !ack.Duplicate {
 			f.last = max(f.last, ack.Sequence)
 			return nil

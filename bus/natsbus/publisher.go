@@ -20,6 +20,7 @@ type publisher struct {
 	log       LogID
 	wildcard  string // the subject of all the log's messages
 	compacted string
+	started   int64 // the time of a stored log's start event
 	patience  time.Duration
 	// live says that the lines cannot be read again, so that if the stream is
 	// replaced, the best that can be done is to go on in the new one.

@@ -21,13 +21,13 @@ type reading struct {
 	lastAcked  jetstream.Msg
 }
 
-func (c *Client) newReading(stream jetstream.Stream, follow bool) *reading {
+func (c *Client) newReading(ctx context.Context, stream jetstream.Stream, follow bool) *reading {
 	r := &reading{
 		client: c, feed: c.newFeed(stream, nil, 0), follow: follow,
 		backlogEnd: stream.CachedInfo().State.LastSeq, reconnects: c.conn.Stats().Reconnects,
 	}
 	r.feed.patience = c.patience(follow)
-	r.order.firstIsFirst = true
+	r.order.startIsGone = func() bool { return r.startIsGone(ctx) }
 	r.order.startOf = func(trackKey) (int64, error) { return 1, nil }
 	return r
 }
@@ -36,7 +36,6 @@ func (r *reading) run(ctx context.Context) error {
 	defer r.feed.close()
 	defer r.confirmAcks(ctx)
 	start := r.feed.last
-	r.order.firstIsFirst = !r.order.byEvent || keepsOrder(r.feed.stream)
 	r.order.startOf = func(key trackKey) (int64, error) { return r.numberAfter(ctx, key, start) }
 	if !r.follow {
 		if err := r.feed.endBy(ctx, noEnd); err != nil {
@@ -93,6 +92,21 @@ func (r *reading) add(m *message) error {
 		r.lastAcked = m.receipt
 	}
 	return err
+}
+
+// startIsGone relies on a log's first message being stored before any other. The
+// first of one type has no such promise where messages overtake each other, and
+// neither has a log that was under way when its stream was replaced.
+func (r *reading) startIsGone(ctx context.Context) bool {
+	stream := r.feed.stream
+	if r.order.byEvent && !keepsOrder(stream) {
+		return false
+	}
+	if stream.CachedInfo().State.FirstSeq > 1 {
+		return true
+	}
+	stream, err := r.client.openStream(ctx)
+	return err == nil && stream.CachedInfo().State.FirstSeq > 1
 }
 
 // numberAfter returns the number that follows those of a track up to the sequence start.

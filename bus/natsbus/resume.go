@@ -122,6 +122,9 @@ func (p *publisher) sync(ctx context.Context) error {
 		p.held.batch = ""
 	}
 	p.stream, p.last, p.held.scanned, p.held.doubtful = stream, scan.until, scan.until, noEnd
+	if !p.live && p.last == 0 && state.FirstSeq > 1 {
+		return p.recallExpired(ctx)
+	}
 	return nil
 }
 

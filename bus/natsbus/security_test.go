@@ -140,15 +140,21 @@ func TestASecretGivenInPlaceOfItsFileIsNotRepeated(t *testing.T) {
 func TestThePermissionsThatEachRoleNeeds(t *testing.T) {
 	t.Parallel()
 	const reading = `"$JS.API.STREAM.INFO.SPARK_EVENTS", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS", "$JS.API.CONSUMER.*.SPARK_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.SPARK_EVENTS.*", "$JS.ACK.>"`
+	const ledger = `"sparklog.sent.SPARK_EVENTS.>", "$JS.API.STREAM.INFO.SPARK_EVENTS_SENT", "$JS.API.STREAM.CREATE.SPARK_EVENTS_SENT", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS_SENT"`
 	url := natstest.Start(t, `authorization {users: [
+		{user: lesser, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`, "spark.events.>"]}}
 		{user: reader, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`]}}
-		{user: writer, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`, "spark.events.>", "$JS.API.STREAM.CREATE.SPARK_EVENTS"]}}
+		{user: writer, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`, "spark.events.>", "$JS.API.STREAM.CREATE.SPARK_EVENTS", `+ledger+`]}}
 	]}`).URL
 	reader, writer := connect(t, url, "spark.nats.user=reader", "spark.nats.password=p"), connect(t, url, "spark.nats.user=writer", "spark.nats.password=p")
 	lines := sampleLines("app", 9)
 	publish(t, writer, writeLog(t, lines[:5]))
 	publish(t, writer, writeLog(t, lines))
 	sameLines(t, subscribe(t, reader, natsbus.Subscription{Durable: "d"}).lines, lines)
+	if _, err := natstest.JetStream(t, strings.Replace(url, "//", "//writer:p@", 1)).Stream(t.Context(), streamName+"_SENT"); err != nil {
+		t.Errorf("the ledger: %v", err)
+	}
+	publish(t, connect(t, url, "spark.nats.user=lesser", "spark.nats.password=p"), writeLog(t, sampleLines("without a ledger", 3)))
 	_, err := tryPublish(t.Context(), reader, writeLog(t, sampleLines("other", 3)), false)
 	if err == nil || !strings.Contains(err.Error(), `Permissions Violation for Publish to "spark.events.other.`) {
 		t.Errorf("got %v", err)

@@ -16,8 +16,8 @@ const (
 type sequencer struct {
 	// byEvent says that only some types are read, so that each is numbered alone.
 	byEvent bool
-	// firstIsFirst says that a track's first message cannot have been overtaken.
-	firstIsFirst bool
+	// startIsGone says that what precedes a track's first message has expired.
+	startIsGone func() bool
 	// startOf gives the number that a track's first line should have.
 	startOf func(trackKey) (int64, error)
 	onLine  func(parts []*message) error
@@ -107,7 +107,7 @@ func (s *sequencer) trackOf(m *message) (*track, error) {
 	if t.next, err = s.startOf(key); err != nil {
 		return nil, err
 	}
-	if t.next == 1 && s.firstIsFirst { // so the start has expired, and waiting will not bring it
+	if t.next == 1 && s.startIsGone() {
 		err = s.skipTo(t, s.number(m), m.stored)
 	}
 	return t, err

@@ -124,7 +124,7 @@ func (c *Client) Subscribe(ctx context.Context, s Subscription, handle func(Line
 	if err != nil {
 		return err
 	}
-	r := c.newReading(stream, s.Follow)
+	r := c.newReading(ctx, stream, s.Follow)
 	r.feed.subjects, r.order.byEvent = c.filters(stream, s)
 	if s.FromNow && !waited {
 		r.feed.last = stream.CachedInfo().State.LastSeq

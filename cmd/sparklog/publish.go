@@ -19,14 +19,13 @@ import (
 )
 
 const (
-	publishAtOnce = 4 // finished logs; each that is followed has a goroutine
 	publishRescan = time.Second
 	publishRetry  = time.Minute
 )
 
 func newPublish(s *session) *cobra.Command {
 	var url string
-	p := &publishing{logs: map[string]*publishState{}, slots: make(chan struct{}, publishAtOnce)}
+	p := &publishing{logs: map[string]*publishState{}}
 	command := &cobra.Command{
 		Use:     "publish SOURCE --nats URL",
 		Short:   "Send logs to NATS JetStream, redacted",
@@ -73,7 +72,6 @@ type publishing struct {
 	client       *natsbus.Client
 	out          io.Writer
 	logger       *slog.Logger
-	slots        chan struct{}
 	workers      sync.WaitGroup
 
 	mu     sync.Mutex
@@ -134,13 +132,6 @@ func (p *publishing) startNew(ctx context.Context, abort func(error), logs []*ev
 }
 
 func (p *publishing) publish(ctx context.Context, abort func(error), log *eventlog.Log, state *publishState) {
-	if !p.follow || !log.InProgress {
-		p.slots <- struct{}{}
-		defer func() { <-p.slots }()
-	}
-	if ctx.Err() != nil {
-		return
-	}
 	result, err := p.client.Publish(ctx, log, p.follow)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -176,6 +167,10 @@ func (p *publishing) report(log *eventlog.Log, result natsbus.Published) (err er
 	if p.json {
 		return json.NewEncoder(p.out).Encode(result)
 	}
-	_, err = fmt.Fprintf(p.out, "%s: sent %d of %d lines\n", result.Log, result.Sent, result.Lines)
+	var expired string
+	if result.Expired > 0 {
+		expired = fmt.Sprintf("; the first %d were sent before, and have expired", result.Expired)
+	}
+	_, err = fmt.Fprintf(p.out, "%s: sent %d of %d lines%s\n", result.Log, result.Sent, result.Lines, expired)
 	return err
 }

@@ -25,8 +25,9 @@ import (
 
 // Node is one server. It keeps its port and its storage when it is stopped.
 type Node struct {
-	Name string
-	URL  string
+	Name     string
+	URL      string
+	StoreDir string
 
 	t          testing.TB
 	configFile string
@@ -44,9 +45,9 @@ func Start(t testing.TB, config ...string) *Node {
 func newNode(t testing.TB, name string, config ...string) *Node {
 	t.Helper()
 	dir, address := t.TempDir(), freeAddress(t)
-	n := &Node{Name: name, URL: "nats://" + address, t: t, configFile: filepath.Join(dir, "server.conf")}
+	n := &Node{Name: name, URL: "nats://" + address, StoreDir: filepath.Join(dir, "store"), t: t, configFile: filepath.Join(dir, "server.conf")}
 	// The limit is only a promise, which lets streams be created on a small disk.
-	text := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q, max_file_store: 1TB }\n%s\n", name, address, dir, strings.Join(config, "\n"))
+	text := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q, max_file_store: 1TB }\n%s\n", name, address, n.StoreDir, strings.Join(config, "\n"))
 	if err := os.WriteFile(n.configFile, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,174 @@
+package natsbus_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sparklog/sparklog/bus/natsbus"
+	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+)
+
+// followLogs publishes logs in progress until the test ends.
+func followLogs(t *testing.T, client *natsbus.Client, paths ...string) {
+	var followers sync.WaitGroup
+	t.Cleanup(followers.Wait)
+	for _, path := range paths {
+		followers.Go(func() {
+			if _, err := tryPublish(t.Context(), client, path, true); !errors.Is(err, context.Canceled) {
+				t.Errorf("following ended with %v", err)
+			}
+		})
+	}
+}
+
+// It runs alone, since it weighs the heap.
+func TestStaleLogsHoldNoMemoryAndAreTakenUpAgain(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	const logs = 100
+	url, dir, yesterday := natstest.Start(t).URL, t.TempDir(), time.Now().Add(-24*time.Hour)
+	var paths []string
+	for i := range logs {
+		app := fmt.Sprint("app", i) // every other one crashed before it had named itself
+		paths = append(paths, writeFile(t, filepath.Join(dir, app+".inprogress"), text(sampleLines(app, 9)[:1+i%2*4])))
+		succeed(t, os.Chtimes(paths[i], yesterday, yesterday))
+	}
+	before := heap()
+	followLogs(t, connect(t, url), paths...)
+	awaitMessages(t, url, logs/2*5)
+	natstest.Await(t, "the memory to be let go", func() error {
+		if each := (heap() - before) / logs; each > 128<<10 {
+			return fmt.Errorf("each log holds %d bytes", each)
+		}
+		return nil
+	})
+	appendLines(t, paths[0], sampleLines("app0", 9)[1:])
+	appendLines(t, paths[1], sampleLines("app1", 9)[5:])
+	awaitMessages(t, url, logs/2*5+9+4)
+	for _, app := range []string{"app0", "app1"} {
+		sameLines(t, subscribe(t, connect(t, url), natsbus.Subscription{Apps: []string{app}}).lines, sampleLines(app, 9))
+	}
+}
+
+func TestALogThatHasExpiredWholeIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	for name, expire := range map[string]func(*testing.T, *natsbus.Client, *jetstream.StreamConfig) (left int){
+		"by age": func(_ *testing.T, _ *natsbus.Client, config *jetstream.StreamConfig) int {
+			config.MaxAge, config.Duplicates = 200*time.Millisecond, 100*time.Millisecond
+			return 0
+		},
+		"by count": func(t *testing.T, client *natsbus.Client, config *jetstream.StreamConfig) int {
+			publish(t, client, writeLog(t, sampleLines("other", 30)))
+			config.MaxMsgs = 30
+			return 30
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			url, lines := natstest.Start(t).URL, sampleLines("app", 20)
+			publish(t, connect(t, url), writeLog(t, lines[:15]))
+			publish(t, connect(t, url), writeLog(t, sampleLines("rerun", 5)))
+			config := openStream(t, url).CachedInfo().Config
+			left := expire(t, connect(t, url), &config)
+			_, err := natstest.JetStream(t, url).UpdateStream(t.Context(), config)
+			succeed(t, err)
+			awaitMessages(t, url, left)
+
+			rerun := sampleLines("rerun", 5)
+			rerun[1] = strings.Replace(rerun[1], `"Timestamp":1`, `"Timestamp":9`, 1)
+			for _, c := range []struct {
+				lines         []string
+				sent, expired int64
+			}{{lines[:15], 0, 15}, {lines, 5, 15}, {rerun, 5, 0}, {sampleLines("new", 5), 5, 0}} {
+				if got := publish(t, connect(t, url), writeLog(t, c.lines)); got.Sent != c.sent || got.Expired != c.expired {
+					t.Errorf("got %+v, want %d sent and %d expired", got, c.sent, c.expired)
+				}
+			}
+		})
+	}
+}
+
+func TestALogIsListedOnlyWhileTheStreamHasSomeOfIt(t *testing.T) {
+	t.Parallel()
+	url, lines := natstest.Start(t).URL, sampleLines("crashed", 9)
+	stream, js := plainStream(t, url, 1), natstest.JetStream(t, url)
+	put(t, js, "crashed", lines, 1, 2, 3)
+	put(t, js, "ended", sampleLines("ended", 3), 1, 2, 3)
+	source := openSource(t, url)
+	awaitLogs(t, source, 0, "crashed.inprogress", "ended")
+	succeed(t, stream.Purge(t.Context()))
+	awaitLogs(t, source, 0)
+
+	// Nothing is left of it, or its name would end in ~2 and its gap be padded.
+	put(t, js, "crashed", lines, 4)
+	log := awaitLogs(t, source, len(lines[3])+60, "crashed.inprogress")[0]
+	natstest.Await(t, "its line", func() error {
+		if got := withGapsNamed(redactedLines(t, log)); !slices.Equal(got, []string{"gap of 3", lines[3]}) {
+			return fmt.Errorf("got %q", got)
+		}
+		return nil
+	})
+}
+
+func TestALogThatIsPurgedAndPublishedAgainIsLaidOutAgain(t *testing.T) {
+	t.Parallel()
+	url, lines := natstest.Start(t).URL, sampleLines("app", 9)
+	client := connect(t, url)
+	publish(t, client, writeLog(t, sampleLines("a", 3)))
+	publish(t, client, writeLog(t, sampleLines("app", 5)))
+	source := openSource(t, url)
+	succeed(t, openStream(t, url).Purge(t.Context(), jetstream.WithPurgeSubject("spark.events.app.>")))
+	publish(t, client, writeLog(t, lines))
+	sameLines(t, redactedLines(t, awaitLogs(t, source, 0, "a", "app~2")[1]), lines)
+}
+
+func TestFollowersNoticeAReplacedStreamThatHasGrownPastThem(t *testing.T) {
+	t.Parallel()
+	node, other := natstest.Start(t), natstest.Start(t)
+	publish(t, connect(t, node.URL), writeLog(t, sampleLines("old", 3)))
+	publish(t, connect(t, other.URL), writeLog(t, sampleLines("new", 9)))
+	source, got, done := openSource(t, node.URL), &received{}, make(chan error, 1)
+	client := connect(t, node.URL)
+	go func() { done <- got.subscribe(t.Context(), client, natsbus.Subscription{Follow: true}) }()
+	got.await(t, "1 2 3")
+
+	node.Stop()
+	other.Stop()
+	succeed(t, errors.Join(os.RemoveAll(node.StoreDir), os.Rename(other.StoreDir, node.StoreDir)))
+	node.Start()
+	sameLines(t, redactedLines(t, awaitLogs(t, source, 0, "new")[0]), sampleLines("new", 9))
+	if err := <-done; err == nil || !strings.Contains(err.Error(), "replaced") {
+		t.Errorf("the subscriber got %s, and %v", got, err)
+	}
+}
+
+func TestAFollowedLogIsSentWholeToAReplacedStream(t *testing.T) {
+	onEachStream(t, func(t *testing.T, url string) {
+		lines, js := sampleLines("app", 9), natstest.JetStream(t, url)
+		path := writeFile(t, filepath.Join(t.TempDir(), "app.inprogress"), text(lines[:5]))
+		followLogs(t, connect(t, url), path)
+		awaitMessages(t, url, 5)
+		config := openStream(t, url).CachedInfo().Config
+		succeed(t, js.DeleteStream(t.Context(), streamName))
+		_, err := js.CreateStream(t.Context(), config)
+		succeed(t, err)
+		appendLines(t, path, lines[5:])
+		awaitMessages(t, url, 9)
+		sameLines(t, subscribe(t, connect(t, url), natsbus.Subscription{}).lines, lines)
+	})
+}
