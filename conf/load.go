@@ -28,7 +28,15 @@ func (c *SparkConf) LoadDefaults() *SparkConf {
 	if dir == "" {
 		return c
 	}
-	if err := c.loadFile(filepath.Join(dir, "spark-defaults.conf")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	path := filepath.Join(dir, "spark-defaults.conf")
+	err := c.loadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+		if _, missing := os.Stat(path + ".txt"); missing == nil { // Notepad adds this, and Explorer hides it
+			err = fmt.Errorf("loading settings: %s.txt would be ignored; take .txt off its name", path)
+		}
+	}
+	if err != nil {
 		c.fail(err)
 	}
 	return c

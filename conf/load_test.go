@@ -110,3 +110,57 @@ func TestAPairWithoutAValueIsReportedWithoutItsSecret(t *testing.T) {
 		t.Errorf("the secret is in %q", err)
 	}
 }
+
+func TestASlipThatJavaWouldTakeInSilenceIsNamed(t *testing.T) {
+	for line, cause := range map[string]string{
+		"--conf spark.eventLog.dir=/hunter2":        "spark.eventLog.dir would be ignored",
+		"export spark.eventLog.dir=/hunter2":        "spark.eventLog.dir would be ignored",
+		`  "spark.eventLog.dir": "/hunter2",`:       "spark.eventLog.dir would be ignored",
+		`[{"spark.hadoop.key":"hunter2"}]`:          "spark.hadoop.key would be ignored",
+		"<name>spark.eventLog.dir</name>":           "spark.eventLog.dir would be ignored",
+		"spark.eventLog.dir,/hunter2":               "spark.eventLog.dir would be ignored",
+		"spark.eventLog.dir\u00a0/hunter2":          `"spark.eventLog.dir\u00a0"`,
+		"\u200bspark.eventLog.dir /hunter2":         `"\u200bspark.eventLog.dir"`,
+		`spark.redaction.regex "(?i)hunter2"`:       "the quotes",
+		"spark.eventLog.dir = “/hunter2” ":          "the quotes",
+		"spark.eventLog.dir /hunter2 # shared":      "the comment",
+		`spark.eventLog.dir C:\temp\hunter2`:        "backslashes",
+		`spark.eventLog.dir file:///C:\users\logs`:  "backslashes",
+		`{\rtf1\ansi spark.eventLog.dir /hunter2 }`: "rich text",
+	} {
+		path := saved(t, "# settings\n"+line+"\n")
+		err := conf.Empty().LoadFile(path).Err()
+		wantError(t, err, path, "line 2", cause)
+		if err != nil && strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("the value is in %q", err)
+		}
+	}
+}
+
+func TestWhatOnlyLooksLikeASlipIsKept(t *testing.T) {
+	for line, want := range map[string]string{
+		`spark.eventLog.dir C:\\logs`:       `C:\logs`,
+		`spark.eventLog.dir /logs \#1`:      "/logs #1",
+		`spark.eventLog.dir \"logs"`:        `"logs"`,
+		`spark.files a.zip#b`:               "a.zip#b",
+		`spark.app.name "load" #1 "again"`:  `"load" #1 "again"`,
+		`spark.driver.extraJavaOptions "x"`: `"x"`,
+		`spark.kubernetes.label.a/b c`:      "c",
+		`other spark.master`:                "spark.master",
+		`// spark.master local`:             "spark.master local",
+	} {
+		c := conf.Empty().LoadFile(saved(t, line))
+		if got, _ := c.Lookup(strings.Fields(line)[0]); got != want || c.Err() != nil {
+			t.Errorf("%s gives %q, %v", line, got, c.Err())
+		}
+	}
+}
+
+func TestADefaultsFileThatNotepadNamedIsNotPassedOver(t *testing.T) {
+	path := saved(t, "spark.master local\n")
+	if err := os.Rename(path, path+".txt"); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("SPARK_CONF_DIR", filepath.Dir(path))
+	wantError(t, conf.New().Err(), path+".txt")
+}

@@ -1,14 +1,15 @@
 package conf
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -22,8 +23,13 @@ var toLineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // trims the values. Go's libraries for it differ from Java on surrogate pairs
 // and continued lines, and Spark must read the same file to the same values.
 func parseProperties(data []byte) (map[string]string, error) {
+	// Windows tools write UTF-16, with a byte order mark.
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
 	values := map[string]string{}
-	lines := strings.Split(toLineFeeds.Replace(decodeText(data)), "\n")
+	lines := strings.Split(toLineFeeds.Replace(string(data)), "\n")
 	for i := 0; i < len(lines); i++ {
 		number := i + 1
 		// A byte order mark can start any line of files that were concatenated.
@@ -51,24 +57,6 @@ func parseProperties(data []byte) (map[string]string, error) {
 	return values, nil
 }
 
-// decodeText converts UTF-16, which Windows tools write with a byte order mark.
-func decodeText(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		order = binary.BigEndian
-	default:
-		return string(data)
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units))
-}
-
 func isContinued(line string) bool {
 	return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1
 }
@@ -89,6 +77,9 @@ func parseEntry(line string) (key, value string, err error) {
 		value = value[1:]
 	}
 	if key, err = unescape(line[:end]); err != nil {
+		return "", "", err
+	}
+	if err := findSlip(line, key, strings.Trim(value, blanks)); err != nil {
 		return "", "", err
 	}
 	value, err = unescape(value)
