@@ -3,6 +3,7 @@ package eventlog
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"sync/atomic"
 	"time"
@@ -26,6 +27,26 @@ type output struct {
 	busy  slowLock // held by the running operation, which can outlive its deadline
 	store storage.Store
 	file  storage.File
+}
+
+// newOutput keeps only the values of ctx.
+func newOutput(ctx context.Context, timeout time.Duration, location string) *output {
+	o := &output{timeout: timeout, onFailure: func(error) {}, location: location, busy: newSlowLock()}
+	o.ctx, o.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
+	return o
+}
+
+// connect opens the storage, and returns the log directory's path in it.
+func (o *output) connect(s writerSettings) (string, error) {
+	var root string
+	err := o.do(func() (err error) {
+		o.store, root, err = storage.Open(o.ctx, s.dir, s.conf)
+		return err
+	})
+	if err != nil {
+		return "", err // root may yet be written, by an operation that was given up on
+	}
+	return root, nil
 }
 
 // slowLock is a mutex that is held across calls into storage. Under
@@ -89,6 +110,10 @@ func (o *output) create(path string) error {
 		o.file, err = o.store.Create(o.ctx, path)
 		return err
 	})
+}
+
+func (o *output) remove(path string) error {
+	return o.do(func() error { return unless(o.store.Remove(o.ctx, path), fs.ErrNotExist) })
 }
 
 func (o *output) Write(p []byte) (int, error) {

@@ -2,7 +2,6 @@ package eventlog
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/sparklog/sparklog/codec"
-	"github.com/sparklog/sparklog/eventlog/storage"
 )
 
 // MaxLineLength is the longest line that is read, with its line ending. A
@@ -21,8 +19,6 @@ const (
 	minReadBuffer = 4 << 10
 	// maxPreamble is how far into a file its first event is looked for.
 	maxPreamble = 1 << 20
-	// overlap is how much is read again, to see that a file is still the same one.
-	overlap = 256
 )
 
 var (
@@ -32,69 +28,10 @@ var (
 
 func hasEvent(text []byte) bool { return bytes.Contains(text, []byte(`"Event"`)) }
 
-// A partFile reads a stored file, and can go on after its end or an error. It
-// holds the file open only while there is something to read.
-type partFile struct {
-	ctx    context.Context
-	store  storage.Store
-	path   string
-	offset int64
-	atEnd  bool // until someone clears it to look again
-	open   io.ReadCloser
-	head   []byte // the first bytes, for naming a foreign format
-	last   []byte // the bytes just before offset
-	damage error  // in the zip around the file; it ends the file
-}
-
-func (f *partFile) Read(p []byte) (n int, err error) {
-	if f.atEnd {
-		return 0, io.EOF
-	}
-	if err = f.ctx.Err(); err == nil && f.open == nil {
-		err = f.reopen()
-	}
-	if err == nil {
-		n, err = f.open.Read(p)
-	}
-	if f.offset == 0 {
-		f.head = bytes.Clone(p[:min(n, codec.DetectLen)])
-	}
-	f.offset += int64(n)
-	f.last = append(f.last, p[max(0, n-overlap):n]...)
-	f.last = f.last[max(0, len(f.last)-overlap):]
-	if errors.Is(err, errBadZip) {
-		f.damage, err = err, io.EOF
-	}
-	if err != nil {
-		f.atEnd = errors.Is(err, io.EOF)
-		f.close()
-	}
-	return n, err
-}
-
-// reopen goes on at offset. A size cannot tell growth from a new run that has
-// overwritten the log and passed that place.
-func (f *partFile) reopen() (err error) {
-	if f.open, err = f.store.Open(f.ctx, f.path, f.offset-int64(len(f.last)), storage.ToEnd); err != nil {
-		return err
-	}
-	again, err := io.ReadAll(io.LimitReader(f.open, int64(len(f.last))))
-	if err == nil && !bytes.Equal(again, f.last) {
-		return fmt.Errorf("%s: %w: it was overwritten", f.store.Location(f.path), ErrChanged)
-	}
-	return err
-}
-
-func (f *partFile) close() {
-	if f.open != nil {
-		_ = f.open.Close() // nothing was written
-		f.open = nil
-	}
-}
-
 // A partReader turns one file into runs of whole lines.
 type partReader struct {
 	name     string
+	alone    bool // the file is the whole log
 	file     partFile
 	stream   *codec.Reader
 	problems []Problem // met since they were last taken
@@ -148,10 +85,12 @@ func (r *partReader) read(buf []byte) ([]byte, error) {
 		n, err := r.stream.Read(text[len(text):min(cap(text), MaxLineLength)])
 		text = text[:len(text)+n]
 
-		if damage, ok := errors.AsType[*codec.DamageError](err); ok {
-			if r.unproven && foreignFormat(r.file.head) != "" {
-				return nil, r.notALog(text)
+		if r.atStart && !r.adrift && !r.skipping {
+			if format := foreignFormat(r.file.head, text); format != "" {
+				return nil, r.refuse("it is " + format)
 			}
+		}
+		if damage, ok := errors.AsType[*codec.DamageError](err); ok {
 			r.reportDamage(damage)
 			text, r.unproven, r.adrift, r.skipping = text[:0], false, true, false
 			continue
@@ -165,8 +104,10 @@ func (r *partReader) read(buf []byte) ([]byte, error) {
 			switch {
 			case hasEvent(text):
 				r.unproven = false
+			case errors.Is(err, io.EOF) && len(text) == 0:
+				return nil, r.refuse("it is empty")
 			case errors.Is(err, io.EOF) || len(text) >= maxPreamble:
-				return nil, r.notALog(text)
+				return nil, r.refuse("it does not begin with JSON events")
 			case err == nil:
 				continue
 			}
@@ -241,31 +182,12 @@ func (r *partReader) reportDamage(d *codec.DamageError) {
 	}
 }
 
-// notALog says what the file is instead, given the text that it begins with.
-func (r *partReader) notALog(text []byte) error {
-	cause := "it does not begin with JSON events"
-	if format := cmp.Or(foreignFormat(r.file.head), foreignFormat(text)); format != "" {
-		cause = "it is " + format
-	} else if len(text) == 0 {
-		cause = "it is empty"
+// refuse gives up on a file that holds no lines of events. That is the end of a
+// single file's log, but costs any other only this part.
+func (r *partReader) refuse(cause string) error {
+	if r.alone {
+		return fmt.Errorf("%s: %w: %s", r.file.store.Location(r.file.path), ErrNotALog, cause)
 	}
-	return fmt.Errorf("%s: %w: %s", r.file.store.Location(r.file.path), ErrNotALog, cause)
-}
-
-// foreignFormat names a format that people save logs in, and the way out of it.
-func foreignFormat(head []byte) string {
-	for _, f := range []struct{ magic, name string }{
-		{"\xff\xfe", "UTF-16 text; save it as UTF-8"},
-		{"\xfe\xff", "UTF-16 text; save it as UTF-8"},
-		{"\x04\x22\x4d\x18", "in the lz4 program's format, which is not Spark's; decompress it"},
-		{"\xff\x06\x00\x00sNaPpY", "in snappy's framing format, which is not Spark's; decompress it"},
-		{"\xfd7zXZ\x00", "compressed with xz; decompress it"},
-		{"BZh", "compressed with bzip2; decompress it"},
-		{zipMagic, "a zip; end its name with .zip"},
-	} {
-		if bytes.HasPrefix(head, []byte(f.magic)) {
-			return f.name
-		}
-	}
-	return ""
+	r.report(ForeignPart, 0, "the file is skipped: "+cause)
+	return io.EOF
 }

@@ -26,6 +26,7 @@ const (
 	DamagedFrame  ProblemKind = "damagedFrame"  // stored bytes cannot be decompressed
 	CutTail       ProblemKind = "cutTail"       // a finished file stops short
 	MissingPart   ProblemKind = "missingPart"   // a part of the log is not there
+	ForeignPart   ProblemKind = "foreignPart"   // a part was saved in another format
 	MissingMarker ProblemKind = "missingMarker" // nothing says whether a rolling log is complete
 	Compacted     ProblemKind = "compacted"     // Spark's compaction dropped events
 	LineTooLong   ProblemKind = "lineTooLong"   // a line is over MaxLineLength

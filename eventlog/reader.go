@@ -140,7 +140,8 @@ func (r *Reader) nextPart() bool {
 		r.report(MissingPart, next.Name, "the log lacks "+partNumbers(expected, next.index-1)+", before this file")
 	}
 	r.lines = newPartReader(r.ctx, r.log, next)
-	r.lines.unproven = r.log.layout == singleLayout
+	r.lines.alone = r.log.layout == singleLayout
+	r.lines.unproven = r.lines.alone
 	return true
 }
 

@@ -96,7 +96,6 @@ func TestWhatIsNoLogIsNamed(t *testing.T) {
 		"driverlog": {"23/11/07 10:59:24 INFO DriverLogger: started\n", "does not begin with JSON events"},
 		"zeros":     {strings.Repeat("\x00", 2<<20), "does not begin with JSON events"},
 		"empty":     {"", "it is empty"},
-		"wide.json": {"\xff\xfe{\x00\"\x00E\x00", "UTF-16"},
 		"app.lz4":   {"\x04\x22\x4d\x18\x64\x40\xa7\x06\x00\x00\x80hello\n", "the lz4 program's format"},
 	} {
 		dir := tree{name: test.content}.appendIn(t, t.TempDir())

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/eventlog/storage"
 )
 
 // flushDelay is the longest that a line waits unflushed. It leaves a follower
@@ -45,6 +44,7 @@ type Writer struct {
 }
 
 type writerSettings struct {
+	conf               *conf.SparkConf // for the storage back end
 	dir                string
 	codec              codec.Codec
 	codecOptions       []codec.Option
@@ -57,6 +57,7 @@ type writerSettings struct {
 func readWriterSettings(c *conf.SparkConf) (s writerSettings, err error) {
 	r := c.Reader()
 	s = writerSettings{
+		conf:        c.Clone(),
 		dir:         conf.EventLogDir.Read(r),
 		rolling:     conf.EventLogRolling.Read(r),
 		overwrite:   conf.EventLogOverwrite.Read(r),
@@ -86,7 +87,8 @@ func readWriterSettings(c *conf.SparkConf) (s writerSettings, err error) {
 // NewWriter starts the log of an application's attempt; attemptID may be empty.
 // The spark.eventLog.* settings of c choose the directory, layout and codec, and
 // spark.eventLog.enabled is not consulted. ctx covers only this call. The caller
-// ends the log with Close or Abandon.
+// ends the log with Close, Abandon or Discard. A NewWriter that fails removes
+// what it made, unless storage has stopped answering or ctx has ended.
 func NewWriter(ctx context.Context, c *conf.SparkConf, appID, attemptID string) (*Writer, error) {
 	return newWriter(ctx, c, appID, attemptID, func(error) {})
 }
@@ -101,31 +103,29 @@ func newWriter(ctx context.Context, c *conf.SparkConf, appID, attemptID string, 
 	if err != nil {
 		return nil, err
 	}
-	out := &output{timeout: settings.timeout, onFailure: func(error) {}, location: "of " + appID, busy: newSlowLock()}
-	out.ctx, out.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
+	out := newOutput(ctx, settings.timeout, "of "+appID)
 	stopWatching := context.AfterFunc(ctx, func() { out.giveUp(context.Cause(ctx)) })
 
 	w := &Writer{settings: settings, out: out, mu: newSlowLock(), buffer: bufio.NewWriterSize(out, int(settings.bufferSize))}
 	if err = ctx.Err(); err == nil {
-		err = w.open(c, BaseName(appID, attemptID))
+		err = w.open(BaseName(appID, attemptID))
 	}
 	if !stopWatching() && err == nil {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		out.release()
+		answering := out.ctx.Err() == nil
+		if out.release(); answering && w.place != nil {
+			err = errors.Join(err, w.place.removeAll())
+		}
 		return nil, err
 	}
 	out.onFailure = onFailure
 	return w, nil
 }
 
-func (w *Writer) open(c *conf.SparkConf, base string) error {
-	var root string
-	err := w.out.do(func() (err error) {
-		w.out.store, root, err = storage.Open(w.out.ctx, w.settings.dir, c)
-		return err
-	})
+func (w *Writer) open(base string) error {
+	root, err := w.out.connect(w.settings)
 	if err != nil {
 		return err
 	}
@@ -166,9 +166,16 @@ func (w *Writer) drain(emptyCompressor func() error) error {
 	return nil
 }
 
-// Location returns where the log is once complete. Until then, a single file's
-// name has ".inprogress" added.
+// Location returns where the log is once complete.
 func (w *Writer) Location() string { return w.out.location }
+
+// UnfinishedLocation returns where the log is until then, and after Abandon.
+func (w *Writer) UnfinishedLocation() string {
+	if w.settings.rolling {
+		return w.Location()
+	}
+	return w.Location() + inProgressSuffix
+}
 
 func (w *Writer) usable() error {
 	if err := w.out.err(); err != nil || !w.closed {
@@ -251,6 +258,16 @@ func (w *Writer) Close() error { return w.end(true) }
 // Abandon syncs the log and leaves it in progress, as befits one whose last
 // lines never came.
 func (w *Writer) Abandon() error { return w.end(false) }
+
+// Discard ends the log and removes the files that this Writer made, also after
+// a failure or Close. If it fails, what is left is still a prefix of the log. It
+// removes nothing once another writer has been met under the same name.
+func (w *Writer) Discard() error {
+	_ = w.Abandon() // whatever it could not store was to go anyway
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.place.removeAll()
+}
 
 func (w *Writer) end(complete bool) error {
 	w.mu.Lock()

@@ -1,6 +1,7 @@
 package eventlog_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -16,13 +17,21 @@ import (
 // sweptLines fill two parts of 2 MiB, and more than one of the compressor's batches.
 var sweptLines = []string{paddedLine(0, 10), paddedLine(1, 400_000), paddedLine(2, 10), paddedLine(3, 1_700_000), paddedLine(4, 10)}
 
+func newSweptWriter(t *testing.T, store *storagetest.Memory, settings []string) (*eventlog.Writer, error) {
+	c := loggingTo(store.Location("/logs"), settings...).Set("spark.eventLog.rolling.maxFileSize", "2m")
+	return eventlog.NewWriter(t.Context(), c, "app", "")
+}
+
 // writeSwept returns how many lines were flushed, and the first error.
 func writeSwept(t *testing.T, store *storagetest.Memory, settings []string) (flushed int, err error) {
-	c := loggingTo(store.Location("/logs"), settings...).Set("spark.eventLog.rolling.maxFileSize", "2m")
-	w, err := eventlog.NewWriter(t.Context(), c, "app", "")
+	w, err := newSweptWriter(t, store, settings)
 	if err != nil {
 		return 0, err
 	}
+	return writeSweptTo(t, w)
+}
+
+func writeSweptTo(t *testing.T, w *eventlog.Writer) (flushed int, err error) {
 	for i := 0; i < len(sweptLines) && err == nil; i++ {
 		if err = writeLines(w, sweptLines[i]); err == nil && i%2 == 0 && i < len(sweptLines)-1 {
 			if err = w.Flush(); err == nil {
@@ -103,14 +112,18 @@ func TestPowerCanFailBeforeEachStorageOperation(t *testing.T) {
 	sweep(t, func(t *testing.T, n int, settings []string) {
 		store := storagetest.NewMemory(t)
 		var after *storagetest.Memory
+		synced := 0
 		store.Before(n, func() error {
 			after = store.Crash(t)
+			if files, _ := store.List(t.Context(), "/logs/eventlog_v2_app"); len(files) == 3 {
+				synced = 3 // the second part is begun, so the first is on disk
+			}
 			return storagetest.ErrInjected
 		})
 		if _, err := writeSwept(t, store, settings); err == nil {
 			t.Fatalf("operation %d was not reached", n)
 		}
-		wantPrefix(t, fmt.Sprint("power failed before operation ", n), after, 0)
+		wantPrefix(t, fmt.Sprint("power failed before operation ", n), after, synced)
 	})
 }
 
@@ -128,6 +141,48 @@ func TestStorageCanFillUp(t *testing.T) {
 				succeed(t, err)
 				return
 			}
+		}
+	})
+}
+
+func wantEmpty(t *testing.T, when string, store *storagetest.Memory) {
+	t.Helper()
+	if left, _ := store.List(t.Context(), "/logs"); len(left) > 0 || store.OpenFiles() > 0 {
+		t.Errorf("%s: %v and %d open files are left", when, left, store.OpenFiles())
+	}
+}
+
+func TestAWriterThatFailsToStartOrIsDiscardedLeavesNothing(t *testing.T) {
+	sweep(t, func(t *testing.T, n int, settings []string) {
+		store := storagetest.NewMemory(t)
+		store.Fail(n)
+		w, err := newSweptWriter(t, store, settings)
+		if err == nil {
+			_, err = writeSweptTo(t, w)
+			succeed(t, w.Discard())
+		}
+		wantEmpty(t, fmt.Sprintf("operation %d failed (%v)", n, err), store)
+	})
+}
+
+func TestAWriterThatLosesTheRaceForItsNameRemovesNothing(t *testing.T) {
+	forEachForm(t, func(t *testing.T, _ string, settings ...string) {
+		for n, raced := 1, true; raced; n++ {
+			store := storagetest.NewMemory(t)
+			var rival *eventlog.Writer
+			raced = false
+			store.Before(n, func() error {
+				rival, _ = newSweptWriter(t, store, settings)
+				raced = true
+				return nil
+			})
+			w, err := newSweptWriter(t, store, settings)
+			if store.Before(n, nil); (err == nil) == (rival != nil) {
+				t.Fatalf("with a rival before operation %d, both or neither got the name: %v", n, err)
+			}
+			_, err = writeSweptTo(t, cmp.Or(w, rival))
+			succeed(t, err)
+			wantPrefix(t, fmt.Sprint("a rival before operation ", n), store, len(sweptLines))
 		}
 	})
 }

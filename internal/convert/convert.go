@@ -3,10 +3,10 @@ package convert
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"sync/atomic"
 
@@ -54,25 +54,28 @@ func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error
 		}
 		return Result{}, err
 	}
-	// Tidying up must outlast an interrupt.
-	target, err := openTarget(context.WithoutCancel(ctx), options.Conf, attempt)
-	if err != nil {
+	settings := options.Conf.Clone().Set(conf.EventLogOverwrite.Key(), "false")
+	// A writer that is interrupted as it starts cannot tidy up.
+	writer, err := eventlog.NewWriter(context.WithoutCancel(ctx), settings, attempt.ID, attempt.AttemptID)
+	if errors.Is(err, fs.ErrExist) {
+		return Result{}, fmt.Errorf("the directory has a log of %s already; remove it, or name another directory: %w", attempt.ID, fs.ErrExist)
+	} else if err != nil {
 		return Result{}, err
 	}
-	defer target.store.Close()
-	c := &conversion{Options: options, writer: target.writer, attempt: attempt, firstPart: log.Parts[0].Name}
+	c := &conversion{Options: options, writer: writer, attempt: attempt, firstPart: log.Parts[0].Name}
 	err = sift.Run(ctx, log, sift.Job{Filter: c.filter, Write: c.write, Report: c.report, Progress: options.Progress})
 	if err == nil {
 		err = errors.Join(c.markLoss(), c.addEnvironment())
 	}
-	location := c.writer.Location()
-	if err == nil && !log.InProgress {
-		err = c.writer.Close()
-	} else {
-		location, err = target.unfinishedLocation(), cmp.Or(err, c.writer.Abandon())
+	location, end := writer.Location(), writer.Close
+	if log.InProgress {
+		location, end = writer.UnfinishedLocation(), writer.Abandon
+	}
+	if err == nil {
+		err = end()
 	}
 	if err != nil {
-		return Result{}, target.discard(context.WithoutCancel(ctx), err)
+		return Result{}, errors.Join(err, writer.Discard())
 	}
 	return Result{location, c.lines}, nil
 }
