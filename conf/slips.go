@@ -34,12 +34,10 @@ func findSlip(line, key, written string) error {
 	if strings.HasPrefix(line, "//") || strings.HasPrefix(line, ";") { // meant to be ignored, and it is
 		return nil
 	}
-	for _, found := range [][]string{strayKey().FindStringSubmatch(line), gluedKey().FindStringSubmatch(key)} {
-		if found != nil {
-			return fmt.Errorf("%s would be ignored, because it is written as %+q; write only the key, a space and the value", found[1], found[0])
-		}
+	if found := misplacedKey(line, key); found != nil {
+		return fmt.Errorf("%s would be ignored, because it is written as %+q; write only the key, a space and the value", found[1], found[0])
 	}
-	if isFreeText(key) {
+	if !strings.ContainsAny(written, `"'“‘#\`) || isFreeText(key) {
 		return nil
 	}
 	switch {
@@ -51,6 +49,14 @@ func findSlip(line, key, written string) error {
 		return fmt.Errorf(`the path in %s would lose its backslashes; write each as / or \\`, key)
 	}
 	return nil
+}
+
+// misplacedKey returns the text that hides one of Spark's keys, and that key.
+func misplacedKey(line, key string) []string {
+	if strings.HasPrefix(line, "spark.") {
+		return gluedKey().FindStringSubmatch(key)
+	}
+	return strayKey().FindStringSubmatch(line)
 }
 
 // isFreeText reports whether any value of key could be meant as it stands, or is not ours to judge.

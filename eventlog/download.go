@@ -6,11 +6,15 @@ import (
 	"io"
 	"path"
 
+	"github.com/klauspost/compress/flate"
+
+	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/eventlog/storage"
 )
 
 // AddToZip adds the log's files, as they are stored now, to an archive laid out
-// like the one that Spark's history server sends.
+// like the one that Spark's history server sends. It replaces the archive's
+// compressor for [zip.Deflate].
 func (l *Log) AddToZip(ctx context.Context, archive *zip.Writer) error {
 	l, err := l.Refresh(ctx)
 	if err != nil {
@@ -41,6 +45,12 @@ func (l *Log) copyToZip(ctx context.Context, archive *zip.Writer, header *zip.Fi
 		return err
 	}
 	defer src.Close()
+	// Java's ZipInputStream refuses a member that is streamed with the method Store.
+	level := flate.BestSpeed
+	if codecHint(name) != codec.None {
+		level = flate.NoCompression
+	}
+	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, level) })
 	dst, err := archive.CreateHeader(header)
 	if err == nil {
 		_, err = io.Copy(dst, src)

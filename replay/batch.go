@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bytes"
+	"errors"
 	"sync"
 
 	"github.com/sparklog/sparklog/eventlog"
@@ -26,6 +27,9 @@ type decoded struct {
 	event events.Event
 	err   error
 }
+
+// errOnlyCounted stands in for the errors that no Damage would describe, which can take far more memory than their lines.
+var errOnlyCounted = errors.New("a damaged line")
 
 var owningBatches, borrowingBatches sync.Pool
 
@@ -62,11 +66,16 @@ func (b *batch) read(reader *eventlog.Reader) (err error) {
 }
 
 func (b *batch) decode() {
-	b.release()
+	damaged := 0
 	for line := range bytes.Lines(b.Data) {
 		var d decoded
 		if line[0] == '{' || len(bytes.TrimSpace(line)) > 0 {
 			d.event, d.err = b.decoder.Decode(line)
+		}
+		if d.err != nil {
+			if damaged++; damaged > MaxProblems {
+				d.err = errOnlyCounted
+			}
 		}
 		b.lines = append(b.lines, d)
 	}

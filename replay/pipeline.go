@@ -14,6 +14,9 @@ import (
 // maxWorkers is about as many as one decompressor and one listener can keep busy.
 const maxWorkers = 6
 
+// hugeChunkSize is where one line is worked on at a time, so that memory does not multiply by the workers.
+const hugeChunkSize = 16 << 20
+
 // A pipeline is one Run. Each worker takes a chunk through all three steps, so
 // that it stays in one core's cache: read (one worker at a time), decode (all at
 // once) and deliver (in the order of reading).
@@ -27,6 +30,8 @@ type pipeline struct {
 	chunks   int           // read so far
 	lastTurn chan struct{} // closed once the last chunk read has been delivered
 	err      error
+
+	hugeChunk bool // the last that was read
 }
 
 func newPipeline(r *Replay) *pipeline {
@@ -55,18 +60,24 @@ func (p *pipeline) work() {
 		b.decode()
 		<-turn
 		p.deliver(b, done)
+		b.release()
+		b.Data = nil
 	}
 }
 
 func (p *pipeline) read(b *batch) (turn <-chan struct{}, done chan<- struct{}, ok bool) {
 	p.reading.Lock()
 	defer p.reading.Unlock()
+	if p.hugeChunk {
+		<-p.lastTurn
+	}
 	if p.err = cmp.Or(p.err, p.ctx.Err()); p.err != nil || p.panicked.Load() {
 		return nil, nil, false
 	}
 	if p.err = b.read(p.reader); p.err != nil {
 		return nil, nil, false
 	}
+	p.hugeChunk = len(b.Data) > hugeChunkSize
 	// A small log, or a look at a growing one, needs only the caller's goroutine.
 	if p.chunks++; p.chunks > 1 && p.idle > 0 {
 		p.idle--

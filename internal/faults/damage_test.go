@@ -31,7 +31,7 @@ type specimen struct {
 func forEachCodec(t *testing.T, test func(*testing.T, *specimen)) {
 	pieces := [][]byte{
 		logtest.Encode(t, logtest.Start("app", 1)...),
-		logtest.Encode(t, logtest.Job(0, sized(0, 20), 1)...),
+		logtest.Encode(t, logtest.Job(0, sized(0, 2, 20), 1)...),
 		logtest.Encode(t, &events.ApplicationEnd{Time: 30}),
 	}
 	for _, c := range everyCodec {
@@ -86,7 +86,7 @@ func TestALogCutAtAnyByteReadsAsAPrefix(t *testing.T) {
 func TestAFlippedBitGivesNoWrongLineWhereThereAreChecksums(t *testing.T) {
 	forEachCodec(t, func(t *testing.T, s *specimen) {
 		flips, unreported := 0, 0
-		for bit := 0; bit < 8*len(s.stored); bit += sized(9, 1) {
+		for bit := 0; bit < 8*len(s.stored); bit += sized(9, 3, 1) {
 			stored := slices.Clone(s.stored)
 			stored[bit/8] ^= 1 << (bit % 8)
 			text, reported := s.read(t, stored, false)

@@ -1,4 +1,4 @@
 // Package faults holds only tests: those that break the product from outside, across
-// its packages. Each is seeded, and small unless -full is given. docs/faults.md
-// describes them.
+// its packages. Each is seeded, and small unless -size says otherwise.
+// docs/faults.md describes them.
 package faults

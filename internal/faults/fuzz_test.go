@@ -91,7 +91,7 @@ func FuzzEvents(f *testing.F) {
 // Each number of each kind of event takes each extreme value in turn.
 func TestExtremeNumbersInEvents(t *testing.T) {
 	extremes := []int64{-1, 0, math.MaxInt32, math.MinInt32, math.MaxInt64, math.MinInt64}
-	every, cases, ran, seen := sized(97, 1), 0, 0, map[string]bool{}
+	every, cases, ran, seen := sized(97, 11, 1), 0, 0, map[string]bool{}
 	for _, lines := range thinSamples(t) {
 		for at, line := range lines {
 			for n, place := range number.FindAllIndex(line, -1) {

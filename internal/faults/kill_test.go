@@ -120,7 +120,7 @@ func (d *doomed) lines(t *testing.T) [][]byte {
 
 func TestAKilledWriterLeavesAPrefixThatConverts(t *testing.T) {
 	converted, outcomes, expected := t.TempDir(), map[string]int{}, map[string]sparkView{}
-	for seed := range sized(2*forms, 1000) {
+	for seed := range sized(forms, forms*forms, 1000) {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			d, dir := newDoomed(seed), t.TempDir()
 			writer := child(t, "writer", strconv.Itoa(seed), dir)

@@ -4,32 +4,35 @@ package faults
 
 import (
 	"flag"
-	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"testing"
 )
 
-var full = flag.Bool("full", false, "run the tests at their full sizes")
+const quick, medium, full = "quick", "medium", "full"
 
-func sized(quick, atFull int) int {
-	if *full {
-		return atFull
-	}
-	return quick
+var size = flag.String("size", quick, "how much to try: quick, medium or full")
+
+func sized(atQuick, atMedium, atFull int) int {
+	return map[string]int{quick: atQuick, medium: atMedium, full: atFull}[*size]
 }
+
+var roles = map[string]func(args []string) error{"writer": writeUntilKilled, "server": serveWithSmallFiles}
 
 const roleVariable = "SPARKLOG_TEST_ROLE"
 
 // TestMain lets the test binary be a process that a test kills or confines.
 func TestMain(m *testing.M) {
-	role := map[string]func([]string) error{"writer": writeUntilKilled, "server": serveWithSmallFiles}[os.Getenv(roleVariable)]
+	role := roles[os.Getenv(roleVariable)]
 	if role == nil {
+		if flag.Parse(); sized(1, 1, 1) == 0 {
+			log.Fatalf("-size is %q, but must be quick, medium or full", *size)
+		}
 		os.Exit(m.Run())
 	}
 	if err := role(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		log.Fatal(err)
 	}
 }
 

@@ -87,7 +87,7 @@ func TestAStoreOnAFullDiskChangesNoAnswer(t *testing.T) {
 	for _, content := range s.files {
 		longest = max(longest, len(content))
 	}
-	step := sized(longest/4, 16)
+	step := sized(longest/4, longest/40, 16)
 	for room := 0; room < longest; room += step {
 		dir := t.TempDir()
 		if got, err := child(t, "server", s.logs, dir, strconv.Itoa(room)).Output(); string(got) != s.want || err != nil {
@@ -103,7 +103,7 @@ func TestAStoreThatForgotItsLastWritesChangesNoAnswer(t *testing.T) {
 	s, cases := newStoreTrial(t), 0
 	dir := t.TempDir()
 	for name, content := range s.files {
-		for kept := 0; kept < len(content); kept += sized(len(content)/5, 7) {
+		for kept := 0; kept < len(content); kept += sized(len(content)/5, len(content)/50, 7) {
 			for _, zeros := range []int{0, len(content) - kept} {
 				check(t, os.WriteFile(filepath.Join(dir, name), append(content[:kept:kept], make([]byte, zeros)...), 0o600))
 				s.wantRecovery(dir, fmt.Sprintf("%d bytes and %d zeros", kept, zeros))

@@ -55,6 +55,7 @@ func (o *Output) Event() events.Event {
 type batch struct {
 	data        []byte
 	lines       []eventlog.StoredLine // their bytes are in data
+	huge        bool                  // but for the last line's, which are still the reader's
 	loss        *eventlog.Problem
 	done, total int64
 	output      Output
@@ -77,6 +78,10 @@ func (b *batch) fill(reader *eventlog.LineReader) error {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if b.huge = len(line.Raw) > hugeLine; b.huge {
+			b.lines = append(b.lines, line)
+			return nil
 		}
 		b.data = append(b.data, line.Raw...)
 		line.Raw = b.data[len(b.data)-len(line.Raw) : len(b.data) : len(b.data)]

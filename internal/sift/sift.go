@@ -15,6 +15,8 @@ import (
 const (
 	batchSize  = 512 << 10
 	maxBatches = 8 // about as many as one decompressor can fill
+	// A line past hugeLine is not copied, and nothing more is read until it is delivered.
+	hugeLine = 16 << 20
 
 	// A followed log is looked at less often the longer it is quiet.
 	minPoll, maxPoll = 50 * time.Millisecond, 500 * time.Millisecond
@@ -40,9 +42,7 @@ func Run(ctx context.Context, log *eventlog.Log, job Job) error {
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	free := make(chan *batch, min(runtime.GOMAXPROCS(0)+2, maxBatches))
-	for range cap(free) {
-		free <- newBatch()
-	}
+	stock(free)
 	inOrder := make(chan *batch, cap(free))
 	var readErr, writeErr error
 	go func() {
@@ -63,7 +63,13 @@ func Run(ctx context.Context, log *eventlog.Log, job Job) error {
 	return readErr
 }
 
-func (job Job) read(ctx context.Context, log *eventlog.Log, free <-chan *batch, inOrder chan<- *batch) error {
+func stock(free chan<- *batch) {
+	for range cap(free) {
+		free <- newBatch()
+	}
+}
+
+func (job Job) read(ctx context.Context, log *eventlog.Log, free chan *batch, inOrder chan<- *batch) error {
 	lines := log.NewLineReader(ctx)
 	defer lines.Close()
 	for pause := minPoll; ctx.Err() == nil; {
@@ -73,7 +79,12 @@ func (job Job) read(ctx context.Context, log *eventlog.Log, free <-chan *batch, 
 			pause = minPoll
 		}
 		go b.filter(job.Filter)
-		inOrder <- b
+		if inOrder <- b; b.huge {
+			for range cap(free) {
+				<-free
+			}
+			stock(free) // the old ones have grown to the line's size
+		}
 		switch waiting := errors.Is(err, eventlog.ErrNoMoreYet); {
 		case waiting && job.Follow:
 			select {
