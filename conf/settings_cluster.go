@@ -1,7 +1,7 @@
 package conf
 
 import (
-	"regexp"
+	"strings"
 	"time"
 )
 
@@ -33,5 +33,5 @@ var (
 		"The sum of `spark.executor.memory` that a worker offers. If unset, only cores limit its executors.")
 )
 
-// isPoolName leaves out the underscore, which ends the pool's name in that of a bucket.
-var isPoolName = regexp.MustCompile(`^[A-Za-z0-9-]{1,64}$`).MatchString
+// isPoolName leaves out the underscore, which ends the pool's name in that of a stream.
+func isPoolName(s string) bool { return len(s) <= 64 && isNATSName(s) && !strings.Contains(s, "_") }

@@ -60,3 +60,11 @@ func codecName(names ...string) kind[string] {
 		return short.parse(s)
 	}}
 }
+
+// ReadEventLogCodec returns the name of the codec that the settings give a new log, which may be "none".
+func ReadEventLogCodec(r *Reader) string {
+	if !EventLogCompress.Read(r) {
+		return "none"
+	}
+	return EventLogCodec.Or(r.conf, IOCodec.Or(r.conf, EventLogCodec)).Read(r)
+}

@@ -49,7 +49,10 @@ var (
 		"How long a subscriber holds back a log's later lines for a missing one before it reports a gap.")
 )
 
-var isNATSName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,200}$`).MatchString
+// A counted repeat would be clearer, but compiling it took every command half a millisecond.
+var natsName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+func isNATSName(s string) bool { return len(s) <= 200 && natsName.MatchString(s) }
 
 func isNATSPrefix(s string) bool {
 	for name := range strings.SplitSeq(s, ".") {

@@ -1,7 +1,6 @@
 package context
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,13 +40,7 @@ func (sc *SparkContext) resolveEventLog() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", conf.EventLogDir.Key(), err)
 	}
-	codec := "none"
-	if get(sc, conf.EventLogCompress) {
-		if codec = get(sc, conf.EventLogCodec); !conf.EventLogCodec.IsSet(sc.conf) {
-			codec = cmp.Or(get(sc, conf.IOCodec), codec)
-		}
-	}
-	return fmt.Sprintf("%s, codec %s", store.Location(dir), codec), store.Close()
+	return fmt.Sprintf("%s, codec %s", store.Location(dir), conf.ReadEventLogCodec(sc.conf.Reader())), store.Close()
 }
 
 func (sc *SparkContext) createBus() (string, error) {

@@ -65,11 +65,7 @@ func readWriterSettings(c *conf.SparkConf) (s writerSettings, err error) {
 		bufferSize:  conf.EventLogBuffer.Read(r),
 		timeout:     conf.EventLogWriteTimeout.Read(r),
 	}
-	name := codec.None.String()
-	if conf.EventLogCompress.Read(r) {
-		name = conf.EventLogCodec.Or(c, conf.IOCodec.Or(c, conf.EventLogCodec)).Read(r)
-	}
-	s.codec, err = codec.Parse(name)
+	s.codec, err = codec.Parse(conf.ReadEventLogCodec(r))
 	switch s.codec {
 	case codec.Zstd:
 		s.codecOptions = append(s.codecOptions, codec.WithLevel(conf.ZstdLevel.Read(r)))

@@ -81,9 +81,7 @@ func newBackend(config scheduler.BackendConfig) (*backend, error) {
 	}
 	if conf.EventLogEnabled.Read(r) {
 		b.app.EventLogDir = conf.RedactionRegex.Read(r).Redact(conf.EventLogDir.Key(), conf.EventLogDir.Read(r))
-		if conf.EventLogCompress.Read(r) {
-			b.app.EventLogCodec = cmp.Or(conf.EventLogCodec.Or(config.Conf, conf.IOCodec).Read(r), conf.EventLogCodec.Read(r))
-		}
+		b.app.EventLogCodec = conf.ReadEventLogCodec(r)
 	}
 	if conf.AllocationEnabled.Read(r) {
 		b.target = 0
