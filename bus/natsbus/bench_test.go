@@ -34,8 +34,8 @@ func taskLines(b *testing.B) (lines []eventlog.Line) {
 }
 
 // BenchmarkPublish takes turns between a sink and a bare PublishAsync loop over the
-// same lines. A third loop, the floor, adds to the bare one only what any publisher
-// must: the contract's subjects and numbers, and an id that makes a retry safe.
+// same lines. A third loop, the floor, adds to the bare one only the
+// contract's subjects and numbers, and an id that makes a retry safe.
 func BenchmarkPublish(b *testing.B) {
 	const n = 30_000
 	lines := taskLines(b)
@@ -65,29 +65,23 @@ func BenchmarkPublish(b *testing.B) {
 				line, number := lines[i%len(lines)], strconv.Itoa(i+1)
 				return js.PublishMsgAsync(&nats.Msg{
 					Subject: "floor.events." + app + "._." + line.Event, Data: line.JSON,
-					Header: nats.Header{"Spark-Line": {number}, "Spark-Event-Number": {number}, jetstream.MsgIDHeader: {app + ":" + number}},
+					Header: nats.Header{"Spark-Seq": {number + " " + number}, jetstream.MsgIDHeader: {app + ":" + number}},
 				})
 			})
 			bareTime += loop(func(i int) (jetstream.PubAckFuture, error) { return js.PublishAsync("bare", lines[i%len(lines)].JSON) })
 
-			// Like the loops, the sink is connected before it is timed.
+			start := time.Now()
 			sink, err := natsbus.NewSink(settings(url), natsbus.LogID{App: app}, silent)
 			succeed(b, err)
-			_ = sink.WriteLine(eventlog.Line{Number: 1, Event: "first", JSON: []byte(`{"Event":"first"}`)})
-			natstest.Await(b, "the first line", func() error {
-				_, err := ours.GetLastMsgForSubject(b.Context(), "spark.events."+app+"._.first")
-				return err
-			})
-			start := time.Now()
 			for i := range n {
 				line := lines[i%len(lines)]
-				line.Number = int64(i + 2)
+				line.Number = int64(i + 1)
 				_ = sink.WriteLine(line)
 			}
 			succeed(b, sink.Close(b.Context(), true))
 			sinkTime += time.Since(start)
 		}
-		for stream, want := range map[jetstream.Stream]int{bare: n * b.N, floor: n * b.N, ours: 3 + (n+1)*b.N} {
+		for stream, want := range map[jetstream.Stream]int{bare: n * b.N, floor: n * b.N, ours: 3 + n*b.N} {
 			info, err := stream.Info(b.Context())
 			if succeed(b, err); info.State.Msgs != uint64(want) {
 				b.Fatalf("%s stored %d", info.Config.Name, info.State.Msgs)

@@ -172,8 +172,8 @@ func checkConsumed(t *testing.T, path string, total int) {
 func checkStored(t *testing.T, url string, lines []string) {
 	var order []int
 	for _, m := range storedMessages(t, url) {
-		n, err := strconv.Atoi(m.Headers().Get("Spark-Line"))
-		if succeed(t, err); string(m.Data()) != lines[n-1] {
+		n := lineNumber(t, m)
+		if string(m.Data()) != lines[n-1] {
 			t.Fatalf("line %d is %s", n, m.Data())
 		}
 		order = append(order, n)

@@ -42,20 +42,23 @@ func fastReply(f *flight, id string) func(place int, role string) string {
 func (p *publisher) asFastBatch(f *flight, more bool) func(int, *nats.Msg) {
 	l := &p.link
 	id, before := cmp.Or(l.fast.id, nuid.Next()), l.fast.size
-	// A report on this flight must be sure to come, and to confirm the one before.
+	// A report on this flight must be sure to come, and to confirm those before.
 	ends := !more || f.size < progressEvery
 	if l.fast = (fastBatch{id, before + f.size}); ends {
 		l.fast = fastBatch{}
 	}
 	f.onReply = func(_ string, ack pubAck) error {
-		switch earlier := l.flights[0]; {
-		case ack.Type == "ack" && earlier != f && ack.Sequence >= uint64(before):
-			earlier.due = 0
+		switch {
+		case ack.Type == "ack" && ack.Sequence >= uint64(before):
 		case ack.Type != "":
+			return nil
 		case !ends || ack.Count < before+f.size:
 			return errors.New("the stream got only a part of a batch")
 		default:
-			earlier.due, f.due, f.last = 0, 0, ack.Sequence
+			f.due, f.last = 0, ack.Sequence
+		}
+		for _, earlier := range l.ahead(f) {
+			earlier.due = 0
 		}
 		return nil
 	}

@@ -262,6 +262,13 @@ func storedMessages(t testing.TB, url string) (all []jetstream.Msg) {
 	return all
 }
 
+func lineNumber(t testing.TB, m jetstream.Msg) (n int) {
+	t.Helper()
+	_, err := fmt.Sscan(m.Headers().Get("Spark-Seq"), &n)
+	succeed(t, err)
+	return n
+}
+
 // put stores lines of a log by the contract alone, in the order given.
 func put(t testing.TB, js jetstream.JetStream, app string, lines []string, order ...int) {
 	t.Helper()
@@ -275,7 +282,7 @@ func put(t testing.TB, js jetstream.JetStream, app string, lines []string, order
 		}
 		_, err := js.PublishMsg(t.Context(), &nats.Msg{
 			Subject: "spark.events." + app + "._." + strings.ReplaceAll(name(lines[n-1]), ".", "%2E"),
-			Header:  nats.Header{"Spark-Line": {strconv.Itoa(n)}, "Spark-Event-Number": {strconv.Itoa(ofType)}},
+			Header:  nats.Header{"Spark-Seq": {fmt.Sprint(n, ofType)}},
 			Data:    []byte(lines[n-1]),
 		})
 		succeed(t, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,8 +59,8 @@ func (l *link) close() {
 
 func (l *link) startFlight(size int) (_ *flight, err error) {
 	if l.sub == nil {
-		// There is room for the replies of two flights, and of two that were abandoned.
-		l.inbox, l.replies, l.ackWait = l.conn.NewInbox(), make(chan *nats.Msg, 4*flightMessages), minAckWait
+		// There is room for the replies of as many flights again that were abandoned.
+		l.inbox, l.replies, l.ackWait = l.conn.NewInbox(), make(chan *nats.Msg, 2*maxFlights*flightMessages), minAckWait
 		if l.sub, err = l.conn.ChanSubscribe(l.inbox+".>", l.replies); err != nil {
 			return nil, err
 		}
@@ -78,9 +79,11 @@ func (l *link) abandon() {
 	}
 }
 
-// inFlight counts the messages in the air.
-func (l *link) inFlight() (n int) {
-	for _, f := range l.flights {
+// ahead returns the flights in the air that were started before f.
+func (l *link) ahead(f *flight) []*flight { return l.flights[:slices.Index(l.flights, f)] }
+
+func messagesIn(flights []*flight) (n int) {
+	for _, f := range flights {
 		n += f.size
 	}
 	return n

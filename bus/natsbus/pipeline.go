@@ -25,9 +25,7 @@ func (p *publisher) asPipeline(f *flight, messages []outgoing) func(int, *nats.M
 		}
 		var doubted []outgoing
 		if i, err := strconv.Atoi(rest); err == nil && 0 <= i && i < f.size {
-			if p.link.flights[0] != f {
-				i += p.link.flights[0].size
-			}
+			i += messagesIn(p.link.ahead(f))
 			doubted = p.pending[i : i+1]
 		}
 		f.err = p.doubt(doubted, ack)
@@ -52,11 +50,17 @@ func (p *publisher) identify(msg *nats.Msg, m *outgoing) {
 	if m.doubted >= 2 {
 		return
 	}
-	log := p.wildcard
+	id := make([]byte, 0, 40)
 	if p.origin > 0 {
-		log = strconv.FormatUint(p.origin, 10)
+		id = strconv.AppendUint(id, p.origin, 36)
+	} else {
+		id = append(id, p.wildcard...)
 	}
-	msg.Header.Set(jetstream.MsgIDHeader, log+":"+msg.Header.Get(headerLine)+":"+msg.Header.Get(headerPart))
+	id = strconv.AppendInt(append(id, ':'), m.line, 36)
+	if m.parts > 1 {
+		id = append(append(id, ':'), msg.Header.Get(headerPart)...)
+	}
+	msg.Header.Set(jetstream.MsgIDHeader, string(id))
 }
 
 // doubt makes the next scan look for the copy that the server says it has.

@@ -54,7 +54,7 @@ func TestMessagesFollowTheContract(t *testing.T) {
 		}))
 		var got []string
 		for _, m := range storedMessages(t, url)[1:] {
-			got = append(got, fmt.Sprintf("%s %s %s %s%s", m.Subject(), m.Headers().Get("Spark-Line"), m.Headers().Get("Spark-Event-Number"), m.Headers().Get("Spark-Lost"), m.Data()))
+			got = append(got, fmt.Sprintf("%s %s %s%s", m.Subject(), m.Headers().Get("Spark-Seq"), m.Headers().Get("Spark-Lost"), m.Data()))
 		}
 		const log = "spark.events.a%2Eb%20%2A%3E%C3%A9.%5F."
 		if diff := cmp.Diff([]string{

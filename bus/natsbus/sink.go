@@ -12,9 +12,6 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 )
 
-// plainBytes is how much may wait before further batches are compressed.
-const plainBytes = 16 << 20
-
 // Sink publishes the lines of a running application. Give it to an
 // [eventlog.EventLoggingListener], which closes it.
 type Sink struct {
@@ -83,7 +80,8 @@ func (s *Sink) WriteLine(line eventlog.Line) error {
 	s.open.add(numbered, line.JSON)
 	s.memory += s.open.memory()
 	if b := s.open; b.full() {
-		if s.open = newBatch(); s.memory > min(plainBytes, s.client.backlog/16) {
+		// Compressing slows the logger, so it is left until the room is needed.
+		if s.open = newBatch(); s.memory > s.client.backlog/4 {
 			s.memory -= b.memory()
 			s.mu.Unlock() // or the sender would seldom get it during a burst
 			b = b.pack()

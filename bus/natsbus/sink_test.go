@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -58,8 +57,8 @@ func TestLiveMessagesEqualTheFileNumberForNumber(t *testing.T) {
 		succeed(t, app.stop())
 		var got []string
 		for i, m := range storedMessages(t, url) {
-			if n := m.Headers().Get("Spark-Line"); n != strconv.Itoa(i+1) || strings.Contains(string(m.Data()), "hunter2") {
-				t.Fatalf("message %d is line %s: %s", i+1, n, m.Data())
+			if n := lineNumber(t, m); n != i+1 || strings.Contains(string(m.Data()), "hunter2") {
+				t.Fatalf("message %d is line %d: %s", i+1, n, m.Data())
 			}
 			got = append(got, string(m.Data()))
 		}
@@ -74,8 +73,8 @@ func TestTheSinkCatchesUpInOrderWhenNATSComes(t *testing.T) {
 	t.Parallel()
 	node := natstest.Start(t)
 	node.Stop()
-	app := startApplication(t, withFile(t, node.URL), "app")
-	app.runJobs(12_000) // enough that some are compressed
+	app := startApplication(t, withFile(t, node.URL, "spark.eventLog.nats.backlog=3m"), "app")
+	app.runJobs(12_000) // which fit only if some are compressed
 	succeed(t, app.WaitUntilEmpty(t.Context()))
 	node.Start()
 	got := follow(t, connect(t, node.URL), natsbus.Subscription{})

@@ -17,11 +17,14 @@ const (
 	flightBytes    = 4 << 20
 )
 
+// maxFlights in the air hold as many messages as the library's PublishAsync allows itself.
+const maxFlights = 4
+
 // keepsOrder reports whether publishers use batches on the stream.
 func keepsOrder(stream jetstream.Stream) bool { return stream.CachedInfo().Config.AllowAtomicPublish }
 
 // waiting returns the pending messages that are not in flight.
-func (p *publisher) waiting() []outgoing { return p.pending[p.link.inFlight():] }
+func (p *publisher) waiting() []outgoing { return p.pending[messagesIn(p.link.flights):] }
 
 // nextFlight returns how many of the waiting messages go together.
 func (p *publisher) nextFlight() (n int) {
@@ -36,11 +39,11 @@ func (p *publisher) nextFlight() (n int) {
 }
 
 // advance sends a flight if one can go, and otherwise waits for the oldest. Where
-// a second can follow the first at once, the server is never left idle.
+// flights can overlap, the server is never left idle.
 func (p *publisher) advance(ctx context.Context) error {
 	allowed := 1 // since the next must name the sequence at which this one ends
 	if p.link.fast.id != "" || !keepsOrder(p.stream) && p.origin > 0 {
-		allowed = 2
+		allowed = maxFlights
 	}
 	switch n := p.nextFlight(); {
 	case n > 0 && p.held.batch != "":

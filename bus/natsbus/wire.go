@@ -12,14 +12,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// The headers of docs/nats-contract.md.
+// The headers of docs/nats-contract.md. The two numbers share one, because the server
+// searches a message's headers some thirty times, and its speed goes by their length.
 const (
-	headerLine        = "Spark-Line"
-	headerEventNumber = "Spark-Event-Number"
-	headerPart        = "Spark-Part"
-	headerLost        = "Spark-Lost"
-	headerCompacted   = "Spark-Compacted"
-	headerBatch       = "Spark-Batch"
+	headerSeq       = "Spark-Seq"
+	headerPart      = "Spark-Part"
+	headerLost      = "Spark-Lost"
+	headerCompacted = "Spark-Compacted"
+	headerBatch     = "Spark-Batch"
 )
 
 const (
@@ -98,8 +98,8 @@ type envelope struct {
 }
 
 func (e envelope) writeTo(h nats.Header) {
-	h.Set(headerLine, strconv.FormatInt(e.line, 10))
-	h.Set(headerEventNumber, strconv.FormatInt(e.eventNumber, 10))
+	var seq [40]byte
+	h.Set(headerSeq, string(strconv.AppendInt(append(strconv.AppendInt(seq[:0], e.line, 10), ' '), e.eventNumber, 10)))
 	if e.parts > 1 {
 		h.Set(headerPart, fmt.Sprintf("%d/%d", e.part, e.parts))
 	}
@@ -114,10 +114,11 @@ func (e envelope) writeTo(h nats.Header) {
 func parseEnvelope(h nats.Header) (envelope, error) {
 	e := envelope{position: position{part: 1, parts: 1}, lost: h.Get(headerLost), compacted: h.Get(headerCompacted)}
 	// What is not a number parses as 0, or as the largest, and is refused below.
-	e.line, _ = strconv.ParseInt(h.Get(headerLine), 10, 64)
-	e.eventNumber, _ = strconv.ParseInt(h.Get(headerEventNumber), 10, 64)
+	line, eventNumber, _ := strings.Cut(h.Get(headerSeq), " ")
+	e.line, _ = strconv.ParseInt(line, 10, 64)
+	e.eventNumber, _ = strconv.ParseInt(eventNumber, 10, 64)
 	if e.eventNumber < 1 || e.eventNumber > e.line || e.line > 1<<53 {
-		return e, errors.New("it has no valid " + headerLine + " and " + headerEventNumber)
+		return e, errors.New("it has no valid " + headerSeq)
 	}
 	if part := h.Get(headerPart); part != "" {
 		if _, err := fmt.Sscanf(part, "%d/%d", &e.part, &e.parts); err != nil || e.part < 1 || e.part > e.parts {

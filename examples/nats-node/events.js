@@ -17,15 +17,15 @@ function token(name) {
   return encodeURIComponent(name).replace(/[.!~*'()]/g, (c) => "%" + c.charCodeAt(0).toString(16).toUpperCase());
 }
 
-// With a filter on the event, it is the numbers among that type that are consecutive.
-const numberHeader = event === undefined ? "Spark-Line" : "Spark-Event-Number";
 const logs = new Map();
 
 async function receive(message) {
   const name = message.subject.split(".").slice(-3, -1).join("/");
   if (!logs.has(name)) logs.set(name, { name, next: 1, whole: new Map(), pieces: new Map() });
   const log = logs.get(name);
-  const number = Number(message.headers?.get(numberHeader));
+  const [inLog, inType] = (message.headers?.get("Spark-Seq") ?? "").split(" ").map(Number);
+  // With a filter on the event, it is the numbers among that type that are consecutive.
+  const number = event === undefined ? inLog : inType;
   if (!(number >= log.next)) return; // a repeat, or no line of a log
   if (message.headers.has("Spark-Lost")) reportGap(`${name} lacked events before ${number}`);
 
