@@ -62,6 +62,12 @@ func (a *Application) Attempt(id string) *Attempt {
 // Attempt is what can be told of an attempt without replaying it.
 type Attempt struct {
 	status.Info
+
+	// Summary takes a replay, so it is nil until one has been made in the background.
+	Summary *insight.Summary
+	// Problems counts the places where that replay found events missing.
+	Problems int64
+
 	Completed   bool  // the log is finished, and has an end event
 	LacksStart  bool  // the log has no start event, so Info is pieced together from others
 	LastUpdated int64 // when the log last changed
@@ -69,11 +75,6 @@ type Attempt struct {
 	Log         string // its path or URL; empty for a live application
 	LogSize     int64
 	Note        string // anything odd about the log, such as where its id came from
-
-	// Summary takes a replay, so it is nil until one has been made in the background.
-	Summary *insight.Summary
-	// Problems counts the places where that replay found events missing.
-	Problems int64
 }
 
 // SameRun reports whether other, which may be nil, is this attempt at another moment.

@@ -38,6 +38,7 @@ type Catalog struct {
 	pending   map[string]*entry   // those that lack a summary of their log as it is
 	unlisted  [][]eventlog.Skipped
 	version   uint64 // counts changes
+	loose     int    // entries made since the last pack
 	savedAt   uint64
 	saveAfter time.Time
 
@@ -88,6 +89,7 @@ func (c *Catalog) replace(key string, e *entry) {
 	if c.entries[key] = e; e.Attempt == nil {
 		return
 	}
+	c.loose++
 	if c.byApp[e.Attempt.ID] = append(slices.Clip(c.byApp[e.Attempt.ID]), e); !e.Summarized {
 		c.pending[key] = e
 	}

@@ -56,28 +56,31 @@ func (c *Catalog) publish() {
 	}
 	c.mu.Unlock()
 
-	for _, entries := range groups {
-		app, duplicates := assemble(entries)
-		next.applications, next.skipped = append(next.applications, app), append(next.skipped, duplicates...)
+	type group struct {
+		latest  *apps.Attempt
+		several *apps.Application // nil if there is only one log, as for most
 	}
-	slices.SortFunc(next.applications, func(a, b *apps.Application) int {
-		if order := cmp.Compare(b.Latest().EndTime, a.Latest().EndTime); order != 0 {
-			return order
+	sorted := make([]group, len(groups))
+	for i, entries := range groups {
+		if sorted[i].latest = entries[0].Attempt; len(entries) > 1 {
+			app, duplicates := assemble(entries)
+			sorted[i], next.skipped = group{app.Latest(), app}, append(next.skipped, duplicates...)
 		}
-		return cmp.Compare(b.ID, a.ID)
-	})
-	pack(next.applications)
+	}
+	slices.SortFunc(sorted, func(a, b group) int { return inListOrder(a.latest, b.latest) })
+	applications, attempts := make([]apps.Application, len(sorted)), make([]*apps.Attempt, len(sorted))
+	next.applications = make([]*apps.Application, len(sorted))
+	for i, g := range sorted {
+		attempts[i], applications[i] = g.latest, apps.Application{ID: g.latest.ID, Attempts: attempts[i : i+1 : i+1]}
+		next.applications[i] = cmp.Or(g.several, &applications[i])
+	}
 	slices.SortFunc(next.skipped, func(a, b eventlog.Skipped) int { return cmp.Compare(a.Path, b.Path) })
 	c.listing.Store(next)
 }
 
-// pack lays the applications out in memory in the list's order, because a page of the list looks at every one.
-// Attempts stay where they are: the pages tell by its address that one has not changed.
-func pack(list []*apps.Application) {
-	applications, attempts := make([]apps.Application, len(list)), make([]*apps.Attempt, 0, len(list))
-	for i, app := range list {
-		attempts = append(attempts, app.Attempts...)
-		applications[i] = apps.Application{ID: app.ID, Attempts: slices.Clip(attempts[len(attempts)-len(app.Attempts):])}
-		list[i] = &applications[i]
+func inListOrder(a, b *apps.Attempt) int {
+	if order := cmp.Compare(b.EndTime, a.EndTime); order != 0 {
+		return order
 	}
+	return cmp.Compare(b.ID, a.ID)
 }

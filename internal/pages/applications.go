@@ -109,7 +109,6 @@ func busyShare(s *insight.Summary) int64 {
 	return share(s.CoreTimeBusy.Value, s.CoreTimeHeld.Value)
 }
 
-// applicationRows reaches the attempts in a loop that does nothing else, so that its cache misses overlap.
 func (v *view) applicationRows() []appRow {
 	rows := make([]appRow, 0, v.listLength.Load())
 	for application := range v.provider.Applications(v.ctx) {

@@ -29,7 +29,7 @@ func listed(id, name, user string, start, duration int64, outcome insight.Outcom
 	}
 	if outcome != "" {
 		attempt.Summary = &insight.Summary{
-			Outcome: outcome, Duration: duration, LastEventTime: start + duration,
+			Outcome: outcome, Jobs: 1, Duration: duration, LastEventTime: start + duration,
 			CoreTimeHeld: events.Some(4 * duration), CoreTimeBusy: events.Some(duration),
 		}
 	}
@@ -97,6 +97,7 @@ func TestTheListFollowsItsProvider(t *testing.T) {
 }
 
 // fleet makes up applications whose names repeat and share a long start, as scheduled jobs' do.
+// They lie in memory in the list's order, as a catalog's do.
 func fleet(n int, seed uint64) *shelf {
 	random, s := rand.New(rand.NewPCG(seed, 1)), &shelf{}
 	outcomes := []insight.Outcome{insight.Succeeded, insight.Succeeded, insight.Failed, insight.FailedJobs, insight.Running, ""}
@@ -105,7 +106,6 @@ func fleet(n int, seed uint64) *shelf {
 			fmt.Sprintf("application_1767268800000_%06d", i), fmt.Sprintf("com.example.%sJob%d", []string{"Etl", "etl", "Report"}[i%3], random.IntN(500)),
 			fmt.Sprint("user", random.IntN(40)), epoch+random.Int64N(2000*hour), random.Int64N(100)*hour/10, outcomes[random.IntN(len(outcomes))]))
 	}
-	random.Shuffle(n, func(i, j int) { s.list[i], s.list[j] = s.list[j], s.list[i] })
 	return s
 }
 

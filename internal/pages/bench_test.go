@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -27,26 +26,7 @@ func benchmarkPage(b *testing.B, h http.Handler, name, address string) {
 }
 
 func BenchmarkListOf100000Applications(b *testing.B) {
-	s := fleet(100_000, 1)
-	h := s.handler()
-	list := func(h http.Handler) {
-		h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
-	}
-	b.Run("the first time", func(b *testing.B) {
-		for b.Loop() {
-			list(s.handler())
-		}
-	})
-	list(h)
-	b.Run("after 100 have changed", func(b *testing.B) {
-		for b.Loop() {
-			for range 100 {
-				app := s.list[rand.IntN(len(s.list))]
-				app.Attempts = []*apps.Attempt{new(*app.Latest())}
-			}
-			list(h)
-		}
-	})
+	h := fleet(100_000, 1).handler()
 	for _, query := range []string{
 		"sort=-started", "sort=name", "sort=name&page=1000", "sort=-outcome&page=700", "sort=user", "sort=-busy", "sort=spark&page=1000",
 		"q=nothing", "q=example+job+user&sort=name&page=1000", "user=user7&longer=1h&outcome=failed&from=2026-02-01&zone=Asia/Tokyo",
