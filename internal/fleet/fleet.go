@@ -3,7 +3,9 @@ package fleet
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
@@ -54,7 +56,7 @@ type Group struct {
 	Usage
 	Trend *Trend `json:"trend,omitempty"`
 
-	runs []*Run
+	attempts []*apps.Attempt
 }
 
 // IdleShare returns the share of the core time that was idle, from 0 to 1, in the runs whose logs tell it.
@@ -96,8 +98,9 @@ func (m Measure) compare(a, b Usage) int {
 
 // Rank ranks applications. Every attempt counts as a run, since each was paid for.
 func Rank(applications iter.Seq[*apps.Application], q Query) *Ranking {
-	r := &Ranking{By: q.By, Applications: []Run{}}
-	var runs []*Run
+	r := &Ranking{By: q.By}
+	leaders, users, names := leaders{Query: q, runs: []Run{}}, groups{}, groups{}
+	recurring := map[string]*Group{} // by the whole name, since taking out its dates is slow
 	for app := range applications {
 		for _, attempt := range app.Attempts {
 			if attempt.Summary == nil {
@@ -105,36 +108,31 @@ func Rank(applications iter.Seq[*apps.Application], q Query) *Ranking {
 					r.Pending++
 				}
 			} else if q.covers(cmp.Or(attempt.EndTime, attempt.Summary.LastEventTime)) {
-				run := newRun(attempt, attempt.Summary.At(q.Now))
+				run := newRun(attempt, q.Now)
 				r.Total.add(run.Usage)
-				runs = append(runs, run)
+				leaders.offer(run)
+				users.named(run.User).add(run.Usage)
+				name := recurring[run.Name]
+				if name == nil {
+					name = names.named(insight.Recurring(run.Name))
+					recurring[run.Name] = name
+				}
+				name.add(run.Usage)
+				name.attempts = append(name.attempts, attempt)
 			}
 		}
 	}
-
-	r.Users = q.top(group(runs, func(run *Run) string { return run.User }))
-	recurring := map[string]string{}
-	names := group(runs, func(run *Run) string {
-		if _, known := recurring[run.Name]; !known {
-			recurring[run.Name] = insight.Recurring(run.Name)
-		}
-		return recurring[run.Name]
-	})
-	r.Names = q.top(slices.DeleteFunc(names, func(g Group) bool { return g.Runs < 2 }))
+	maps.DeleteFunc(names, func(_ string, g *Group) bool { return g.Runs < 2 })
+	r.Applications, r.Users, r.Names = leaders.top(), users.top(q), names.top(q)
 	for i := range r.Names {
-		r.Names[i].Trend = newTrend(r.Names[i].runs)
-	}
-	slices.SortFunc(runs, func(a, b *Run) int {
-		return cmp.Or(q.By.compare(a.Usage, b.Usage), cmp.Compare(b.StartTime, a.StartTime))
-	})
-	for _, run := range runs[:min(len(runs), q.Limit)] {
-		r.Applications = append(r.Applications, *run)
+		r.Names[i].Trend = newTrend(r.Names[i].attempts, q.Now)
 	}
 	return r
 }
 
-func newRun(attempt *apps.Attempt, s insight.Summary) *Run {
-	run := &Run{
+func newRun(attempt *apps.Attempt, now time.Time) Run {
+	s := attempt.Summary.At(now)
+	run := Run{
 		ID: attempt.ID, AttemptID: attempt.AttemptID, Name: attempt.Name, User: attempt.User,
 		StartTime: attempt.StartTime, Duration: s.Duration, Outcome: s.Outcome, Cause: s.Cause,
 		Usage: Usage{Runs: 1, FailedJobs: s.FailedJobs, CoreHours: hours(s.CoreTimeHeld), IdleCoreHours: hours(s.CoreTimeIdle())},
@@ -150,21 +148,47 @@ func newRun(attempt *apps.Attempt, s insight.Summary) *Run {
 	return run
 }
 
-func group(runs []*Run, nameOf func(*Run) string) []Group {
-	groups, index := []Group{}, map[string]int{}
-	for _, run := range runs {
-		name := nameOf(run)
-		if _, known := index[name]; !known {
-			index[name], groups = len(groups), append(groups, Group{Name: name})
-		}
-		g := &groups[index[name]]
-		g.add(run.Usage)
-		g.runs = append(g.runs, run)
-	}
-	return groups
+// leaders keeps the top runs of those offered, and few others.
+type leaders struct {
+	Query
+	runs []Run
+	full bool // the first Limit runs are in order, so one that comes after them is out
 }
 
-func (q Query) top(groups []Group) []Group {
-	slices.SortFunc(groups, func(a, b Group) int { return cmp.Or(q.By.compare(a.Usage, b.Usage), cmp.Compare(a.Name, b.Name)) })
-	return groups[:min(len(groups), q.Limit)]
+func (l *leaders) order(a, b Run) int {
+	return cmp.Or(l.By.compare(a.Usage, b.Usage), cmp.Compare(b.StartTime, a.StartTime))
+}
+
+func (l *leaders) offer(run Run) {
+	if l.full && l.order(run, l.runs[l.Limit-1]) >= 0 {
+		return
+	}
+	if l.runs = append(l.runs, run); len(l.runs) == 2*l.Limit {
+		l.runs, l.full = l.top(), true
+	}
+}
+
+func (l *leaders) top() []Run {
+	slices.SortFunc(l.runs, l.order)
+	return l.runs[:min(len(l.runs), l.Limit)]
+}
+
+type groups map[string]*Group
+
+func (g groups) named(name string) *Group {
+	group := g[name]
+	if group == nil {
+		group = &Group{Name: name}
+		g[name] = group
+	}
+	return group
+}
+
+func (g groups) top(q Query) []Group {
+	all := slices.SortedFunc(maps.Values(g), func(a, b *Group) int { return cmp.Or(q.By.compare(a.Usage, b.Usage), cmp.Compare(a.Name, b.Name)) })
+	top := make([]Group, min(len(all), q.Limit))
+	for i := range top {
+		top[i] = *all[i]
+	}
+	return top
 }

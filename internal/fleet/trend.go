@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
@@ -22,31 +23,35 @@ type Trend struct {
 
 const maxTrendRuns = 30
 
-func newTrend(runs []*Run) *Trend {
-	slices.SortFunc(runs, func(a, b *Run) int { return cmp.Compare(a.StartTime, b.StartTime) })
+func newTrend(attempts []*apps.Attempt, now time.Time) *Trend {
+	slices.SortFunc(attempts, func(a, b *apps.Attempt) int { return cmp.Compare(a.StartTime, b.StartTime) })
 	t := &Trend{}
-	for _, run := range runs[max(0, len(runs)-maxTrendRuns):] {
-		t.Latest = append(t.Latest, *run)
+	for _, attempt := range attempts[max(0, len(attempts)-maxTrendRuns):] {
+		t.Latest = append(t.Latest, newRun(attempt, now))
 	}
-	whole := slices.DeleteFunc(slices.Clone(runs), func(run *Run) bool {
-		return run.Outcome != insight.Succeeded && run.Outcome != insight.FailedJobs
-	})
-	t.DurationChange = change(whole, func(run *Run) float64 { return float64(run.Duration) })
-	costed := slices.DeleteFunc(whole, func(run *Run) bool { return !run.CoreHours.Valid })
-	t.CoreHoursChange = change(costed, func(run *Run) float64 { return run.CoreHours.Value })
+	var durations, coreTimes []int64
+	for _, attempt := range attempts {
+		if s := attempt.Summary; s.Outcome == insight.Succeeded || s.Outcome == insight.FailedJobs {
+			if durations = append(durations, s.Duration); s.CoreTimeHeld.Valid {
+				coreTimes = append(coreTimes, s.CoreTimeHeld.Value)
+			}
+		}
+	}
+	t.DurationChange, t.CoreHoursChange = change(durations), change(coreTimes)
 	return t
 }
 
-func change(runs []*Run, figure func(*Run) float64) (none events.Opt[float64]) {
-	if len(runs) < 2 {
+// change reorders the figures.
+func change(figures []int64) (none events.Opt[float64]) {
+	if len(figures) < 2 {
 		return none
 	}
-	median := func(runs []*Run) float64 {
-		sorted := slices.SortedFunc(slices.Values(runs), func(a, b *Run) int { return cmp.Compare(figure(a), figure(b)) })
-		return (figure(sorted[(len(sorted)-1)/2]) + figure(sorted[len(sorted)/2])) / 2
+	median := func(part []int64) float64 {
+		slices.Sort(part)
+		return (float64(part[(len(part)-1)/2]) + float64(part[len(part)/2])) / 2
 	}
-	third := max(1, len(runs)/3)
-	first, last := median(runs[:third]), median(runs[len(runs)-third:])
+	third := max(1, len(figures)/3)
+	first, last := median(figures[:third]), median(figures[len(figures)-third:])
 	if first == 0 {
 		return none
 	}
