@@ -15,13 +15,11 @@ import (
 func addCompletions(root *cobra.Command) {
 	directories := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	byFlag := map[string]cobra.CompletionFunc{
-		"conf":  completeSetting,
-		"codec": cobra.FixedCompletions(codecNames, cobra.ShellCompDirectiveNoFileComp),
-		"event": completeList(shortEventNames),
-		"fail-on": completeList(func() []string {
-			return append(findings.Rules(), "any", "failed", "failed-jobs", "unfinished", "damaged")
-		}),
-		"dir": directories, "store": directories, "to": directories,
+		"conf":    completeSetting,
+		"codec":   cobra.FixedCompletions(codecNames, cobra.ShellCompDirectiveNoFileComp),
+		"event":   completeList(shortEventNames),
+		"fail-on": completeList(findings.Conditions),
+		"dir":     directories, "store": directories, "to": directories,
 		"app": cobra.NoFileCompletions, "durable": cobra.NoFileCompletions, "listen": cobra.NoFileCompletions,
 		"nats": cobra.NoFileCompletions, "server": cobra.NoFileCompletions,
 	}

@@ -3,6 +3,7 @@ package compare
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sparklog/sparklog/internal/insight"
@@ -96,11 +97,12 @@ func Diff(before, after *Run) *Comparison {
 	c := &Comparison{Before: before, After: after, Settings: changedSettings(before, after, pairs), Plans: changedPlans(pairs)}
 
 	var queries, stages, outsideSQL changes
-	kinds := map[*query]string{}
+	kinds := map[*query]string{} // short names, since a kind is as long as a plan
 	for _, p := range pairs {
 		q := cmp.Or(p.after, p.before)
-		kinds[p.before], kinds[p.after] = q.kind, q.kind
 		queries.at(q.kind, Change{Name: q.label}).add(p)
+		kind := strconv.Itoa(queries.index[q.kind])
+		kinds[p.before], kinds[p.after] = kind, kind
 	}
 	gather := func(run *Run, side func(*Change) *Work) {
 		for _, s := range run.stages {

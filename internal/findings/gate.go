@@ -28,13 +28,18 @@ var reportConditions = []struct {
 	{"damaged", func(r *Report) bool { return r.Problems > 0 }, "events are missing from the log"},
 }
 
-// NewGate reads conditions: a rule's name, any, a share such as 20%, failed, failed-jobs, unfinished or damaged.
-func NewGate(conditions []string) (Gate, error) {
-	known := []string{}
+// Conditions returns the words that [NewGate] takes.
+func Conditions() []string {
+	words := []string{"any"}
 	for _, condition := range reportConditions {
-		known = append(known, condition.name)
+		words = append(words, condition.name)
 	}
-	known = append(known, Rules()...)
+	return append(words, Rules()...)
+}
+
+// NewGate reads conditions: each is one of [Conditions], or a share such as 20%.
+func NewGate(conditions []string) (Gate, error) {
+	known := Conditions()
 	g := Gate{share: 2}
 	for _, condition := range conditions {
 		word := strings.ToLower(strings.TrimSpace(condition))
@@ -47,7 +52,7 @@ func NewGate(conditions []string) (Gate, error) {
 		case slices.Contains(known, word):
 			g.words = append(g.words, word)
 		default:
-			return g, fmt.Errorf("%q is not a share from 0%% to 100%%, nor one of: any, %s", condition, strings.Join(known, ", "))
+			return g, fmt.Errorf("%q is not a share from 0%% to 100%%, nor one of: %s", condition, strings.Join(known, ", "))
 		}
 	}
 	return g, nil

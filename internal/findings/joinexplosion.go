@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sparklog/sparklog/internal/insight"
@@ -23,7 +24,7 @@ func joinExplosion(a *analysis) (places []place) {
 		if !known || out/explosionRatio < in {
 			continue
 		}
-		time := a.taskTime(join.query)
+		time := join.query.taskTime()
 		if cluster := join.node().Cluster; cluster != status.NoNode {
 			if own, ok := join.at(cluster).metric("duration"); ok {
 				time = min(time, float64(own))
@@ -38,11 +39,8 @@ func joinExplosion(a *analysis) (places []place) {
 
 // rowsIn counts an operator's input at the nearest operators below it that count their rows.
 func (o operator) rowsIn() (rows int64, known bool) {
-	inputs := map[int32][]int32{}
-	for _, edge := range o.query.Plan.Edges {
-		inputs[edge.To] = append(inputs[edge.To], edge.From)
-	}
-	pending := inputs[int32(o.id)]
+	inputs := o.query.inputs()
+	pending := slices.Clone(inputs[int32(o.id)])
 	for steps := 0; len(pending) > 0; steps++ {
 		input := o.at(pending[0])
 		if n, ok := input.metric(outputRows, "shuffle records written", "records read"); ok {
@@ -53,7 +51,7 @@ func (o operator) rowsIn() (rows int64, known bool) {
 		if len(below) == 0 || steps > 2*len(o.query.Plan.Edges) {
 			return 0, false
 		}
-		pending = append(pending[1:len(pending):len(pending)], below...)
+		pending = append(pending[1:], below...)
 	}
 	return rows, rows > 0
 }

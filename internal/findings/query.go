@@ -3,31 +3,55 @@ package findings
 import (
 	"fmt"
 	"iter"
+	"sync"
 
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/status"
 )
 
-// operator is a node of a query's plan, with its metrics' values.
+// query is a query with what its operators share, each part worked out when it is first needed.
+type query struct {
+	*status.Execution
+	values   status.MetricValues
+	inputs   func() map[int32][]int32 // of each node
+	taskTime func() float64           // of all its tasks, which no estimate for one of its operators may pass
+}
+
+func (a *analysis) newQuery(e *status.Execution) *query {
+	return &query{
+		Execution: e, values: e.MetricValues(),
+		inputs:   sync.OnceValue(func() map[int32][]int32 { return inputsOf(&e.Plan) }),
+		taskTime: sync.OnceValue(func() float64 { return a.taskTime(e) }),
+	}
+}
+
+func inputsOf(plan *status.Plan) map[int32][]int32 {
+	inputs := map[int32][]int32{}
+	for _, edge := range plan.Edges {
+		inputs[edge.To] = append(inputs[edge.To], edge.From)
+	}
+	return inputs
+}
+
+// operator is a node of a query's plan.
 type operator struct {
-	query  *status.Execution
-	values status.MetricValues
-	id     int
+	query *query
+	id    int
 }
 
 // operators yields the nodes of all plans whose name is wanted.
 func (a *analysis) operators(wanted func(name string) bool) iter.Seq[operator] {
 	return func(yield func(operator) bool) {
-		for _, query := range a.app.Executions {
-			var values status.MetricValues
-			for id := range query.Plan.Nodes {
-				if !wanted(query.Plan.Nodes[id].Name) {
+		for _, e := range a.app.Executions {
+			var q *query
+			for id := range e.Plan.Nodes {
+				if !wanted(e.Plan.Nodes[id].Name) {
 					continue
 				}
-				if values == nil {
-					values = query.MetricValues()
+				if q == nil {
+					q = a.newQuery(e)
 				}
-				if !yield(operator{query, values, id}) {
+				if !yield(operator{q, id}) {
 					return
 				}
 			}
@@ -36,7 +60,7 @@ func (a *analysis) operators(wanted func(name string) bool) iter.Seq[operator] {
 }
 
 func (o operator) node() *status.PlanNode { return &o.query.Plan.Nodes[o.id] }
-func (o operator) at(id int32) operator   { return operator{o.query, o.values, int(id)} }
+func (o operator) at(id int32) operator   { return operator{o.query, int(id)} }
 
 // metric returns the total of the first of the named metrics that has a value.
 func (o operator) metric(names ...string) (total int64, ok bool) {
@@ -45,7 +69,7 @@ func (o operator) metric(names ...string) (total int64, ok bool) {
 			if metric.Name != name {
 				continue
 			}
-			if value, ok := o.values.Lookup(metric.AccumulatorID); ok {
+			if value, ok := o.query.values.Lookup(metric.AccumulatorID); ok {
 				return value.Total, true
 			}
 		}
@@ -67,7 +91,6 @@ func (o operator) place(c cost, change, format string, args ...any) place {
 	return place{c, text, insight.QueryLink(o.query.ID), change}
 }
 
-// taskTime returns how long all the tasks of a query took, which no estimate for one of its operators may pass.
 func (a *analysis) taskTime(query *status.Execution) (sum float64) {
 	seen := map[int]bool{}
 	for _, jobID := range query.JobIDs {

@@ -115,8 +115,12 @@ const shutDown = "SparkContext was shut down"
 // failures returns one cause for each failed job, and for each query or stream that failed without one.
 func failures(app *status.App) (all []Cause) {
 	explained := map[int64]bool{} // queries, by the id of their root
+	stopped := map[string]bool{}  // streams, by the id of their run
+	for _, stream := range app.Streams {
+		stopped[stream.RunID] = stream.Terminated
+	}
 	for _, job := range app.Jobs {
-		if job.Status != status.JobFailed || givenUp(app, job) {
+		if job.Status != status.JobFailed || givenUp(app, job, stopped) {
 			continue
 		}
 		cause := jobCause(app, job)
@@ -141,14 +145,14 @@ func failures(app *status.App) (all []Cause) {
 
 // givenUp reports whether a job was cancelled in the ordinary course of things:
 // adaptive execution drops the jobs that it no longer needs, and so does a stream that is stopped.
-func givenUp(app *status.App, job *status.Job) bool {
+func givenUp(app *status.App, job *status.Job, stoppedStreams map[string]bool) bool {
 	if !isCancellation(job.Failure) {
 		return false
 	}
 	if query := app.Execution(job.ExecutionID.Value); query != nil && job.ExecutionID.Valid && query.Error == events.Some("") {
 		return !strings.Contains(job.Failure, shutDown)
 	}
-	return slices.ContainsFunc(app.Streams, func(s *status.Stream) bool { return s.RunID == job.Group.Value && s.Terminated })
+	return stoppedStreams[job.Group.Value]
 }
 
 var jobCancelled = lazily(`\bJob (?:\d+ )?cancelled`)
