@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"slices"
 	"strings"
 
@@ -137,6 +138,8 @@ func explain(err error) error {
 		return err
 	case semantic.JSONPointer == "" && semantic.ByteOffset == 0 && semantic.Err == nil:
 		return fmt.Errorf("want an object, found %v", semantic.JSONKind)
+	case errors.Is(semantic.Err, strconv.ErrSyntax) && semantic.JSONKind == '0':
+		return fmt.Errorf("key %.80q: want a whole number, found %.40s", semantic.JSONPointer.LastToken(), semantic.JSONValue)
 	case semantic.Err != nil:
 		return fmt.Errorf("key %.80q: %w", semantic.JSONPointer.LastToken(), explain(semantic.Err))
 	}

@@ -35,8 +35,7 @@ func init() { roles["confined"] = readUnderCap }
 // opens or converts a log, or loads settings, and prints what came of that.
 func readUnderCap(args []string) error {
 	job, path := args[0], args[1]
-	limit, _ := strconv.ParseUint(args[2], 10, 64)
-	if err := syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: limit, Max: limit}); err != nil {
+	if err := limitTo(syscall.RLIMIT_DATA, args[2]); err != nil {
 		return err
 	}
 	outcome, err := read(context.Background(), job, path)

@@ -4,9 +4,11 @@ package faults
 
 import (
 	"flag"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
+	"syscall"
 	"testing"
 )
 
@@ -18,7 +20,7 @@ func sized(atQuick, atMedium, atFull int) int {
 	return map[string]int{quick: atQuick, medium: atMedium, full: atFull}[*size]
 }
 
-var roles = map[string]func(args []string) error{"writer": writeUntilKilled, "server": serveWithSmallFiles}
+var roles = map[string]func(args []string) error{"writer": writeUntilKilled, "filler": writeUntilFull, "server": serveWithSmallFiles}
 
 const roleVariable = "SPARKLOG_TEST_ROLE"
 
@@ -42,4 +44,14 @@ func child(t *testing.T, role string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(t.Context(), self, args...)
 	command.Env, command.Stderr = append(os.Environ(), roleVariable+"="+role, "GORACE=atexit_sleep_ms=0"), t.Output()
 	return command
+}
+
+// limitTo has the kernel hold this process to an amount of a resource.
+func limitTo(resource int, amount string) error {
+	var limit syscall.Rlimit
+	if _, err := fmt.Sscan(amount, &limit.Cur); err != nil {
+		return err
+	}
+	limit.Max = limit.Cur
+	return syscall.Setrlimit(resource, &limit)
 }

@@ -39,8 +39,7 @@ func answers(ctx context.Context, logs, store string, meanwhile func()) (text st
 
 // serveWithSmallFiles is a child process in which the kernel fails each write that passes a size.
 func serveWithSmallFiles(args []string) error {
-	size, _ := strconv.ParseUint(args[2], 10, 64)
-	if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: size}); err != nil {
+	if err := limitTo(syscall.RLIMIT_FSIZE, args[2]); err != nil {
 		return err
 	}
 	text, err := answers(context.Background(), args[0], args[1], func() {})
