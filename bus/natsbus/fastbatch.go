@@ -91,7 +91,7 @@ func (p *publisher) endHeldBatch(ctx context.Context) error {
 	}
 	err = p.client.conn.PublishRequest(p.log.subject(p.client.prefix, emptyToken), fastReply(f, p.held.batch)(math.MaxInt32, rolePing), nil)
 	if err == nil {
-		err = p.link.land(ctx)
+		err = p.link.land(ctx, nil)
 	}
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); err == nil || ok && refusal.ErrorCode == codeUnknownBatch {
 		p.held.batch, err = "", nil

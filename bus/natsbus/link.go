@@ -19,6 +19,8 @@ const (
 	maxAckWait = time.Minute
 )
 
+var errWoken = errors.New("there is more to send")
+
 // A link carries a publisher's messages in flights, each of which is confirmed as
 // a whole. The library has no calls for either kind of batch.
 type link struct {
@@ -89,8 +91,8 @@ func messagesIn(flights []*flight) (n int) {
 	return n
 }
 
-// land waits until the oldest flight is confirmed.
-func (l *link) land(ctx context.Context) error {
+// land waits until the oldest flight is confirmed, or gives errWoken if wake comes first.
+func (l *link) land(ctx context.Context, wake <-chan struct{}) error {
 	timeout := time.NewTimer(l.ackWait)
 	defer timeout.Stop()
 	f := l.flights[0]
@@ -98,6 +100,8 @@ func (l *link) land(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		case <-wake:
+			return errWoken
 		case <-timeout.C:
 			l.ackWait = min(2*l.ackWait, maxAckWait)
 			return errors.New("the stream did not acknowledge in time")

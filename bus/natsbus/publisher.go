@@ -2,6 +2,7 @@ package natsbus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -68,17 +69,25 @@ func (p *publisher) add(ctx context.Context, b *batch) error {
 	if err := p.persist(ctx, func() error { return p.prepare(ctx, b) }); err != nil {
 		return err
 	}
-	return p.sendWhile(ctx, func() bool { return p.nextFlight() < len(p.waiting()) })
+	return p.sendWhile(ctx, nil, func() bool { return p.nextFlight() < len(p.waiting()) })
 }
 
-// flush returns once the stream holds every line that was added.
-func (p *publisher) flush(ctx context.Context) error {
-	return p.sendWhile(ctx, func() bool { return len(p.pending) > 0 })
+// flush returns once the stream holds every line that was added. If wake, which may
+// be nil, comes while there is room for another flight, it returns at once.
+func (p *publisher) flush(ctx context.Context, wake <-chan struct{}) error {
+	return p.sendWhile(ctx, wake, func() bool { return len(p.pending) > 0 })
 }
 
-func (p *publisher) sendWhile(ctx context.Context, needed func() bool) (err error) {
-	for p.settleLoans(); err == nil && needed(); p.settleLoans() {
-		err = p.persist(ctx, func() error { return p.advance(ctx) })
+func (p *publisher) sendWhile(ctx context.Context, wake <-chan struct{}, needed func() bool) (err error) {
+	var woken bool
+	for p.settleLoans(); err == nil && !woken && needed(); p.settleLoans() {
+		err = p.persist(ctx, func() error {
+			err := p.advance(ctx, wake)
+			if woken = errors.Is(err, errWoken); woken {
+				return nil
+			}
+			return err
+		})
 	}
 	return err
 }

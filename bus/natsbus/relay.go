@@ -152,7 +152,7 @@ func (r *relay) dispatch(ctx context.Context) error {
 
 func (r *relay) flush(ctx context.Context) error {
 	if r.dispatch(ctx) == nil {
-		r.failed = r.publisher.flush(ctx)
+		r.failed = r.publisher.flush(ctx, nil)
 	}
 	return r.failed
 }

@@ -139,19 +139,20 @@ func (s *Sink) run(ctx context.Context) error {
 	defer p.close()
 	for {
 		b, more, closing := s.take()
-		if b == nil && closing {
+		var err error
+		switch {
+		case b != nil:
+			if b, err = b.unpack(); err == nil {
+				err = p.add(ctx, b)
+			}
+		case len(p.pending) > 0:
+		case closing:
 			return nil
-		}
-		if b == nil {
+		default:
 			<-s.wake
-			continue
-		}
-		b, err := b.unpack()
-		if err == nil {
-			err = p.add(ctx, b)
 		}
 		if err == nil && !more {
-			err = p.flush(ctx)
+			err = p.flush(ctx, s.wake)
 		}
 		if s.confirmed.Store(p.confirmed); err != nil {
 			return err

@@ -3,6 +3,7 @@ package natsbus
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -40,7 +41,7 @@ func (p *publisher) nextFlight() (n int) {
 
 // advance sends a flight if one can go, and otherwise waits for the oldest. Where
 // flights can overlap, the server is never left idle.
-func (p *publisher) advance(ctx context.Context) error {
+func (p *publisher) advance(ctx context.Context, wake <-chan struct{}) error {
 	allowed := 1 // since the next must name the sequence at which this one ends
 	if p.link.fast.id != "" || !keepsOrder(p.stream) && p.origin > 0 {
 		allowed = maxFlights
@@ -50,8 +51,10 @@ func (p *publisher) advance(ctx context.Context) error {
 		return p.endHeldBatch(ctx)
 	case n > 0 && len(p.link.flights) < allowed:
 		return p.launch(n)
+	case len(p.link.flights) >= allowed:
+		return p.land(ctx, nil)
 	case len(p.link.flights) > 0:
-		return p.land(ctx)
+		return p.land(ctx, wake)
 	}
 	return nil
 }
@@ -86,10 +89,12 @@ func (p *publisher) launch(n int) error {
 	return nil
 }
 
-func (p *publisher) land(ctx context.Context) error {
+func (p *publisher) land(ctx context.Context, wake <-chan struct{}) error {
 	f := p.link.flights[0]
-	if err := p.link.land(ctx); err != nil {
-		p.window = max(1, f.size/2) // the server's limit on a batch may be lower than ours
+	if err := p.link.land(ctx, wake); err != nil {
+		if !errors.Is(err, errWoken) {
+			p.window = max(1, f.size/2) // the server's limit on a batch may be lower than ours
+		}
 		return err
 	}
 	p.pending, p.window = slices.Delete(p.pending, 0, f.size), min(flightMessages, p.window+p.window/8+1)
