@@ -6,7 +6,8 @@
 //
 // A [Sink] takes the lines of a running application, and [Client.Publish] those
 // of a stored log. Both create the stream if it is absent, never alter one that
-// exists, and send only what it lacks.
+// exists, and send only what it lacks. Publish also keeps a small ledger, so as
+// not to send a log again after it has expired.
 //
 //   - A line is stored once, through outages, changes of leader and restarts of
 //     the publisher.
