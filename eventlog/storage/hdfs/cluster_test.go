@@ -32,7 +32,7 @@ type cluster struct {
 
 const blockSize = 96 << 10
 
-func newCluster(t *testing.T) *cluster {
+func newCluster(t testing.TB) *cluster {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	c := &cluster{address: listener.Addr().(*net.TCPAddr), nodes: map[string]*node{"/": {isDir: true}}}
 	go func() {

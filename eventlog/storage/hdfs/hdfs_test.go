@@ -46,6 +46,8 @@ func TestConformance(t *testing.T) {
 	remotetest.Run(t, storagetest.Traits{Appends: true, Directories: true}, func(t *testing.T) remotetest.Place { return newCluster(t).place() })
 }
 
+func BenchmarkRead(b *testing.B) { remotetest.BenchmarkRead(b, newCluster(b).place()) }
+
 func TestFilesGetSparksModesAndHadoopsUser(t *testing.T) {
 	c := newCluster(t)
 	_, file := c.withFile(t, nil)
