@@ -30,3 +30,19 @@ func Example() {
 	// job 0 JobSucceeded
 	// [0 1 4 9]
 }
+
+func ExampleRegisterListener() {
+	appctx.RegisterListener("greeter", func(c *conf.SparkConf) (events.Listener, error) {
+		greeting, _ := c.Lookup("spark.greeter.word")
+		return bus.On(func(e *events.ApplicationStart) { fmt.Println(greeting, e.AppName) }), nil
+	})
+	sc, err := appctx.New(conf.Empty().SetMaster("local").SetAppName("example").
+		SetPairs("spark.ui.enabled=false", "spark.extraListeners=greeter", "spark.greeter.word=Hello,"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := sc.Stop(); err != nil {
+		log.Fatal(err)
+	}
+	// Output: Hello, example
+}
