@@ -139,7 +139,10 @@ func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 	succeed(t, live.stop())
 
 	checkConsumed(t, seen, len(lines))
-	checkStored(t, cluster.URL, lines)
+	checkOnceInOrder(t, cluster.URL, lines)
+	if replicas := openStream(t, cluster.URL).CachedInfo().Config.Replicas; replicas != 3 {
+		t.Errorf("the stream has %d replicas", replicas)
+	}
 	got := subscribe(t, connect(t, cluster.URL, "spark.eventLog.nats.stream=LIVE", "spark.eventLog.nats.subjectPrefix=live"), natsbus.Subscription{})
 	sameLines(t, got.lines, readLog(t, live.logger.Location()))
 }
@@ -169,7 +172,8 @@ func checkConsumed(t *testing.T, path string, total int) {
 	t.Logf("the consumer saw %d lines again", len(seen)-2-total)
 }
 
-func checkStored(t *testing.T, url string, lines []string) {
+// checkOnceInOrder asks for order only where the contract promises it.
+func checkOnceInOrder(t *testing.T, url string, lines []string) {
 	var order []int
 	for _, m := range storedMessages(t, url) {
 		n := lineNumber(t, m)
@@ -183,7 +187,7 @@ func checkStored(t *testing.T, url string, lines []string) {
 		t.Errorf("%d messages for %d lines, or some twice", len(order), len(lines))
 	}
 	config := openStream(t, url).CachedInfo().Config
-	if t.Logf("atomic batches: %t; in order: %t", config.AllowAtomicPublish, inOrder); config.AllowAtomicPublish && !inOrder || config.Replicas != 3 {
-		t.Errorf("with %d replicas, in order: %t", config.Replicas, inOrder)
+	if t.Logf("atomic batches: %t; in order: %t", config.AllowAtomicPublish, inOrder); config.AllowAtomicPublish && !inOrder {
+		t.Error("the lines are out of order")
 	}
 }

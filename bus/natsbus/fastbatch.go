@@ -1,7 +1,6 @@
 package natsbus
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -12,27 +11,36 @@ import (
 	"github.com/nats-io/nuid"
 )
 
-// progressEvery is after how many messages, at most, a fast batch reports on its progress.
-const progressEvery = 100
-
-// The roles of a fast batch's messages. A ping is not stored.
-const roleStart, roleMiddle, roleEnd, rolePing = "0", "1", "2", "4"
-
 const (
-	maxBatchID                           = 64
+	// progressEvery is after how many messages, at most, a fast batch reports on its progress.
+	progressEvery = 100
+	// maxFastBatch bounds what must be scanned again after a failure.
+	maxFastBatch = 50_000
+	maxBatchID   = 64
+
 	codeUnknownBatch jetstream.ErrorCode = 10208
 )
 
-// A fastBatch spans flights for as long as there are messages to fill them.
+// The roles of a fast batch's messages. The last two are not stored.
+const roleStart, roleMiddle, roleEnd, roleClose, rolePing = "0", "1", "2", "3", "4"
+
+// A fastBatch spans flights, which can then overlap. A new one would have to wait
+// for the sequence at which the last has ended.
 type fastBatch struct {
 	id   string
 	size int // so far
+	// trickle says that it reports on each message, and so can stay open for lines still to come.
+	trickle bool
 }
 
-// fastReply returns the reply subjects of a flight, which hold the batch's id, how
+// replies returns the reply subjects of a flight, which hold the batch's id, how
 // seldom to report progress, what to do at a hole, and a message's place and role.
-func fastReply(f *flight, id string) func(place int, role string) string {
-	common := f.replyPrefix + id + "." + strconv.Itoa(progressEvery) + ".fail."
+func (b fastBatch) replies(f *flight) func(place int, role string) string {
+	every := progressEvery
+	if b.trickle {
+		every = 1
+	}
+	common := f.replyPrefix + b.id + "." + strconv.Itoa(every) + ".fail."
 	return func(place int, role string) string { return common + strconv.Itoa(place) + "." + role + ".$FI" }
 }
 
@@ -40,19 +48,47 @@ func fastReply(f *flight, id string) func(place int, role string) string {
 // log's last message. It is for a stream with one replica, where the server stages
 // each atomic batch in files of its own, at a quarter of the speed.
 func (p *publisher) asFastBatch(f *flight, more bool) func(int, *nats.Msg) {
-	l := &p.link
-	id, before := cmp.Or(l.fast.id, nuid.Next()), l.fast.size
-	// A report on this flight must be sure to come, and to confirm those before.
+	batch := p.link.fast
+	if batch.id == "" {
+		batch = fastBatch{id: nuid.Next(), trickle: p.live && !more}
+	}
+	// If the batch goes on, a report must be sure to come that confirms this flight:
+	// its own in a trickle, and otherwise one on the next.
 	ends := !more || f.size < progressEvery
-	if l.fast = (fastBatch{id, before + f.size}); ends {
+	if batch.trickle {
+		ends = more // a flood needs a batch with fewer reports
+	}
+	ends = ends || batch.size > maxFastBatch
+	p.link.extend(batch, f, ends)
+	reply := batch.replies(f)
+	return func(i int, msg *nats.Msg) {
+		role := roleMiddle
+		if batch.size+i == 0 {
+			role = roleStart
+			p.expectLast(msg)
+			msg.Header.Set(headerBatch, batch.id)
+		} else if ends && i == f.size-1 {
+			role = roleEnd
+		}
+		msg.Reply = reply(batch.size+i+1, role)
+	}
+}
+
+// extend adds a flight to a batch, and lets the batch's reports confirm it and those before.
+func (l *link) extend(batch fastBatch, f *flight, ends bool) {
+	before, after := batch.size, batch.size+f.size
+	if l.fast, l.fast.size = batch, after; ends {
 		l.fast = fastBatch{}
 	}
 	f.onReply = func(_ string, ack pubAck) error {
 		switch {
 		case ack.Type == "ack" && ack.Sequence >= uint64(before):
+			if ack.Sequence >= uint64(after) && !ends {
+				f.due = 0
+			}
 		case ack.Type != "":
 			return nil
-		case !ends || ack.Count < before+f.size:
+		case !ends || ack.Count < after:
 			return errors.New("the stream got only a part of a batch")
 		default:
 			f.due, f.last = 0, ack.Sequence
@@ -62,18 +98,24 @@ func (p *publisher) asFastBatch(f *flight, more bool) func(int, *nats.Msg) {
 		}
 		return nil
 	}
-	reply := fastReply(f, id)
-	return func(i int, msg *nats.Msg) {
-		role := roleMiddle
-		if before+i == 0 {
-			role = roleStart
-			p.expectLast(msg)
-			msg.Header.Set(headerBatch, id)
-		} else if ends && i == f.size-1 {
-			role = roleEnd
-		}
-		msg.Reply = reply(before+i+1, role)
+}
+
+// closeBatch ends a batch that was left open, once all its flights have landed.
+func (p *publisher) closeBatch(ctx context.Context) {
+	batch := p.link.fast
+	f, err := p.link.startFlight(0)
+	if err == nil {
+		p.link.extend(batch, f, true)
+		err = p.signal(batch.replies(f)(batch.size+1, roleClose))
 	}
+	// Its lines are stored. After a failure, the next attempt learns where they end.
+	p.synced = err == nil && p.land(ctx, nil) == nil
+	p.link.abandon()
+}
+
+// signal sends the stream a message that is all in its reply subject.
+func (p *publisher) signal(reply string) error {
+	return p.client.conn.PublishRequest(p.log.subject(p.client.prefix, emptyToken), reply, nil)
 }
 
 // endHeldBatch makes a hole in the last fast batch that the stream has begun. Its
@@ -89,8 +131,7 @@ func (p *publisher) endHeldBatch(ctx context.Context) error {
 		f.due = 0
 		return nil
 	}
-	err = p.client.conn.PublishRequest(p.log.subject(p.client.prefix, emptyToken), fastReply(f, p.held.batch)(math.MaxInt32, rolePing), nil)
-	if err == nil {
+	if err = p.signal(fastBatch{id: p.held.batch}.replies(f)(math.MaxInt32, rolePing)); err == nil {
 		err = p.link.land(ctx, nil)
 	}
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); err == nil || ok && refusal.ErrorCode == codeUnknownBatch {

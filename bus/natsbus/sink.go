@@ -7,10 +7,14 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 )
+
+// linger is how long a batch stays open for more lines. A server allows only so many at once.
+const linger = 20 * time.Millisecond
 
 // Sink publishes the lines of a running application. Give it to an
 // [eventlog.EventLoggingListener], which closes it.
@@ -146,6 +150,10 @@ func (s *Sink) run(ctx context.Context) error {
 				err = p.add(ctx, b)
 			}
 		case len(p.pending) > 0:
+		case p.link.fast.id != "":
+			if closing || !s.wakesWithin(linger) {
+				p.closeBatch(ctx)
+			}
 		case closing:
 			return nil
 		default:
@@ -157,6 +165,15 @@ func (s *Sink) run(ctx context.Context) error {
 		if s.confirmed.Store(p.confirmed); err != nil {
 			return err
 		}
+	}
+}
+
+func (s *Sink) wakesWithin(d time.Duration) bool {
+	select {
+	case <-s.wake:
+		return true
+	case <-time.After(d):
+		return false
 	}
 }
 

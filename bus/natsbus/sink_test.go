@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/bus/natsbus"
@@ -82,6 +83,40 @@ func TestTheSinkCatchesUpInOrderWhenNATSComes(t *testing.T) {
 	succeed(t, app.stop())
 	got.await(t, numbers(1, 24_003))
 	sameLines(t, got.lines, readLog(t, app.logger.Location()))
+}
+
+func TestTheSinkKeepsOrderThroughTricklesFloodsAndARestart(t *testing.T) {
+	t.Parallel()
+	node := natstest.Start(t)
+	app, client := startApplication(t, withFile(t, node.URL, "spark.eventLog.nats.stopTimeout=2m"), "app"), connect(t, node.URL)
+	got, total := follow(t, client, natsbus.Subscription{}), 2
+	for i, jobs := range []int{1, 1, 3000, 1, 0, 1, 2, 3000, 1, 1} {
+		app.runJobs(jobs)
+		switch total += 2 * jobs; i {
+		case 4:
+			time.Sleep(100 * time.Millisecond) // the open batch is closed
+		case 6:
+			node.Stop()
+			node.Start()
+		default:
+			got.await(t, numbers(1, total))
+		}
+	}
+	succeed(t, app.stop())
+	checkOnceInOrder(t, node.URL, readLog(t, app.logger.Location()))
+}
+
+func TestASinkAndAFollowerOfItsFileStoreEachLineOnce(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t).URL
+	app, client := startApplication(t, withFile(t, url, "spark.eventLog.nats.stopTimeout=2m"), "app"), connect(t, url)
+	for range 20 {
+		app.runJobs(50)
+		succeed(t, app.WaitUntilEmpty(t.Context()))
+		publish(t, client, app.logger.Location())
+	}
+	succeed(t, app.stop())
+	checkOnceInOrder(t, url, readLog(t, app.logger.Location()))
 }
 
 func TestStopReportsWhatAnAbsentNATSDidNotGetAndPublishFillsItIn(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 // A flight is full at either of these.
 const (
 	flightMessages = 1000 // the server's default limit on an atomic batch
-	flightBytes    = 4 << 20
+	flightBytes    = 2 << 20
 )
 
 // maxFlights in the air hold as many messages as the library's PublishAsync allows itself.
@@ -69,7 +69,7 @@ func (p *publisher) launch(n int) error {
 	switch config := &p.stream.CachedInfo().Config; {
 	case !keepsOrder(p.stream):
 		finish = p.asPipeline(f, messages)
-	case p.link.fast.id != "" || config.Replicas == 1 && config.AllowBatchPublish && n > 1:
+	case p.link.fast.id != "" || config.Replicas == 1 && config.AllowBatchPublish && (n > 1 || p.live && !more):
 		finish = p.asFastBatch(f, more)
 	default:
 		finish = p.asAtomicBatch(f)
