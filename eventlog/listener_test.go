@@ -61,7 +61,7 @@ func sunk(t *testing.T, settings string, all ...events.Event) *recordingSink {
 	for _, e := range all {
 		l.OnEvent(e)
 	}
-	succeed(t, l.Stop(t.Context()))
+	check(t, l.Stop(t.Context()))
 	return sink
 }
 
@@ -116,7 +116,7 @@ func TestStageExecutorMetricsArePeaksDuringTheAttempt(t *testing.T) {
 	var got []string
 	for _, line := range sink.lines {
 		e, err := events.Decode([]byte(line))
-		succeed(t, err)
+		check(t, err)
 		if m, ok := e.(*events.StageExecutorMetrics); ok {
 			got = append(got, fmt.Sprintf("%d.%d %s %d %d", m.StageID, m.StageAttemptID, m.ExecutorID, m.Metrics.JVMHeapMemory, m.Metrics.TotalGCTime))
 		}
@@ -156,7 +156,7 @@ func TestNothingIsWrittenUnlessLoggingIsEnabled(t *testing.T) {
 	store := storagetest.NewMemory(t)
 	l := startListener(t, loggingTo(store.Location("/logs")).Remove("spark.eventLog.enabled"), eventlog.ListenerConfig{})
 	l.OnEvent(&events.JobStart{})
-	succeed(t, l.Stop(t.Context()))
+	check(t, l.Stop(t.Context()))
 	if store.Operations() != 0 || l.Location() != "" {
 		t.Errorf("%d operations on %q", store.Operations(), l.Location())
 	}
@@ -262,7 +262,7 @@ func TestStopWaitsForHungStorageNoLongerThanItsContext(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		release()
-		succeed(t, l.Stop(t.Context()))
+		check(t, l.Stop(t.Context()))
 		if log := storedAt(t, l.Location()); !log.complete {
 			t.Errorf("got %q", log.files)
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/logtest"
 )
 
 func rolloverLine(n int) string {
@@ -31,7 +32,7 @@ func TestLogsAsTheyReallyAre(t *testing.T) {
 	for n := 1; n <= 12; n++ {
 		twelve[fmt.Sprintf("%sevents_%d_app", dir, n)] = notes(n, n)
 	}
-	ruined, ends := packed(t, codec.LZ4, a+b[:10], b[10:len(b)-10], b[len(b)-10:]+c)
+	ruined, ends := logtest.Pack(t, codec.LZ4, a+b[:10], b[10:len(b)-10], b[len(b)-10:]+c)
 	ruined = ruined[:ends[1]-1] + "?" + ruined[ends[1]:]
 	cut := pack(t, codec.Zstd, a+b[:10], b[10:])
 	cut = cut[:len(cut)-1]
@@ -127,7 +128,7 @@ func TestFollowsEveryByteThroughTheRename(t *testing.T) {
 	pieces := []string{notes(1, 2), notes(3, 3), strings.TrimSpace(notes(4, 5))}
 	for _, c := range everyCodec {
 		t.Run(c.String(), func(t *testing.T) {
-			stored, ends := packed(t, c, pieces...)
+			stored, ends := logtest.Pack(t, c, pieces...)
 			dir := tree{"app.inprogress": ""}.appendIn(t, t.TempDir())
 			log := logAt(t, dir, "app.inprogress")
 			r := log.NewReader(t.Context())

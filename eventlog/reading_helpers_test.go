@@ -3,7 +3,6 @@ package eventlog_test
 import (
 	"archive/zip"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/logtest"
 )
 
 var everyCodec = []codec.Codec{codec.None, codec.LZ4, codec.LZF, codec.Snappy, codec.Zstd, codec.Gzip}
@@ -36,30 +36,8 @@ func notes(first, last int) string {
 	return b.String()
 }
 
-// packed stores the pieces with a flush after each, and returns where each ends.
-func packed(t testing.TB, c codec.Codec, pieces ...string) (stored string, ends []int) {
-	t.Helper()
-	var out bytes.Buffer
-	var w interface {
-		io.WriteCloser
-		Flush() error
-	} = gzip.NewWriter(&out)
-	if c != codec.Gzip {
-		var err error
-		w, err = c.NewWriter(&out)
-		check(t, err)
-	}
-	for _, piece := range pieces {
-		_, err := io.WriteString(w, piece)
-		check(t, err, w.Flush())
-		ends = append(ends, out.Len())
-	}
-	check(t, w.Close())
-	return out.String(), ends
-}
-
 func pack(t testing.TB, c codec.Codec, pieces ...string) string {
-	stored, _ := packed(t, c, pieces...)
+	stored, _ := logtest.Pack(t, c, pieces...)
 	return stored
 }
 

@@ -15,7 +15,7 @@ import (
 func redactorOf(t testing.TB, settings ...string) *conf.Redactor {
 	t.Helper()
 	r, err := conf.RedactionRegex.Get(conf.Empty().SetPairs(settings...))
-	succeed(t, err)
+	check(t, err)
 	return r
 }
 

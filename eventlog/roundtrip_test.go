@@ -25,7 +25,7 @@ func decodeLines(t testing.TB, lines []string) (all []events.Event) {
 	t.Helper()
 	for _, line := range lines {
 		e, err := events.Decode([]byte(line))
-		succeed(t, err)
+		check(t, err)
 		all = append(all, e)
 	}
 	return all
@@ -35,13 +35,13 @@ func busToLog(t testing.TB, c *conf.SparkConf, appID string) (*bus.LiveListenerB
 	t.Helper()
 	b, l := bus.New(bus.Config{IgnoreSlowEvents: true}), startListener(t, c, eventlog.ListenerConfig{AppID: appID})
 	_, err := b.Add(bus.EventLogQueue, l)
-	succeed(t, err, b.Start())
+	check(t, err, b.Start())
 	return b, l
 }
 
 func TestSparksLogsComeBackThroughTheBus(t *testing.T) {
 	entries, err := os.ReadDir(sampleLogs)
-	succeed(t, err)
+	check(t, err)
 	redactor, compared := redactorOf(t), 0
 	root := *keepRewritten
 	if root == "" {
@@ -88,7 +88,7 @@ func rewrite(t *testing.T, c *conf.SparkConf, appID string, posted []events.Even
 	if !complete {
 		stop = l.Abandon
 	}
-	succeed(t, b.Stop(t.Context()), stop(t.Context()))
+	check(t, b.Stop(t.Context()), stop(t.Context()))
 	log := storedAt(t, l.Location())
 	if len(log.files) == 0 {
 		log = storedAt(t, l.Location()+".inprogress")
@@ -124,7 +124,7 @@ func TestABurstReachesTheLogAndASlowListenerInOrder(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 	})
-	succeed(t, err)
+	check(t, err)
 
 	var wg sync.WaitGroup
 	for poster := range posters {
@@ -136,7 +136,7 @@ func TestABurstReachesTheLogAndASlowListenerInOrder(t *testing.T) {
 	}
 	wg.Wait()
 	close(burstOver)
-	succeed(t, b.Stop(t.Context()), l.Stop(t.Context()))
+	check(t, b.Stop(t.Context()), l.Stop(t.Context()))
 
 	logged := storedAt(t, l.Location()).lines()[1:]
 	if len(logged) != burstSize || len(heard) != burstSize {

@@ -40,17 +40,10 @@ func loggingTo(dir string, settings ...string) *conf.SparkConf {
 	return conf.Empty().Set("spark.eventLog.enabled", "true").Set("spark.eventLog.dir", dir).SetPairs(settings...)
 }
 
-func succeed(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func startWriter(t testing.TB, c *conf.SparkConf) *eventlog.Writer {
 	t.Helper()
 	w, err := eventlog.NewWriter(t.Context(), c, "app", "")
-	succeed(t, err)
+	check(t, err)
 	return w
 }
 
@@ -59,7 +52,7 @@ func startListener(t testing.TB, c *conf.SparkConf, config eventlog.ListenerConf
 	config.AppID = cmp.Or(config.AppID, "app")
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	l, err := eventlog.NewEventLoggingListener(t.Context(), c, config)
-	succeed(t, err)
+	check(t, err)
 	return l
 }
 
@@ -82,20 +75,20 @@ func (s storedLog) lines() []string {
 func storedAt(t testing.TB, location string) (log storedLog) {
 	t.Helper()
 	store, root, err := storage.Open(t.Context(), location, nil)
-	succeed(t, err)
+	check(t, err)
 	var visit func(name string)
 	visit = func(name string) {
 		entry, err := store.Stat(t.Context(), path.Join(root, name))
 		if errors.Is(err, fs.ErrNotExist) {
 			return
 		}
-		succeed(t, err)
+		check(t, err)
 		if !entry.IsDir {
 			log.add(t, store, root, name)
 			return
 		}
 		entries, err := store.List(t.Context(), path.Join(root, name))
-		succeed(t, err)
+		check(t, err)
 		slices.SortStableFunc(entries, func(a, b storage.Entry) int {
 			return eventlog.ParseName(a.Name).Index - eventlog.ParseName(b.Name).Index
 		})
@@ -121,7 +114,7 @@ func (s *storedLog) add(t testing.TB, store storage.Store, root, file string) {
 		return
 	}
 	f, err := store.Open(t.Context(), path.Join(root, file), 0, storage.ToEnd)
-	succeed(t, err)
+	check(t, err)
 	defer f.Close()
 	text, err := decompress(f, name.Codec)
 	s.parts, s.cut = append(s.parts, string(text)), errors.Join(s.cut, err)

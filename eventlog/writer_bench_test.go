@@ -32,12 +32,12 @@ func BenchmarkBusToLog(b *testing.B) {
 				b.StopTimer()
 				listenerBus, l := busToLog(b, c, "bench")
 				_, err := listenerBus.Add(bus.StatusQueue, events.ListenerFunc(func(events.Event) {}))
-				succeed(b, err)
+				check(b, err)
 				b.StartTimer()
 				for _, e := range posted {
 					listenerBus.Post(e)
 				}
-				succeed(b, listenerBus.Stop(b.Context()), l.Stop(b.Context()))
+				check(b, listenerBus.Stop(b.Context()), l.Stop(b.Context()))
 			}
 			b.ReportMetric(float64(b.N*len(posted))/b.Elapsed().Seconds(), "events/s")
 		})
@@ -60,7 +60,7 @@ func BenchmarkRedactLine(b *testing.B) {
 
 func benchmarkLines(b *testing.B) (lines []string) {
 	f, err := os.Open(*postedLog)
-	succeed(b, err)
+	check(b, err)
 	defer f.Close()
 	r := codec.NewReader(f, codec.None)
 	defer r.Close()
@@ -69,6 +69,6 @@ func benchmarkLines(b *testing.B) (lines []string) {
 	for len(lines) < 100_000 && scanner.Scan() {
 		lines = append(lines, scanner.Text())
 	}
-	succeed(b, scanner.Err())
+	check(b, scanner.Err())
 	return lines
 }

@@ -66,7 +66,7 @@ func sweep(t *testing.T, test func(t *testing.T, n int, settings []string)) {
 		synctest.Test(t, func(t *testing.T) { // its clock keeps timed flushes out of the count
 			store := storagetest.NewMemory(t)
 			_, err := writeSwept(t, store, settings)
-			succeed(t, err)
+			check(t, err)
 			operations := store.Operations()
 			if !wantPrefix(t, "with no fault", store.Crash(t), len(sweptLines)) {
 				t.Error("a closed log is not complete after a power cut")
@@ -138,7 +138,7 @@ func TestStorageCanFillUp(t *testing.T) {
 				t.Errorf("%s: the log's mark is wrong", when)
 			}
 			if !errors.Is(err, storagetest.ErrFull) {
-				succeed(t, err)
+				check(t, err)
 				return
 			}
 		}
@@ -159,7 +159,7 @@ func TestAWriterThatFailsToStartOrIsDiscardedLeavesNothing(t *testing.T) {
 		w, err := newSweptWriter(t, store, settings)
 		if err == nil {
 			_, err = writeSweptTo(t, w)
-			succeed(t, w.Discard())
+			check(t, w.Discard())
 		}
 		wantEmpty(t, fmt.Sprintf("operation %d failed (%v)", n, err), store)
 	})
@@ -181,7 +181,7 @@ func TestAWriterThatLosesTheRaceForItsNameRemovesNothing(t *testing.T) {
 				t.Fatalf("with a rival before operation %d, both or neither got the name: %v", n, err)
 			}
 			_, err = writeSweptTo(t, cmp.Or(w, rival))
-			succeed(t, err)
+			check(t, err)
 			wantPrefix(t, fmt.Sprint("a rival before operation ", n), store, len(sweptLines))
 		}
 	})

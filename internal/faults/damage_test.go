@@ -27,7 +27,7 @@ type specimen struct {
 	buffer []byte
 }
 
-// forEachCodec gives a log whose middle piece, at full size, is longer than an lz4 or snappy block.
+// forEachCodec gives a log whose middle piece, at full size, is longer than an lz4, snappy or zstd block.
 func forEachCodec(t *testing.T, test func(*testing.T, *specimen)) {
 	pieces := [][]byte{
 		logtest.Encode(t, logtest.Start("app", 1)...),
@@ -36,8 +36,12 @@ func forEachCodec(t *testing.T, test func(*testing.T, *specimen)) {
 	}
 	for _, c := range everyCodec {
 		t.Run(c.String(), func(t *testing.T) {
+			pieces := slices.Clone(pieces)
+			if c == codec.Zstd {
+				pieces[1] = slices.Concat(logtest.Encode(t, padding(sized(0, 0, 120<<10))), pieces[1])
+			}
 			s := &specimen{codec: c, pieces: pieces, text: bytes.Join(pieces, nil), store: storagetest.NewMemory(t), buffer: make([]byte, 256<<10)}
-			s.stored, s.ends = pack(t, c, pieces...)
+			s.stored, s.ends = logtest.Pack(t, c, pieces...)
 			test(t, s)
 		})
 	}

@@ -38,7 +38,7 @@ func replayedText(t testing.TB, text []byte) *apps.Opened {
 func FuzzFramings(f *testing.F) {
 	text := logtest.Encode(f, slices.Concat(logtest.Start("a", 1), logtest.Job(0, 1, 1))...)
 	for i, c := range everyCodec {
-		stored, _ := pack(f, c, text[:400], text[400:])
+		stored, _ := logtest.Pack(f, c, text[:400], text[400:])
 		f.Add(stored, uint8(i), i%2 == 0, uint8(i))
 	}
 	var zipped bytes.Buffer

@@ -4,11 +4,9 @@ package faults
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -49,28 +47,6 @@ func check(t testing.TB, errs ...error) {
 	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)
 	}
-}
-
-// pack stores the pieces with a flush after each, and returns where each ends.
-func pack(t testing.TB, c codec.Codec, pieces ...[]byte) (stored []byte, ends []int) {
-	t.Helper()
-	var out bytes.Buffer
-	var w interface {
-		io.WriteCloser
-		Flush() error
-	} = gzip.NewWriter(&out)
-	if c != codec.Gzip {
-		var err error
-		w, err = c.NewWriter(&out)
-		check(t, err)
-	}
-	for _, piece := range pieces {
-		_, err := w.Write(piece)
-		check(t, err, w.Flush())
-		ends = append(ends, out.Len())
-	}
-	check(t, w.Close())
-	return out.Bytes(), ends
 }
 
 // put makes a synced file and its directory, and returns its location.

@@ -83,13 +83,13 @@ const noProblem = "map[] <nil>"
 
 // within puts stored, which is in the codec c, in the middle of an application.
 func within(t *testing.T, c codec.Codec, stored ...[]byte) []byte {
-	head, _ := pack(t, c, logtest.Encode(t, logtest.Start("app", 1)...))
-	tail, _ := pack(t, c, logtest.Encode(t, &events.ApplicationEnd{Time: 2}))
+	head, _ := logtest.Pack(t, c, logtest.Encode(t, logtest.Start("app", 1)...))
+	tail, _ := logtest.Pack(t, c, logtest.Encode(t, &events.ApplicationEnd{Time: 2}))
 	return slices.Concat(head, bytes.Join(stored, nil), tail)
 }
 
 func frames(t *testing.T, text string, times int) []byte {
-	stored, _ := pack(t, codec.Zstd, []byte(text))
+	stored, _ := logtest.Pack(t, codec.Zstd, []byte(text))
 	return bytes.Repeat(stored, times)
 }
 

@@ -48,7 +48,7 @@ type conversion struct {
 // forEachConversion gives test a way to set up the conversion of a log, which at full size rolls twice.
 func forEachConversion(t *testing.T, test func(t *testing.T, fresh func() *conversion) (cases int)) {
 	text := logtest.Encode(t, slices.Concat(logtest.Start("app", 1), []events.Event{padding(sized(10, 10, 2<<20)), &events.ApplicationEnd{Time: 2}})...)
-	stored, _ := pack(t, codec.Zstd, text)
+	stored, _ := logtest.Pack(t, codec.Zstd, text)
 	cases := 0
 	for form := sized(forms-2, 0, 0); form < forms; form++ {
 		synctest.Test(t, func(t *testing.T) { // its clock keeps timed flushes out of the count

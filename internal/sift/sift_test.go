@@ -1,0 +1,31 @@
+package sift_test
+
+import (
+	"bytes"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/sift"
+)
+
+func TestHugeLinesKeepTheirBytesAndTheirPlaces(t *testing.T) {
+	var text []byte
+	for i, size := range []int{1, 17 << 20, 17 << 20, 1, 600 << 10, 17 << 20, 1} {
+		text = append(text, `{"Event":"`+strings.Repeat(string(rune('a'+i)), size)+"\"}\n"...)
+	}
+	rest := text
+	err := sift.Run(t.Context(), logtest.Open(t, logtest.Append(t, filepath.Join(t.TempDir(), "app"), text)), sift.Job{
+		Filter: func(line eventlog.StoredLine, out *sift.Output) { out.Add(line.Text) },
+		Report: func(p eventlog.Problem) { t.Error(p) },
+		Write: func(lines []byte) error {
+			rest = bytes.TrimPrefix(rest, lines)
+			return nil
+		},
+	})
+	if err != nil || len(rest) > 0 {
+		t.Errorf("%d bytes of %d did not come in their place: %v", len(rest), len(text), err)
+	}
+}
