@@ -53,6 +53,7 @@ func (c *Cache) saveLater(s *slot, r reading) {
 		case <-time.After(saveDelay):
 		case <-s.ctx.Done():
 		}
+		c.Yield(s.ctx)
 		c.mu.Lock()
 		gone := s.gone
 		c.mu.Unlock()
