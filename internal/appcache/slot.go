@@ -11,8 +11,8 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-// Unreadable is the kind of problem of a running application whose newest events cannot be read for now.
-const Unreadable eventlog.ProblemKind = "unreadable"
+// unreadable is the kind of problem of a running application whose newest events cannot be read for now.
+const unreadable eventlog.ProblemKind = "unreadable"
 
 // A slot is one open application. The cache's mutex guards it, and only one goroutine reads its log at a time.
 type slot struct {
@@ -87,7 +87,7 @@ func (c *Cache) read(s *slot) {
 	case before.app.Store != nil && after.app.Store == before.app.Store && s.replay != nil:
 		s.app.Damage = s.replay.Damage()
 		s.app.Damage.Count++
-		s.app.Damage.Problems = append(slices.Clip(s.app.Damage.Problems), eventlog.Problem{Kind: Unreadable, File: s.log.Name().String(), Cause: err.Error()})
+		s.app.Damage.Problems = append(slices.Clip(s.app.Damage.Problems), eventlog.Problem{Kind: unreadable, File: s.log.Name().String(), Cause: err.Error()})
 	default:
 		s.app, s.err = App{}, err
 		c.drop(s)

@@ -43,7 +43,7 @@ func Attempts(before, after *apps.Opened) *Comparison {
 
 // RunOf returns the run of an opened attempt, under the id and name by which it is listed.
 func RunOf(opened *apps.Opened) (run *Run) {
-	opened.Store.Read(func(app *status.App) { run = NewRun(app) })
+	opened.Store.Read(func(app *status.App) { run = newRun(app) })
 	run.ID, run.AttemptID, run.Name, run.Summary = opened.ID, opened.AttemptID, opened.Name, opened.AtPresent(run.Summary)
 	return run
 }

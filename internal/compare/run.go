@@ -74,8 +74,8 @@ type stage struct {
 	query      *query // nil outside SQL
 }
 
-// NewRun takes from an application what [Diff] compares.
-func NewRun(app *status.App) *Run {
+// newRun takes from an application what [Diff] compares.
+func newRun(app *status.App) *Run {
 	wall := insight.Breakdown(app)
 	start, end := insight.Span(app)
 	run := &Run{

@@ -1,8 +1,6 @@
 package findings
 
 import (
-	"fmt"
-
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
@@ -59,11 +57,3 @@ func (a *analysis) delay(time float64, from, to int64) cost {
 }
 
 func millis[N int64 | float64](ms N) string { return units.Millis(int64(ms)) }
-func percent(share float64) string          { return fmt.Sprintf("%.0f%%", 100*share) }
-
-func counted[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return units.Count(int64(n)) + " " + noun
-}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 var lossChanges = map[insight.Loss]string{
@@ -25,7 +26,7 @@ func executorsLost(a *analysis) (places []place) {
 		}
 		loss := insight.LossOf(e.RemoveReason)
 		text := fmt.Sprintf("Executor %s on %s was lost (%s) after %s, which failed %s and undid %d more: %s",
-			e.ID, e.Hostname(), loss, millis(e.RemoveTime-e.AddTime), counted(lost.failed, "task"), lost.repeated,
+			e.ID, e.Hostname(), loss, millis(e.RemoveTime-e.AddTime), units.Counted(lost.failed, "task"), lost.repeated,
 			cmp.Or(insight.Headline(e.RemoveReason), "no reason was given"))
 		places = append(places, place{a.work(lost.coreTime), text, "executors/", lossChanges[loss]})
 	}

@@ -1,5 +1,7 @@
 package findings
 
+import "github.com/sparklog/sparklog/internal/units"
+
 func fetchFailures(a *analysis) (places []place) {
 	for _, s := range a.stages {
 		if lost := a.wasted().byFetch[s]; lost != nil {
@@ -7,7 +9,7 @@ func fetchFailures(a *analysis) (places []place) {
 				"Check the disks and the load of the hosts that serve the shuffle. Raise spark.shuffle.io.maxRetries and "+
 					"spark.network.timeout; with dynamic allocation, use a shuffle service or shuffle tracking.",
 				"%s failed, and %s ran again to replace the data. %s",
-				counted(lost.failed, "task"), counted(lost.repeated, "earlier task"), lost.message))
+				units.Counted(lost.failed, "task"), units.Counted(lost.repeated, "earlier task"), lost.message))
 		}
 	}
 	return places

@@ -1,6 +1,10 @@
 package findings
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/sparklog/sparklog/internal/units"
+)
 
 func fewTasks(a *analysis) (places []place) {
 	for _, s := range a.stages {
@@ -20,7 +24,7 @@ func fewTasks(a *analysis) (places []place) {
 		}
 		change := fmt.Sprintf("Give the stage at least %.0f tasks: %s. If its work cannot be divided, ask for fewer cores.", s.slots, how)
 		places = append(places, s.place(a.claim(s, min(s.critical, s.duration())*(1-used)), change,
-			"%s ran for %s where %.0f could run at once", counted(s.NumTasks, "task"), millis(s.duration()), s.slots))
+			"%s ran for %s where %.0f could run at once", units.Counted(s.NumTasks, "task"), millis(s.duration()), s.slots))
 	}
 	return places
 }

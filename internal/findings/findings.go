@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -33,7 +34,7 @@ func (f Finding) Cost() string {
 	if f.Time > 0 {
 		text = millis(f.Time) + " and " + text
 	}
-	return "about " + text + ", " + percent(f.Share) + " of the run"
+	return "about " + text + ", " + units.Percent(f.Share) + " of the run"
 }
 
 const maxEvidence = 3

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 // A Gate is the conditions on which a report should fail a build.
@@ -67,7 +68,7 @@ func (g Gate) Check(r *Report) (tripped []string) {
 	}
 	for _, f := range r.Findings {
 		if f.Share >= g.share || slices.Contains(g.words, f.Rule) {
-			tripped = append(tripped, fmt.Sprintf("%s costs %s of the run", f.Rule, percent(f.Share)))
+			tripped = append(tripped, fmt.Sprintf("%s costs %s of the run", f.Rule, units.Percent(f.Share)))
 		}
 	}
 	return tripped

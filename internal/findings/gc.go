@@ -1,6 +1,9 @@
 package findings
 
-import "github.com/sparklog/sparklog/status"
+import (
+	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/status"
+)
 
 func garbageCollection(a *analysis) (places []place) {
 	for _, s := range a.stages {
@@ -11,7 +14,7 @@ func garbageCollection(a *analysis) (places []place) {
 		places = append(places, s.place(a.work(min(gc, run)*s.taskCores),
 			"Raise spark.executor.memory or lower spark.executor.cores; cache less, or in serialized form; "+
 				"and make fewer objects for each row.",
-			"tasks spent %s of their %s in garbage collection (%s)", millis(gc), millis(run), percent(min(1, gc/run))))
+			"tasks spent %s of their %s in garbage collection (%s)", millis(gc), millis(run), units.Percent(min(1, gc/run))))
 	}
 	return atLeast(gcTime, places)
 }

@@ -30,9 +30,9 @@ func hugePartition(a *analysis) (places []place) {
 		if s.readsShuffle() {
 			how = "raise spark.sql.shuffle.partitions, or the number given to repartition"
 		}
-		change := fmt.Sprintf("Use about %s of %s: %s.", counted(read/partitionBytes+1, "partition"), units.Bytes(partitionBytes), how)
+		change := fmt.Sprintf("Use about %s of %s: %s.", units.Counted(read/partitionBytes+1, "partition"), units.Bytes(partitionBytes), how)
 		places = append(places, s.place(c, change, "%s read over %d GiB, and the largest %s",
-			counted(huge, "task"), hugePartitionBytes/gib, units.Bytes(largest)))
+			units.Counted(huge, "task"), hugePartitionBytes/gib, units.Bytes(largest)))
 	}
 	return places
 }

@@ -23,7 +23,7 @@ func memoryNearLimit(a *analysis) (places []place) {
 			continue
 		}
 		text := fmt.Sprintf("Executor %s used %s of its %s of %s (%s). Losing it would mean doing its work again.",
-			m.ID, units.Bytes(peak), what, units.Bytes(limit), percent(float64(peak)/float64(limit)))
+			m.ID, units.Bytes(peak), what, units.Bytes(limit), units.Percent(float64(peak)/float64(limit)))
 		places = append(places, place{cost{coreTime: nearLimitRisk * float64(m.TaskTime)}, text, "executors/", change})
 	}
 	return places

@@ -41,7 +41,7 @@ func memoryUnused(a *analysis) (places []place) {
 		places = append(places, place{
 			cost{coreTime: (heap - needed) / memoryPerCore * p.lifetime},
 			fmt.Sprintf("The highest peak in %s was %s of a heap of %s (%s).",
-				counted(p.executors, "executor"), units.Bytes(p.JVMHeapMemory), units.Bytes(p.heap), percent(peak/heap)),
+				units.Counted(p.executors, "executor"), units.Bytes(p.JVMHeapMemory), units.Bytes(p.heap), units.Percent(peak/heap)),
 			"executors/",
 			fmt.Sprintf("Lower %s to about %s.", p.setting, memorySetting(needed)),
 		})

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -43,7 +44,7 @@ func slowHost(a *analysis) (places []place) {
 		places = append(places, s.place(a.claim(s, min(s.critical, max(lost/s.slots, min(s.tail(), float64(slow-usual))))),
 			"Check "+host+" for a failing disk or a busy neighbour, and take it out of the cluster. "+
 				"spark.speculation=true moves its slowest tasks elsewhere meanwhile.",
-			"%s on %s took a median of %s, against %s elsewhere for as much data", counted(len(own), "task"), host, millis(slow), millis(usual)))
+			"%s on %s took a median of %s, against %s elsewhere for as much data", units.Counted(len(own), "task"), host, millis(slow), millis(usual)))
 	}
 	return places
 }

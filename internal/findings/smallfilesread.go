@@ -17,7 +17,7 @@ func smallFilesRead(a *analysis) (places []place) {
 		places = append(places, scan.place(a.work(min(float64(files)*fileReadTime, scan.query.taskTime())),
 			"Compact the table into files of about 128 MiB (OPTIMIZE in Delta, rewrite_data_files in Iceberg), "+
 				"and mend the job that writes it.",
-			"%s read %s of %s on average", insight.Label(scan.node().Name), counted(files, "file"), units.Bytes(bytes/files)))
+			"%s read %s of %s on average", insight.Label(scan.node().Name), units.Counted(files, "file"), units.Bytes(bytes/files)))
 	}
 	return places
 }

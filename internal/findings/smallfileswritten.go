@@ -16,9 +16,9 @@ func smallFilesWritten(a *analysis) (places []place) {
 			continue
 		}
 		change := fmt.Sprintf("Write about %s: before the write, repartition by the table's partition columns or add a REBALANCE hint; "+
-			"and check maxRecordsPerFile.", counted(bytes/partitionBytes+1, "file"))
+			"and check maxRecordsPerFile.", units.Counted(bytes/partitionBytes+1, "file"))
 		places = append(places, write.place(a.work(min(float64(files)*fileWriteTime, write.query.taskTime())), change,
-			"it wrote %s of %s on average", counted(files, "file"), units.Bytes(bytes/files)))
+			"it wrote %s of %s on average", units.Counted(files, "file"), units.Bytes(bytes/files)))
 	}
 	return places
 }

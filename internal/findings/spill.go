@@ -24,7 +24,7 @@ func spill(a *analysis) (places []place) {
 		change := fmt.Sprintf("Use more partitions (spark.sql.shuffle.partitions), or give each task up to %s more memory: "+
 			"raise spark.executor.memory, or lower spark.executor.cores.", units.Bytes(most))
 		places = append(places, s.place(a.work(time*s.taskCores), change, "%d of %s spilled %s from memory, which took %s on disk",
-			tasks, counted(len(s.Tasks), "task"), units.Bytes(memory), units.Bytes(disk)))
+			tasks, units.Counted(len(s.Tasks), "task"), units.Bytes(memory), units.Bytes(disk)))
 	}
 	return places
 }

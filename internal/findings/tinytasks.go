@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -29,7 +30,7 @@ func tinyTasks(a *analysis) (places []place) {
 		overhead := max(0, taskTime-runTime)
 		places = append(places, s.place(a.work(overhead*s.taskCores), change,
 			"%s took a median of %s, and %s of their time went to scheduling and setting up",
-			counted(s.CompletedTasks, "task"), millis(median), percent(overhead/max(1, taskTime))))
+			units.Counted(s.CompletedTasks, "task"), millis(median), units.Percent(overhead/max(1, taskTime))))
 	}
 	return places
 }

@@ -34,14 +34,6 @@ type Cause struct {
 	cancelled bool // its job did not fail by itself
 }
 
-// RootCause returns the first of [Causes], or nil if nothing failed.
-func RootCause(app *status.App) *Cause {
-	if causes := Causes(app); len(causes) > 0 {
-		return &causes[0]
-	}
-	return nil
-}
-
 // Causes returns each distinct error that failed a job, a query or a stream.
 // The one that ended the application comes first, and the others in order of time.
 // Errors that a retry overcame are left out, and so are the cancellations that followed one.

@@ -36,7 +36,7 @@ func TestOutcomesOfRealLogs(t *testing.T) {
 }
 
 func TestRootCauseNamesItsPlace(t *testing.T) {
-	c := it.Read(it.Open(t, it.Sample("eventlog_v2_local-1798896146689")), insight.RootCause)
+	c := it.Read(it.Open(t, it.Sample("eventlog_v2_local-1798896146689")), insight.Causes)[0]
 	got := fmt.Sprint(c.TaskID.Value, c.StageID.Value, c.JobID.Value, c.ExecutionID.Value, c.Tasks, c.Jobs, strings.Contains(c.Detail, "workload.py"))
 	if want := "43 33 20 9 6 1 true"; got != want {
 		t.Errorf("task, stage, job, query, tasks, jobs, trace: %s, want %s", got, want)

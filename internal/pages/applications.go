@@ -10,6 +10,7 @@ import (
 
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 func outcomeState(outcome insight.Outcome) state {
@@ -154,7 +155,7 @@ func applicationsPage(v *view) error {
 	)
 	list := v.section("", controls, newTable(v, options, rows, v.applicationColumns()...))
 	if v.MaxApplications > 0 && max(finished, others) > v.MaxApplications {
-		list.Blocks = append(list.Blocks, remark("This list is limited to the latest "+plural(v.MaxApplications, "application")+
+		list.Blocks = append(list.Blocks, remark("This list is limited to the latest "+units.Counted(v.MaxApplications, "application")+
 			" by spark.history.ui.maxApplications. Others still open by their address."))
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 // A link with no Href is drawn as text.
@@ -197,7 +198,7 @@ type progress struct {
 	Size  int64
 }
 
-func (p *progress) String() string { return percent(p.Share) + " of " + size(p.Size) }
+func (p *progress) String() string { return units.Percent(p.Share) + " of " + size(p.Size) }
 
 // breakdown is a block that divides one bar into phases.
 type breakdown []chart.Slice

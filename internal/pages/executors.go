@@ -8,6 +8,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
+	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -54,7 +55,7 @@ func (v *appView) executorTrack() chart.Track {
 		e := executors[i]
 		name := clip(e.ID, maxWord) + " on " + clip(e.Hostname(), maxWord)
 		return chart.Detail{Label: name, Href: v.executorURL(e.ID),
-			Hint: fmt.Sprintf("Executor %s, %s, %s\n%s", name, plural(e.TotalCores, "core"), v.executorState(e).word, clip(e.RemoveReason, 2*maxWord))}
+			Hint: fmt.Sprintf("Executor %s, %s, %s\n%s", name, units.Counted(e.TotalCores, "core"), v.executorState(e).word, clip(e.RemoveReason, 2*maxWord))}
 	}}
 	for i, e := range executors {
 		if e.TotalCores == 0 && e.ID == events.DriverID {

@@ -6,6 +6,7 @@ import (
 	"github.com/sparklog/sparklog/internal/findings"
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 // A finding is a block that shows a fault with its evidence.
@@ -23,7 +24,7 @@ func findingsPage(v *appView) error {
 	for _, f := range found {
 		shown := &finding{Finding: f, Base: v.base}
 		if more := f.Places - len(f.Evidence); more > 0 {
-			shown.More = plural(more, "more place")
+			shown.More = units.Counted(more, "more place")
 		}
 		s := v.section(f.Title, shown)
 		s.ID, s.Note = f.Rule, "Costs "+f.Cost()+"."
@@ -58,7 +59,7 @@ func (v *appView) addWallTime() {
 		{Class: "c1", Label: "stages", Amount: w.Stages},
 	}, 0)
 	for i, part := range parts {
-		parts[i].Label = fmt.Sprintf("%s %s (%s)", part.Label, duration(part.Amount), percent(float64(part.Width)/100))
+		parts[i].Label = fmt.Sprintf("%s %s (%s)", part.Label, duration(part.Amount), units.Percent(float64(part.Width)/100))
 	}
 	url := func(s insight.PathStep) string { return v.stageURL(s.StageID, s.Attempt) }
 	v.section("The critical path", breakdown(parts), newTable(v.view, tableOptions{name: "path", size: 10, empty: "No stage has run."}, w.Critical,

@@ -12,6 +12,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/fleet"
+	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -28,7 +29,7 @@ func fleetPage(v *view) error {
 	controls := v.section("", v.fleetControls(query))
 	if r.Pending > 0 {
 		v.page.Refresh = 5 * time.Second
-		controls.Blocks = append(controls.Blocks, remark("Left out until they have been read: "+plural(r.Pending, "run")+"."))
+		controls.Blocks = append(controls.Blocks, remark("Left out until they have been read: "+units.Counted(r.Pending, "run")+"."))
 	}
 	if r.Total.Runs == 0 {
 		controls.Blocks = append(controls.Blocks, remark("There is no run to rank in this period."))
@@ -42,11 +43,11 @@ func fleetPage(v *view) error {
 		f.text("Core-hours", coreHours(held.Value))
 	}
 	if idle := r.Total.IdleCoreHours; idle.Valid {
-		f.add("Idle core-hours", cell{Text: coreHours(idle.Value), Sub: percent(r.Total.IdleShare()) + " of those held"})
+		f.add("Idle core-hours", cell{Text: coreHours(idle.Value), Sub: units.Percent(r.Total.IdleShare()) + " of those held"})
 	}
 	v.section("", tiles(f))
 	if n := r.Total.Unmeasured; n > 0 {
-		controls.Blocks = append(controls.Blocks, remark("Idle time leaves out "+plural(n, "run")+" with no full account of cores and work."))
+		controls.Blocks = append(controls.Blocks, remark("Idle time leaves out "+units.Counted(n, "run")+" with no full account of cores and work."))
 	}
 	if r.Total.Runs > query.Limit {
 		controls.Blocks = append(controls.Blocks, remark("Each table holds the top "+count(int64(query.Limit))+" by the chosen measure."))

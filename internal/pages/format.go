@@ -69,10 +69,8 @@ func count(n int64) string { return units.Count(n) }
 
 func decimal[N int | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
-func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
-
 // permille words a share that a column holds as an integer.
-func permille(n int64) string { return percent(float64(n) / 1000) }
+func permille(n int64) string { return units.Percent(float64(n) / 1000) }
 
 // share returns part as thousandths of whole.
 func share(part, whole int64) int64 {
@@ -80,14 +78,6 @@ func share(part, whole int64) int64 {
 		return 0
 	}
 	return int64(1000 * float64(part) / float64(whole))
-}
-
-// plural words a count of things whose plural takes an s.
-func plural[N int | int64](n N, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return count(int64(n)) + " " + thing
 }
 
 // compact words a number in few characters: 0.25, 12.5, 340K.

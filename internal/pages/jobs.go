@@ -8,6 +8,7 @@ import (
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
 	"github.com/sparklog/sparklog/internal/pages/graph"
+	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -217,7 +218,7 @@ func (v *appView) jobGraph(attempts []*status.Stage, stateOf func(*status.Stage)
 		}
 		return graph.Node{
 			Title: "Stage " + insight.StageNumber(stage.ID, stage.Attempt), Class: s.class, Href: v.stageURL(stage.ID, stage.Attempt),
-			Lines: append([]string{s.word + ", " + plural(stage.NumTasks, "task") + took}, operations(stage)...),
+			Lines: append([]string{s.word + ", " + units.Counted(stage.NumTasks, "task") + took}, operations(stage)...),
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
+	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -83,7 +84,7 @@ func (v *appView) causeNotice(c insight.Cause) *notice {
 	n.Facts.add("Executor", v.executorCell(c.ExecutorID))
 	n.Facts.text("Host", c.Host)
 	if c.Tasks > 1 || c.Jobs > 1 {
-		n.Facts.text("It failed", plural(c.Tasks, "task")+" and "+plural(c.Jobs, "job"))
+		n.Facts.text("It failed", units.Counted(c.Tasks, "task")+" and "+units.Counted(c.Jobs, "job"))
 	}
 	if c.Ending != "" {
 		n.Text = "The job then ended with: " + c.Ending

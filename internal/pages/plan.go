@@ -134,7 +134,7 @@ func (op *operator) gist() string {
 func (op *operator) lines() []string {
 	lines := []string{op.gist()}
 	if op.hasRows {
-		lines = append(lines, plural(op.rows, "row"))
+		lines = append(lines, units.Counted(op.rows, "row"))
 	}
 	for _, m := range []planMetric{op.time, op.size} {
 		if m.Total > 0 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 // addBanners says, above every page, if the application's events are not all there.
@@ -17,7 +18,7 @@ func (v *appView) addBanners(path string) {
 		v.page.Banners = append(v.page.Banners, n)
 	}
 	if damage := v.opened.Damage; len(damage.Problems) > 0 {
-		warn("Events are missing from this log in "+plural(damage.Count, "place")+", so figures may be too low.",
+		warn("Events are missing from this log in "+units.Counted(damage.Count, "place")+", so figures may be too low.",
 			clip(damage.Problems[0].Error(), maxLine), true)
 	}
 	if len(v.app.Gaps) > 0 {
@@ -37,7 +38,7 @@ func droppedEvents(gaps []events.Gap) string {
 		}
 		dropped += gap.Dropped
 	}
-	return plural(dropped, "event")
+	return units.Counted(dropped, "event")
 }
 
 func problemsPage(v *appView) error {

@@ -3,6 +3,7 @@ package pages
 import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 func skippedPage(v *view) error {
@@ -36,7 +37,7 @@ func skippedPage(v *view) error {
 			if a.Problems == 0 {
 				return cell{}
 			}
-			return cell{Text: plural(a.Problems, "place"), Href: v.attemptURL(a) + "problems/"}
+			return cell{Text: units.Counted(a.Problems, "place"), Href: v.attemptURL(a) + "problems/"}
 		}),
 		proseColumn("Note", func(a row) string { return a.Note }),
 	)).Note = "These open, with all that could be read."

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
+	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -113,7 +114,7 @@ func flowCell(bytes, records int64) cell {
 	if bytes == 0 && records == 0 {
 		return cell{}
 	}
-	return cell{Text: size(bytes), Sub: plural(records, "record")}
+	return cell{Text: size(bytes), Sub: units.Counted(records, "record")}
 }
 
 func spillCell(disk, memory int64) cell {
@@ -199,7 +200,7 @@ func (v *appView) addDistributions(stage *status.Stage) {
 		}
 	}
 	s := v.section("Quantiles", quantiles)
-	s.Class, s.Note = "larger dense", "Of "+plural(len(tasks), "successful task")+"."
+	s.Class, s.Note = "larger dense", "Of "+units.Counted(len(tasks), "successful task")+"."
 	v.section("Histogram", choices, histogram, subheading("Where the tasks spent their time"), v.timeSpent(stage)).Class = "smaller"
 }
 
@@ -212,7 +213,7 @@ func (v *appView) timeSpent(stage *status.Stage) breakdown {
 	})
 	parts := chart.Divide(phases, 0.5)
 	for i, part := range parts {
-		parts[i].Label = fmt.Sprintf("%s %s (%s)", part.Label, duration(part.Amount), percent(float64(part.Width)/100))
+		parts[i].Label = fmt.Sprintf("%s %s (%s)", part.Label, duration(part.Amount), units.Percent(float64(part.Width)/100))
 	}
 	return parts
 }

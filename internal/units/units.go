@@ -45,6 +45,17 @@ func Count(n int64) string {
 	return digits
 }
 
+// Counted words a count of things whose plural takes an s: 1 task, 1,200 tasks.
+func Counted[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(int64(n)) + " " + noun
+}
+
+// Percent words a share from 0 to 1.
+func Percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 0, 64) + "%" }
+
 // Tenths words a tenth of n, which must not be negative: 1,234.5 or 250.
 func Tenths(n int64) string {
 	if n%10 == 0 {
