@@ -52,7 +52,7 @@ func TestTheSuitesPrintTheirTables(t *testing.T) {
 	b := samples(t)
 	var out strings.Builder
 	must(t, run(t.Context(), []string{
-		"-work", b.work, "-sparklog", program, "-divide", "1000", "-all",
+		"-work", b.work, "-sparklog", program, "-divide", "1000",
 		"targets/open/jobs", "targets/list", "fresh/2.4", "scale/[cn]*/jobs", "load/jobs", "wide/*/jobs", "wide/routes/tiny", "wide/go-jobs",
 	}, &out))
 	for _, want := range []string{
@@ -65,7 +65,7 @@ func TestTheSuitesPrintTheirTables(t *testing.T) {
 		"| `/history/{app}/SQL/execution/plan/` | TIME |",
 		"| `ReadSnapshot` | TIME |",
 		`| gzip: open | TIME`,
-		"| 500 items: `Join` | TIME | TIME |",
+		"| `Join` | TIME | TIME |",
 		"- HDFS was skipped",
 		"- `fresh/2.4`: skipped",
 		"- A 10x log is",

@@ -83,7 +83,7 @@ func (b *bench) timeCommands(name string, commands []command) (costs []cost, err
 func (b *bench) wideCommands(name string, commands []command) error {
 	costs, err := b.timeCommands(name, commands)
 	for i, cost := range costs {
-		b.row("Commands", "Command", "`"+commands[i].text+"`").set(name, cost.String())
+		b.byLog("Commands", "Command", "`"+commands[i].text+"`", name, cost.String())
 	}
 	return err
 }

@@ -33,10 +33,10 @@ func (b *bench) timeForm(title, form, name, dir string, write func(*eventlog.Log
 		return err
 	}
 	if written.seconds > 0 {
-		b.row(title, "Work", form+": `convert` to it").set(name, written.String())
+		b.byLog(title, "Work", form+": `convert` to it", name, written.String())
 	}
-	b.row(title, "Work", form+": list").set(name, seconds(listed))
-	b.row(title, "Work", form+": open").set(name, opened.String())
+	b.byLog(title, "Work", form+": list", name, seconds(listed))
+	b.byLog(title, "Work", form+": open", name, opened.String())
 	return nil
 }
 

@@ -20,16 +20,14 @@ func (b *bench) goJobs() error {
 	if err != nil {
 		return err
 	}
-	items := b.shrunk(500_000)
-	tenfold := b.operations(sc, 10*items)
-	var failures error
-	for i, once := range b.operations(sc, items) {
-		small, smallErr := once.time()
-		large, largeErr := tenfold[i].time()
-		b.growth(digits(float64(items))+" items: "+once.name, small, large, 10)
-		failures = errors.Join(failures, smallErr, largeErr)
-	}
-	return errors.Join(failures, sc.Stop())
+	err = every([]int{b.shrunk(200_000), b.shrunk(2_000_000)}, func(items int) error {
+		return every(b.operations(sc, items), func(e entryPoint) error {
+			took, err := e.time()
+			b.row("Go jobs", "Operation", e.name).set(digits(float64(items))+" items", took.String())
+			return err
+		})
+	})
+	return errors.Join(err, sc.Stop())
 }
 
 func (b *bench) operations(sc *appctx.SparkContext, items int) []entryPoint {

@@ -99,7 +99,7 @@ func (b *bench) library(name string) error {
 		}},
 	}, func(e entryPoint) error {
 		took, err := e.time()
-		b.row("Library, over a whole log", "Entry point", e.name).set(name, took.String())
+		b.byLog("Library, over a whole log", "Entry point", e.name, name, took.String())
 		return err
 	})
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"log"
 	"slices"
@@ -44,10 +45,10 @@ func (b *bench) load(name string) error {
 			for i := first; ; i++ {
 				took, err := s.fetch(paths[i%len(paths)], io.Discard)
 				mu.Lock()
-				if waits = append(waits, took); err != nil {
-					if failures++; failures == 1 {
-						log.Print(err)
-					}
+				if err == nil {
+					waits = append(waits, took)
+				} else if failures++; failures == 1 {
+					log.Print(err)
 				}
 				mu.Unlock()
 				select {
@@ -64,9 +65,12 @@ func (b *bench) load(name string) error {
 	if err := s.stop(); err != nil {
 		return err
 	}
+	if waits == nil {
+		return errors.New("every request failed")
+	}
 	p99 := quantile(waits, 0.99)
 	b.row("50 clients of one application, while another opens", "Opening", name+"-10x").set("Opens in", seconds(replay)).
-		set("Requests", digits(float64(len(waits)))).set("Errors", digits(float64(failures))).
+		set("Requests", digits(float64(len(waits)+failures))).set("Errors", digits(float64(failures))).
 		set("Median", seconds(median(waits))).set("p99", seconds(p99)).set("Slowest", seconds(slices.Max(waits))).
 		set("Target", "no error, p99 "+seconds(loadTarget)).set("Holds", verdict(failures == 0 && p99 < loadTarget))
 	return nil

@@ -16,11 +16,12 @@ import (
 )
 
 var (
-	benchLogs = []string{"tasks", "plans", "jobs"}
-	wideLogs  = append([]string{"tiny"}, benchLogs...)
-	webLogs   = append([]string{"assorted"}, wideLogs...)
-	releases  = []string{"2.4", "3.5", "4.1"}
-	logNames  = slices.Concat(webLogs, []string{"many", "tasks-10x", "plans-10x", "jobs-10x", "fresh-2.4", "fresh-3.5", "fresh-4.1"})
+	releases    = []string{"2.4", "3.5", "4.1"}
+	benchLogs   = []string{"tasks", "plans", "jobs"}
+	tenfoldLogs = []string{"tasks-10x", "plans-10x", "jobs-10x"}
+	wideLogs    = slices.Concat([]string{"tiny"}, benchLogs, []string{"fresh-2.4", "fresh-3.5", "fresh-4.1"})
+	webLogs     = slices.Concat([]string{"assorted"}, wideLogs)
+	logNames    = slices.Concat(webLogs, tenfoldLogs, []string{"many"})
 )
 
 // A workload is a function of workload.py, and how Spark is to run it.

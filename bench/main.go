@@ -62,6 +62,8 @@ var steps = slices.Concat(
 	each("fresh", releases, (*bench).fresh),
 	each("scale/open", benchLogs, (*bench).scaleOpening),
 	each("scale/commands", benchLogs, func(b *bench, name string) error { return b.scaleCommands(name, fileCommands) }),
+	each("scale/routes", tenfoldLogs, (*bench).routes),
+	each("scale/pages", tenfoldLogs, (*bench).pages),
 	each("scale/nats", benchLogs, func(b *bench, name string) error { return b.scaleCommands(name, natsCommands) }),
 	each("load", benchLogs, (*bench).load),
 	each("wide/commands", wideLogs, func(b *bench, name string) error { return b.wideCommands(name, fileCommands) }),
@@ -123,7 +125,6 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	flags.StringVar(&b.work, "work", filepath.Join(cache, "sparklog-bench"), "the `folder` that keeps the logs")
 	flags.StringVar(&b.sparklog, "sparklog", "", "the `program` to time (default: built from this checkout)")
 	flags.IntVar(&b.divide, "divide", 1, "use logs `N` times smaller, for a trial")
-	flags.BoolVar(&b.showAll, "all", false, "print every route and page, not only the slowest")
 	flags.Func("submit", "`RELEASE=COMMAND` gives the spark-submit of 2.4 or 3.5, to make its fresh log", func(s string) error {
 		release, command, _ := strings.Cut(s, "=")
 		if !slices.Contains(releases, release) || strings.TrimSpace(command) == "" {

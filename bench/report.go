@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -9,14 +8,10 @@ import (
 	"strings"
 )
 
-// slowestRows is how many rows of a ranked table are printed without -all.
-const slowestRows = 10
-
 // A report gathers tables and notes, in the order in which they first appear.
 type report struct {
-	showAll bool
-	tables  []*table
-	notes   []string
+	tables []*table
+	notes  []string
 }
 
 type table struct {
@@ -28,7 +23,6 @@ type table struct {
 type row struct {
 	table *table
 	cells map[string]string
-	rank  float64  // if any row has one, the table shows the highest
 	news  []string // the columns set since the last call of progress
 }
 
@@ -45,7 +39,15 @@ func (r *row) set(column, text string) *row {
 	return r
 }
 
-func (r *row) rankBy(seconds float64) { r.rank = max(r.rank, seconds) }
+// byLog fills a cell of a table that has a column for each log. Fresh and 10x logs get tables of their own.
+func (r *report) byLog(title, corner, name, log, text string) {
+	if strings.HasPrefix(log, "fresh-") {
+		title += ": fresh logs"
+	} else if strings.HasSuffix(log, "-10x") {
+		title += ": 10x logs"
+	}
+	r.row(title, corner, name).set(log, text)
+}
 
 func (r *report) note(text string) {
 	findOrAdd(&r.notes, func(n string) bool { return n == text }, text)
@@ -79,13 +81,8 @@ func (r *report) progress(w io.Writer) {
 
 func (r *report) print(w io.Writer) {
 	for _, t := range r.tables {
-		title, rows := t.title, t.rows
-		slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Compare(b.rank, a.rank) })
-		if rows[0].rank > 0 && !r.showAll && len(rows) > slowestRows {
-			title, rows = fmt.Sprintf("%s: the slowest %d of %d", title, slowestRows, len(rows)), rows[:slowestRows]
-		}
-		fmt.Fprintf(w, "## %s\n\n| %s |\n|%s\n", title, strings.Join(t.columns, " | "), strings.Repeat("---|", len(t.columns)))
-		for _, row := range rows {
+		fmt.Fprintf(w, "## %s\n\n| %s |\n|%s\n", t.title, strings.Join(t.columns, " | "), strings.Repeat("---|", len(t.columns)))
+		for _, row := range t.rows {
 			for _, column := range t.columns {
 				fmt.Fprintf(w, "| %s ", row.cells[column])
 			}

@@ -13,7 +13,7 @@ const (
 )
 
 func (b *bench) growth(work string, once, tenfold cost, memoryGrowth float64) {
-	row := b.row("Ten times the input", "Work", work).set("1x", once.String()).set("10x", tenfold.String())
+	row := b.row("Ten times the log", "Work", work).set("1x", once.String()).set("10x", tenfold.String())
 	if once.seconds == 0 || tenfold.seconds == 0 {
 		return
 	}

@@ -95,10 +95,13 @@ func (s *server) fetch(path string, w io.Writer) (float64, error) {
 		return 0, err
 	}
 	defer reply.Body.Close()
-	if _, err = io.Copy(w, reply.Body); err == nil && reply.StatusCode != http.StatusOK {
-		err = refusal{path, reply.Status}
+	if _, err := io.Copy(w, reply.Body); err != nil {
+		return 0, err
 	}
-	return since(start), err
+	if reply.StatusCode != http.StatusOK {
+		return 0, refusal{path, reply.Status}
+	}
+	return since(start), nil
 }
 
 func (s *server) time(path string) (took float64) {

@@ -49,20 +49,17 @@ func (w *countingWriter) Write(p []byte) (int, error) {
 	return w.Writer.Write(p)
 }
 
-// timeFirst puts in a cell the time of the first request for a path, and the answer's size if it is large.
-func (s *server) timeFirst(r *row, column, path string, body io.Writer) {
+// visit times one request. A refusal, unlike a broken server, does not end the step.
+func (s *server) visit(path string, body io.Writer) (took, bytes float64, err error) {
 	counted := countingWriter{Writer: body}
-	took, err := s.fetch(path, &counted)
-	cell := seconds(took)
-	if refused := new(refusal); errors.As(err, refused) {
-		cell = "**" + refused.status + "**"
-		took = 1e9 // first among the slowest
-	} else if s.err = err; counted.bytes >= 1e6 {
-		cell += ", " + megabytes(counted.bytes)
+	took, err = s.fetch(path, &counted)
+	if err != nil && !errors.As(err, new(refusal)) {
+		s.err = err
 	}
-	r.set(column, cell).rankBy(took)
+	return took, counted.bytes, err
 }
 
+// routes times the first request for each, and gives the size of a large answer.
 func (b *bench) routes(name string) error {
 	s, app := b.serveOpen(name)
 	largest := s.largestStage(app)
@@ -75,18 +72,26 @@ func (b *bench) routes(name string) error {
 			values = append(values, placeholder, strconv.Itoa(items[0].ID+items[0].JobID))
 		}
 	}
-	for _, route := range apiRoutes {
-		if path := strings.NewReplacer(values...).Replace(route); !strings.Contains(path, "{") && s.err == nil {
-			s.timeFirst(b.row("API routes, the first request", "Route", "`"+route+"`"), name, path, io.Discard)
+	err := every(apiRoutes, func(route string) error {
+		path := strings.NewReplacer(values...).Replace(route)
+		if strings.Contains(path, "{") || s.err != nil { // the log has no such thing
+			return nil
 		}
-	}
-	return s.stop()
+		took, size, err := s.visit(path, io.Discard)
+		cell := cost{seconds: took}.String()
+		if size >= 1e6 {
+			cell += ", " + megabytes(size)
+		}
+		b.byLog("API routes, the first request", "Route", "`"+route+"`", name, cell)
+		return err
+	})
+	return errors.Join(err, s.stop())
 }
 
 var link = regexp.MustCompile(`(?:href|src)="([^"]*)"`)
 
-// pages follows links from the list of applications. Of all the links that differ only in an id
-// or in how they combine choices, it follows the first.
+// pages follows links from the list of applications, and gives each page its slowest time under any sort
+// or filter. Of the links that differ only in an id or in how they combine choices, it follows the first.
 func (b *bench) pages(name string) error {
 	s, app := b.serveOpen(name)
 	largest, history := s.largestStage(app), "/history/"+app+"/"
@@ -96,28 +101,33 @@ func (b *bench) pages(name string) error {
 		"/?q=a", "/skipped/", history + "problems/", history + "compare/?with=" + app, history + "jobs/?q=7", history + "stages/?q=7", history + "SQL/?q=7",
 		fmt.Sprintf("%sstages/stage/?id=%d&attempt=%d&q=7", history, largest.StageID, largest.AttemptID),
 	}
-	seen := map[string]bool{}
+	seen, slowest := map[string]bool{}, map[string]float64{}
+	var failures error
 	for ; len(queue) > 0 && s.err == nil; queue = queue[1:] {
 		page, err := url.Parse(queue[0])
 		if err != nil {
 			return errors.Join(err, s.stop())
 		}
-		shapes := slices.DeleteFunc(shapesOf(page, app), func(shape string) bool { return seen[shape] })
-		if len(shapes) == 0 {
+		shapes := shapesOf(page, app)
+		if !slices.ContainsFunc(shapes, func(shape string) bool { return !seen[shape] }) {
 			continue
 		}
 		for _, shape := range shapes {
 			seen[shape] = true
 		}
 		var body bytes.Buffer
-		s.timeFirst(b.row("Pages, the first request", "Page", "`"+shapes[0]+"`"), name, queue[0], &body)
+		took, _, err := s.visit(queue[0], &body)
+		failures, slowest[shapes[0]] = errors.Join(failures, err), max(slowest[shapes[0]], took)
 		for _, match := range link.FindAllStringSubmatch(body.String(), -1) {
 			if next, err := page.Parse(html.UnescapeString(match[1])); err == nil && next.Scheme == "" && next.Host == "" && !strings.HasPrefix(next.Path, "/api/") {
 				queue = append(queue, next.RequestURI())
 			}
 		}
 	}
-	return s.stop()
+	for _, page := range slices.Sorted(maps.Keys(slowest)) {
+		b.byLog("Pages, the slowest request", "Page", "`"+page+"`", name, cost{seconds: slowest[page]}.String())
+	}
+	return errors.Join(failures, s.stop())
 }
 
 // shapesOf names a page, and then each of its choices, leaving out what is particular to one application.
