@@ -80,6 +80,18 @@ func TestTheSuitesPrintTheirTables(t *testing.T) {
 	}
 }
 
+func TestAFailedRowLeavesTheOthers(t *testing.T) {
+	b := samples(t)
+	if err := b.wideCommands("tiny", []command{{text: "verify OUT"}, {text: "verify LOG"}}); err == nil {
+		t.Error("verifying an empty folder gave no error")
+	}
+	var out strings.Builder
+	b.print(&out)
+	if !regexp.MustCompile(`OUT. \| \*\*failed\*\* \|\n\| .verify LOG. \| [\d.]+ m?s`).MatchString(out.String()) {
+		t.Error(out.String())
+	}
+}
+
 func TestARepeatedLogIsWholeAndTenTimesTheWork(t *testing.T) {
 	b := samples(t)
 	var found []work

@@ -15,6 +15,7 @@ import (
 	"os/signal"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -155,6 +156,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		}
 		return nil
 	}
+	if b.sparkHome != "" && b.sparkRelease() == "" {
+		return fmt.Errorf("$SPARK_HOME is %s, which has no jars/spark-core_*.jar", b.sparkHome)
+	}
+	b.note(fmt.Sprintf("Measured on %d cores, %s/%s, with %s and Spark %s.", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version(), cmp.Or(b.sparkRelease(), "absent")))
 	defer b.print(out)
 	return b.runSteps(chosen)
 }

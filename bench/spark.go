@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -18,6 +19,14 @@ var (
 	//go:embed SparkSide.java
 	sparkSide []byte
 )
+
+var coreJar = regexp.MustCompile(`spark-core_[\d.]+-(.+)\.jar$`)
+
+// sparkRelease returns the version of the Spark in $SPARK_HOME, or "" without one.
+func (b *bench) sparkRelease() string {
+	cores, _ := filepath.Glob(filepath.Join(b.sparkHome, "jars", "spark-core_*.jar"))
+	return last(coreJar.FindStringSubmatch(last(cores)))
+}
 
 // serveSpark launches Spark's history server on a folder of logs.
 func (b *bench) serveSpark(logs, heap string, settings ...string) *server {
@@ -36,7 +45,7 @@ func (b *bench) runWorkload(w workload, dir string) error {
 		if b.sparkHome == "" {
 			return fmt.Errorf("%w, because making its log needs $SPARK_HOME", errSkipped)
 		}
-		if cores, _ := filepath.Glob(filepath.Join(b.sparkHome, "jars", "spark-core_*-"+w.release+"*")); len(cores) == 0 {
+		if !strings.HasPrefix(b.sparkRelease(), w.release) {
 			return fmt.Errorf("%w, because making its log needs -submit %s=COMMAND", errSkipped, w.release)
 		}
 		submit = []string{filepath.Join(b.sparkHome, "bin", "spark-submit")}
