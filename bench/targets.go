@@ -149,7 +149,7 @@ func (b *bench) busTargets() error {
 }
 
 func (b *bench) natsTargets() error {
-	r, err := b.goBenchmark("bus/natsbus", "(Publish|Latency)$/server$", "-benchtime", "2x", "-count", "3")
+	r, err := b.goBenchmark("bus/natsbus", "(Publish|Latency)$/server$", "-benchtime", "10x")
 	if err != nil {
 		return err
 	}
@@ -157,7 +157,9 @@ func (b *bench) natsTargets() error {
 	publish := b.line(targetsTitle, "NATS: messages to JetStream, beside a bare loop", perSecond, bare, r.median("Publish/server", "sink-msgs/s"))
 	publish.set("Spark", "bare loop: "+perSecond(bare))
 	publish.ratio(ratio, 0.8)
-	b.line(targetsTitle, "NATS: post to consumer at 10,000/s, p99", seconds, 0, r.median("Latency/server", "p99-ms")/1e3).within(0.010)
+	latency := b.line(targetsTitle, "NATS: post to consumer at 10,000/s, p99", seconds, 0, r.median("Latency/server", "p99-ms")/1e3)
+	latency.set("Spark", "bare loop: "+seconds(r.median("Latency/server", "bare-p99-ms")/1e3))
+	latency.within(0.010)
 	return r.err
 }
 
