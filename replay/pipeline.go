@@ -36,7 +36,7 @@ type pipeline struct {
 
 func newPipeline(r *Replay) *pipeline {
 	// One worker more than there are cores moves chunks between their caches, and is 15% slower.
-	p := &pipeline{Replay: r, idle: min(runtime.GOMAXPROCS(0), maxWorkers) - 1, lastTurn: make(chan struct{})}
+	p := &pipeline{Replay: r, idle: min(runtime.GOMAXPROCS(0), runtime.NumCPU(), maxWorkers) - 1, lastTurn: make(chan struct{})}
 	close(p.lastTurn)
 	return p
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,6 +65,11 @@ func addListenFlag(command *cobra.Command, address *string) {
 func (s *session) serve(ctx context.Context, messages io.Writer, options serveOptions) error {
 	if cache, err := os.UserCacheDir(); err == nil {
 		s.conf.SetIfMissing(conf.HistoryStorePath.Key(), filepath.Join(cache, "sparklog"))
+	}
+	if os.Getenv("GOMAXPROCS") == "" {
+		// While a replay holds every processor, Go looks at the network only each 10 ms. A spare one waits there.
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+		defer runtime.SetDefaultGOMAXPROCS()
 	}
 	door, err := s.listen(options)
 	if err != nil {
