@@ -47,7 +47,7 @@ func parseResults(out string) *results {
 func (r *results) median(name, unit string) float64 {
 	figures := r.figures[[2]string{name, unit}]
 	if len(figures) == 0 {
-		r.err = fmt.Errorf("Benchmark%s reported no %s", name, unit)
+		r.err = fmt.Errorf("the benchmark %s reported no %s", name, unit)
 		return 0
 	}
 	return median(figures)

@@ -72,9 +72,12 @@ func (b *bench) routes(name string) error {
 			values = append(values, placeholder, strconv.Itoa(items[0].ID+items[0].JobID))
 		}
 	}
+	if s.err != nil {
+		return s.stop()
+	}
 	err := every(apiRoutes, func(route string) error {
 		path := strings.NewReplacer(values...).Replace(route)
-		if strings.Contains(path, "{") || s.err != nil { // the log has no such thing
+		if strings.Contains(path, "{") { // the log has no such thing
 			return nil
 		}
 		took, size, err := s.visit(path, io.Discard)
