@@ -70,7 +70,7 @@ func (p *provider) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opene
 		}
 		attempt = now
 	}
-	opened := &apps.Opened{Attempt: attempt, Store: app.Store, Damage: app.Damage, Final: app.Final}
+	opened := &apps.Opened{Attempt: attempt, Store: app.Store, Damage: app.Damage, Final: app.Final, Derived: app.Derived}
 	if attempt.Completed || p.logURLWhileRunning {
 		opened.LogURLPattern = p.logURL
 	}

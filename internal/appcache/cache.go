@@ -12,6 +12,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/store"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
@@ -46,6 +47,8 @@ type App struct {
 	Store  *status.AppStatusStore
 	Damage replay.Damage
 	Final  bool // no more events will come
+
+	Derived *apps.Derived
 }
 
 // Stats is what a [Cache] holds and has done.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
@@ -84,6 +85,7 @@ func (c *Cache) read(s *slot) {
 	switch {
 	case err == nil:
 		s.log, s.app, s.size = after.log, after.app, size
+		s.app.Derived = new(apps.Derived)
 	case before.app.Store != nil && after.app.Store == before.app.Store && s.replay != nil:
 		s.app.Damage = s.replay.Damage()
 		s.app.Damage.Count++

@@ -97,5 +97,6 @@ type Opened struct {
 	Final  bool // no more events will come
 	Live   bool // it runs in this process
 
-	LogURLPattern string // replaces executors' own log links; see [Opened.ExecutorLogs]
+	Derived       *Derived // lasts as long as Store; may be nil
+	LogURLPattern string   // replaces executors' own log links; see [Opened.ExecutorLogs]
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/units"
-	"github.com/sparklog/sparklog/status"
 )
 
 // Finding is one rule's fault, over all the places where the application has it.
@@ -85,9 +84,7 @@ func Rules() []string {
 	return names
 }
 
-// Find returns the findings that cost at least 1% of the run, the costliest first.
-func Find(app *status.App) []Finding { return newAnalysis(app).findings() }
-
+// findings returns those that cost at least 1% of the run, the costliest first.
 func (a *analysis) findings() []Finding {
 	found := []Finding{}
 	for _, r := range rules {

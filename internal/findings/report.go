@@ -14,10 +14,23 @@ type Report struct {
 	User      string `json:"user"`
 	Problems  int64  `json:"problems"` // places where the log is damaged or lacks events; the report knows only the rest
 
+	Account
+}
+
+// An Account is all that an application's events say of how it went.
+type Account struct {
 	Summary  insight.Summary  `json:"summary"`
 	Causes   []insight.Cause  `json:"causes"` // the root cause first
 	WallTime insight.WallTime `json:"wallTime"`
 	Findings []Finding        `json:"findings"`
+}
+
+// AccountOf takes opened's app, which is held for reading. Others may share the account's lists.
+func AccountOf(opened *apps.Opened, app *status.App) Account {
+	return apps.Derive(opened, app, func(app *status.App) Account {
+		a := newAnalysis(app)
+		return Account{a.summary, insight.Causes(app), a.wallTime, a.findings()}
+	})
 }
 
 // What a report keeps of lists that grow with the log.
@@ -30,11 +43,10 @@ const (
 func NewReport(opened *apps.Opened) *Report {
 	r := &Report{ID: opened.ID, AttemptID: opened.AttemptID, Name: opened.Name, User: opened.User}
 	opened.Store.Read(func(app *status.App) {
-		a, causes := newAnalysis(app), insight.Causes(app)
-		r.Problems = opened.Damage.Count + int64(len(app.Gaps))
-		r.Summary, r.WallTime, r.Findings = opened.AtPresent(a.summary), a.wallTime, a.findings()
-		r.Causes = append([]insight.Cause{}, causes[:min(len(causes), maxCauses)]...)
+		r.Account, r.Problems = AccountOf(opened, app), opened.Damage.Count+int64(len(app.Gaps))
 	})
+	r.Summary = opened.AtPresent(r.Summary)
+	r.Causes = append([]insight.Cause{}, r.Causes[:min(len(r.Causes), maxCauses)]...)
 	r.WallTime.Critical = r.WallTime.Critical[:min(len(r.WallTime.Critical), maxPathSteps)]
 	return r
 }

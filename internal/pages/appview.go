@@ -56,7 +56,7 @@ func (v *view) showApp(application *apps.Application, opened *apps.Opened, path 
 }
 
 func (v *appView) summarize() {
-	v.summary = v.opened.AtPresent(insight.Summarize(v.app))
+	v.summary = v.opened.AtPresent(apps.Derive(v.opened, v.app, insight.Summarize))
 	v.life.From, v.life.To = insight.Span(v.app)
 	if v.opened.Live && v.running() {
 		v.life.To = max(v.life.To, v.now.UnixMilli())

@@ -17,11 +17,11 @@ type finding struct {
 }
 
 func findingsPage(v *appView) error {
-	found := findings.Find(v.app)
-	if len(found) == 0 {
+	account := findings.AccountOf(v.opened, v.app)
+	if len(account.Findings) == 0 {
 		v.section("", &notice{Class: "ok", Title: "No findings", Text: "No rule sees a fault that costs 1% of this run."})
 	}
-	for _, f := range found {
+	for _, f := range account.Findings {
 		shown := &finding{Finding: f, Base: v.base}
 		if more := f.Places - len(f.Evidence); more > 0 {
 			shown.More = units.Counted(more, "more place")
@@ -29,13 +29,12 @@ func findingsPage(v *appView) error {
 		s := v.section(f.Title, shown)
 		s.ID, s.Note = f.Rule, "Costs "+f.Cost()+"."
 	}
-	v.addWallTime()
+	v.addWallTime(account.WallTime)
 	return nil
 }
 
 // addFindings is the overview's short form of the findings.
-func (v *appView) addFindings() {
-	found := findings.Find(v.app)
+func (v *appView) addFindings(found []findings.Finding) {
 	if len(found) == 0 {
 		return
 	}
@@ -50,8 +49,7 @@ func (v *appView) addFindings() {
 		Note = "With an estimate of what each costs."
 }
 
-func (v *appView) addWallTime() {
-	w := insight.Breakdown(v.app)
+func (v *appView) addWallTime(w insight.WallTime) {
 	parts := chart.Divide([]chart.Phase{
 		{Class: "c2", Label: "start-up", Amount: w.StartUp},
 		{Class: "c4", Label: "driver only", Amount: w.DriverOnly},

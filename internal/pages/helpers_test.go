@@ -87,7 +87,7 @@ func (s *shelf) add(store *status.AppStatusStore) *apps.Opened {
 	if s.opened == nil {
 		s.opened = map[*apps.Attempt]*apps.Opened{}
 	}
-	s.opened[attempt] = &apps.Opened{Attempt: attempt, Store: store, Final: attempt.Completed}
+	s.opened[attempt] = &apps.Opened{Attempt: attempt, Store: store, Final: attempt.Completed, Derived: new(apps.Derived)}
 	return s.opened[attempt]
 }
 

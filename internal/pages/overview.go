@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/findings"
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
 	"github.com/sparklog/sparklog/internal/units"
@@ -13,9 +14,10 @@ import (
 )
 
 func overviewPage(v *appView) error {
-	v.addOutcome()
+	account := findings.AccountOf(v.opened, v.app)
+	v.addOutcome(account.Causes)
 	v.section("", v.totals())
-	v.addFindings()
+	v.addFindings(account.Findings)
 	if s := v.section("Timeline", v.appTimeline(), v.coresPlot()); !v.summary.CoreTimeBusy.Valid {
 		s.Note = "The log lacks jobs or tasks, and this shows only those that it has."
 	}
@@ -24,7 +26,7 @@ func overviewPage(v *appView) error {
 	return nil
 }
 
-func (v *appView) addOutcome() {
+func (v *appView) addOutcome(causes []insight.Cause) {
 	if v.summary.Outcome == insight.Silent {
 		n := &notice{Class: "warn", Title: "The log stops without an end",
 			Text: "The driver may have been killed, or may still be alive and idle. Only its own output can say which."}
@@ -35,7 +37,6 @@ func (v *appView) addOutcome() {
 		}))
 		v.section("", n)
 	}
-	causes := insight.Causes(v.app)
 	if len(causes) == 0 {
 		return
 	}
