@@ -140,6 +140,14 @@ func TestAnOverwrittenLogHasTheNewRunsACLs(t *testing.T) {
 		h.expect(http.StatusForbidden, jobs, as("ana")...)
 		h.expect(http.StatusOK, jobs, as("cy")...)
 	})
+	t.Run("opened before the new run's start event", func(t *testing.T) {
+		dir := t.TempDir()
+		saveFile(t, dir, "app.inprogress", tinyLog{id: "app", user: "ana", unfinished: true}.String())
+		h := serveDirectory(t, dir, trustLoopback, aclsOn, "spark.history.summaries.enabled=false", "spark.history.fs.update.interval=1h")
+		environment, _, _ := strings.Cut(tinyLog{settings: map[string]string{"spark.sql.query": "private"}}.String(), "\n")
+		saveFile(t, dir, "app.inprogress", environment+"\n")
+		h.expect(http.StatusNotFound, "/api/v1/applications/app/environment", as("ana")...)
+	})
 	t.Run("downloaded before any scan", func(t *testing.T) {
 		h := overwritten(t, "1h", false)
 		if r := h.ask(download, as("ana")...); r.status == http.StatusOK {

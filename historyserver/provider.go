@@ -62,10 +62,12 @@ func (p *provider) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opene
 		return nil, err
 	}
 	var start int64
-	if app.Store.Read(func(a *status.App) { start = a.StartTime }); start != attempt.StartTime && start != 0 {
+	if app.Store.Read(func(a *status.App) { start = a.StartTime }); start != attempt.StartTime && (start != 0 || !attempt.LacksStart) {
 		// Another run, with ACLs of its own, has overwritten the log since it was listed.
-		now := p.catalog.Refresh(ctx, log)
-		if now == nil || now.ID != attempt.ID || now.AttemptID != attempt.AttemptID {
+		now, err := p.catalog.Refresh(ctx, log)
+		if err != nil {
+			return nil, err
+		} else if now.ID != attempt.ID || now.AttemptID != attempt.AttemptID {
 			return nil, apps.ErrNotFound
 		}
 		attempt = now
@@ -88,7 +90,12 @@ func (p *provider) WriteLogs(ctx context.Context, w io.Writer, attempts []*apps.
 	archive := zip.NewWriter(w)
 	for _, attempt := range attempts {
 		log := p.catalog.Log(attempt)
-		if log == nil || !attempt.SameRun(p.catalog.Refresh(ctx, log)) {
+		if log == nil {
+			return apps.ErrNotFound
+		}
+		if now, err := p.catalog.Refresh(ctx, log); err != nil {
+			return err
+		} else if !attempt.SameRun(now) {
 			return apps.ErrNotFound
 		}
 		if err := log.AddToZip(ctx, archive); err != nil {

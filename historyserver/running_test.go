@@ -136,3 +136,37 @@ func TestTwoServersOnOneBucketAgree(t *testing.T) {
 		}
 	}
 }
+
+func TestADownloadTakesTheLogAsItIsNow(t *testing.T) {
+	const download = "/api/v1/applications/app/logs"
+	dir := filepath.Join(t.TempDir(), "logs")
+	saveFile(t, dir, "app.inprogress", tinyLog{id: "app", unfinished: true}.String())
+	h := serveDirectory(t, dir, "spark.history.summaries.enabled=false", "spark.history.fs.update.interval=1h")
+
+	saveFile(t, dir, "app.inprogress", tinyLog{id: "app"}.String())
+	noError(t, os.Rename(filepath.Join(dir, "app.inprogress"), filepath.Join(dir, "app")))
+	if archive := h.expect(http.StatusOK, download); strings.Contains(archive, "app.inprogress") {
+		t.Error("a finished log is downloaded as one in progress")
+	}
+
+	noError(t, os.Remove(filepath.Join(dir, "app")))
+	h.expect(http.StatusNotFound, download)
+	noError(t, os.Symlink("app", filepath.Join(dir, "app"))) // storage that fails is not a log that has gone
+	h.expect(http.StatusInternalServerError, download)
+}
+
+func TestAReportFollowsARunToItsEnd(t *testing.T) {
+	const report = "/api/sparklog/applications/app/report"
+	dir := t.TempDir()
+	saveFile(t, dir, "app.inprogress", tinyLog{id: "app", unfinished: true}.String())
+	h := serveDirectory(t, dir, "spark.history.fs.update.interval=10ms")
+	wantText(t, h.expect(http.StatusOK, report), `"outcome": "silent"`)
+
+	finished := tinyLog{id: "app"}.String()
+	saveFile(t, dir, "app.inprogress", finished)
+	noError(t, os.Rename(filepath.Join(dir, "app.inprogress"), filepath.Join(dir, "app")))
+	waitUntil(t, "it has succeeded", func() bool { return strings.Contains(h.ask(report).body, `"outcome": "succeeded"`) })
+
+	saveFile(t, dir, "app", strings.TrimSuffix(finished, "}\n")+`,"ExitCode":1}`+"\n")
+	waitUntil(t, "the rewritten log has failed", func() bool { return strings.Contains(h.ask(report).body, `"outcome": "failed"`) })
+}

@@ -64,7 +64,9 @@ func New(ctx context.Context, config Config) (*Server, error) {
 
 	dir := s.openStore(settings)
 	settings.cache.Store, settings.cache.Logger = dir, s.logger
-	settings.cache.Changed = func(ctx context.Context, log *eventlog.Log) { s.catalog.Refresh(ctx, log) }
+	settings.cache.Changed = func(ctx context.Context, log *eventlog.Log) {
+		_, _ = s.catalog.Refresh(ctx, log) // or else the next scan sees it
+	}
 	s.cache = appcache.New(settings.cache)
 
 	settings.catalog.Sources, settings.catalog.Store, settings.catalog.Logger = s.sources, dir, s.logger

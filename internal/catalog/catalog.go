@@ -129,21 +129,29 @@ func (c *Catalog) Find(ctx context.Context, id, attemptID string) {
 	}
 }
 
-// Refresh takes in a listed log as it is now, ahead of the next scan.
-// It returns the attempt that the log holds, or nil if that cannot be told.
-func (c *Catalog) Refresh(ctx context.Context, log *eventlog.Log) *apps.Attempt {
+// Refresh takes in a listed log as it is now, ahead of the next scan. It returns
+// the attempt that the log holds, or [apps.ErrNotFound] if it has gone or holds none.
+func (c *Catalog) Refresh(ctx context.Context, log *eventlog.Log) (*apps.Attempt, error) {
 	listed := c.entry(log.Key())
 	now, err := log.Refresh(ctx)
-	if listed == nil || err != nil {
-		return nil
+	if listed == nil || errors.Is(err, fs.ErrNotExist) {
+		return nil, apps.ErrNotFound
+	} else if err != nil {
+		return nil, err
 	}
 	if c.update(ctx, listed.source, now) {
 		c.publish()
 	}
-	if e := c.entry(log.Key()); e != nil && !e.Retry && ctx.Err() == nil {
-		return e.Attempt
+	switch e := c.entry(log.Key()); {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case e != nil && e.Retry:
+		return nil, errors.New(e.Reason)
+	case e == nil || e.Attempt == nil:
+		return nil, apps.ErrNotFound
+	default:
+		return e.Attempt, nil
 	}
-	return nil
 }
 
 func (c *Catalog) entry(key string) *entry {
