@@ -1,6 +1,7 @@
 package export_test
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -87,6 +88,25 @@ func TestTasksAddUpToTheirStagesAndApplications(t *testing.T) {
 	}
 	if len(tasks) != 987 || total != len(tasks) {
 		t.Errorf("%d task rows, and applications count %d", len(tasks), total)
+	}
+}
+
+func TestCoreTimeThatALogDoesNotTellIsNull(t *testing.T) {
+	type coreTime struct {
+		Held *int64 `parquet:"core_ms_held"`
+		Busy *int64 `parquet:"core_ms_busy"`
+	}
+	for lacking, want := range map[string][2]bool{"JobEnd": {true, true}, "ExecutorAdded": {false, true}, "Task": {true, false}} {
+		dir := t.TempDir()
+		if _, err := run(t, it.Edit(t, it.Fault("skew"), `"SparkListener`+lacking, `"Other`), dir); err != nil {
+			t.Fatal(err)
+		}
+		row := read[coreTime](dir, "applications")[0]
+		for i, figure := range []*int64{row.Held, row.Busy} {
+			if (figure != nil) != want[i] || figure != nil && *figure <= 0 {
+				t.Errorf("without %s events: %s", lacking, must(json.Marshal(row)))
+			}
+		}
 	}
 }
 

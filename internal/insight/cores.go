@@ -34,10 +34,11 @@ func CoreTimeline(app *status.App, steps int) Timeline {
 // coreTime returns the core-milliseconds that executors held, and those in which they ran a task.
 func coreTime(app *status.App) (heldTime, busyTime events.Opt[int64]) {
 	h, b := total(held(app)), total(busy(app))
-	if !executorsMissing(app) && (h > 0 || b == 0) { // old logs do not give their executors' cores
+	whole := !jobsMissing(app) && !tasksMissing(app)
+	if !executorsMissing(app) && (h > 0 || b == 0 && whole) { // old logs do not give their executors' cores
 		heldTime, b = events.Some(h), min(b, h)
 	}
-	if !jobsMissing(app) && !tasksMissing(app) {
+	if whole {
 		busyTime = events.Some(b)
 	}
 	return heldTime, busyTime
