@@ -15,6 +15,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/printable"
 	"github.com/sparklog/sparklog/internal/sift"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 // A catter prints a log's lines.
@@ -79,7 +80,7 @@ func (c catter) print(ctx context.Context, log *eventlog.Log, stdout, stderr io.
 		err = nil
 	}
 	if err == nil && problems > 0 {
-		return fmt.Errorf("%s is not whole: %s", log.Path, counted(problems, "problem"))
+		return fmt.Errorf("%s is not whole: %s", log.Path, units.Counted(problems, "problem"))
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/catalog"
 	"github.com/sparklog/sparklog/internal/export"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 // exported is the result of export.
@@ -38,11 +39,11 @@ func newExport(s *session) *cobra.Command {
 				err = printJSON(command.OutOrStdout(), result)
 			} else {
 				_, err = fmt.Fprintf(command.OutOrStdout(), "%s written, %d unchanged, %d skipped\n",
-					counted(result.Written, "application"), result.Unchanged, len(result.Skipped))
+					units.Counted(result.Written, "application"), result.Unchanged, len(result.Skipped))
 			}
 			switch {
 			case len(result.Failed) > 0:
-				return fmt.Errorf("%s could not be exported", counted(len(result.Failed), "log"))
+				return fmt.Errorf("%s could not be exported", units.Counted(len(result.Failed), "log"))
 			case len(result.Skipped) > 0 && result.Written+result.Unchanged == 0:
 				return fmt.Errorf("%s holds no event log", args[0])
 			}
@@ -95,7 +96,7 @@ func (s *session) export(ctx context.Context, stderr io.Writer, from, to string)
 		default:
 			if result.Written++; problems > 0 {
 				result.Damaged = append(result.Damaged, log.Path)
-				bar.println(stderr, fmt.Sprintf("%s lacks events in %s; the rest is written", log.Path, counted(problems, "place")))
+				bar.println(stderr, fmt.Sprintf("%s lacks events in %s; the rest is written", log.Path, units.Counted(problems, "place")))
 			}
 		}
 	}

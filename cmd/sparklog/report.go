@@ -76,7 +76,7 @@ func (s *session) replayLog(ctx context.Context, stderr io.Writer, location stri
 	}
 	if opened.Damage.Count > 0 {
 		fmt.Fprintln(stderr, printable.Line(fmt.Sprintf("%s has %s, so figures may be too low. The first: %v",
-			log.Path, counted(opened.Damage.Count, "problem"), opened.Damage.Problems[0])))
+			log.Path, units.Counted(opened.Damage.Count, "problem"), opened.Damage.Problems[0])))
 	}
 	return opened, nil
 }
@@ -131,9 +131,9 @@ func describeCores(s insight.Summary) string {
 func describeReport(r *findings.Report, pages string) (d document) {
 	s := r.Summary
 	d.add("%s (%s): %s", r.Name, strings.TrimSuffix(r.ID+"/"+r.AttemptID, "/"), describeOutcome(s))
-	d.add("%s (%d failed) and %s. %s", counted(s.Jobs, "job"), s.FailedJobs, counted(s.Tasks, "task"), describeCores(s))
+	d.add("%s (%d failed) and %s. %s", units.Counted(s.Jobs, "job"), s.FailedJobs, units.Counted(s.Tasks, "task"), describeCores(s))
 	if r.Problems > 0 {
-		d.add("Events are missing in %s; sparklog verify lists them.", counted(r.Problems, "place"))
+		d.add("Events are missing in %s; sparklog verify lists them.", units.Counted(r.Problems, "place"))
 	}
 	for i, cause := range r.Causes {
 		if i < 2 {
@@ -174,7 +174,7 @@ func describeReport(r *findings.Report, pages string) (d document) {
 			d.add("       %s", pages+evidence.Link)
 		}
 		if more := f.Places - len(f.Evidence); more > 0 {
-			d.add("     And in %s.", counted(more, "more place"))
+			d.add("     And in %s.", units.Counted(more, "more place"))
 		}
 		d.add("     Change: %s", f.Change)
 	}
@@ -199,7 +199,7 @@ func (d *document) describeCause(c insight.Cause, pages string) {
 	slices.Reverse(where)
 	d.add("  %s", c.Message)
 	if c.Tasks > 0 {
-		d.add("    First in %s. It failed %s and %s.", strings.Join(where, ", "), counted(c.Tasks, "task attempt"), counted(c.Jobs, "job"))
+		d.add("    First in %s. It failed %s and %s.", strings.Join(where, ", "), units.Counted(c.Tasks, "task attempt"), units.Counted(c.Jobs, "job"))
 	} else if where != nil {
 		d.add("    In %s.", strings.Join(where, ", "))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/printable"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 func newSubscribe(s *session) *cobra.Command {
@@ -49,7 +50,7 @@ func newSubscribe(s *session) *cobra.Command {
 				err = nil // a signal is how following ends
 			}
 			if gaps > 0 {
-				err = errors.Join(err, fmt.Errorf("events are missing in %s", counted(gaps, "place")))
+				err = errors.Join(err, fmt.Errorf("events are missing in %s", units.Counted(gaps, "place")))
 			}
 			return err
 		},

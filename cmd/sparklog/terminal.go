@@ -59,11 +59,3 @@ func (p progress) println(w io.Writer, line any) {
 	p.clear()
 	fmt.Fprintln(w, printable.Line(fmt.Sprint(line)))
 }
-
-// counted gives "1 line" or "2 lines".
-func counted[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

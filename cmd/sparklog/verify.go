@@ -10,6 +10,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/sift"
+	"github.com/sparklog/sparklog/internal/units"
 )
 
 // The kinds of problem that only a look at the events finds.
@@ -68,12 +69,12 @@ func newVerify(s *session) *cobra.Command {
 			case asJSON:
 				err = printJSON(stdout, v)
 			case v.Whole && v.InProgress:
-				bar.println(stdout, v.Log+" is in progress, and whole so far: "+counted(v.Events, "event"))
+				bar.println(stdout, v.Log+" is in progress, and whole so far: "+units.Counted(v.Events, "event"))
 			case v.Whole:
-				bar.println(stdout, v.Log+" is whole: "+counted(v.Events, "event"))
+				bar.println(stdout, v.Log+" is whole: "+units.Counted(v.Events, "event"))
 			}
 			if err == nil && !v.Whole {
-				return fmt.Errorf("%s is not whole: %s, and %s that can be read", v.Log, counted(v.Count, "problem"), counted(v.Events, "event"))
+				return fmt.Errorf("%s is not whole: %s, and %s that can be read", v.Log, units.Counted(v.Count, "problem"), units.Counted(v.Events, "event"))
 			}
 			return err
 		},
@@ -97,7 +98,7 @@ func verifyLog(ctx context.Context, log *eventlog.Log, bar progress, report func
 		case *events.Gap:
 			amount := "an unknown number of events"
 			if event.Dropped > 0 {
-				amount = counted(event.Dropped, "event")
+				amount = units.Counted(event.Dropped, "event")
 			}
 			out.Note(gapProblem, fmt.Sprintf("a gap: %q dropped %s", event.Queue, amount))
 		}
