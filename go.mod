@@ -23,7 +23,7 @@ require (
 	github.com/google/go-tpm v0.9.8 // indirect
 	github.com/jcmturner/gokrb5/v8 v8.4.4
 	github.com/johannesboyne/gofakes3 v1.2.0
-	github.com/klauspost/compress v1.20.5
+	github.com/klauspost/compress v1.21.0
 	github.com/pierrec/lz4/v4 v4.1.34
 	golang.org/x/oauth2 v0.38.0
 	golang.org/x/sync v0.25.0
