@@ -30,10 +30,12 @@ type ledgerEntry struct {
 }
 
 // expiredFrom tells the work of a stream's limits from a purge, which asks for the log to be sent again.
-func (e ledgerEntry) expiredFrom(stream *jetstream.StreamInfo) bool {
+func (e ledgerEntry) expiredFrom(stream *jetstream.StreamInfo, maxPayload int64) bool {
 	config, state := &stream.Config, &stream.State
-	old := config.MaxAge > 0 && time.Since(e.Stored) > config.MaxAge*9/10 // clocks differ
-	full := config.MaxBytes > 0 && int64(state.Bytes) > config.MaxBytes/2 || config.MaxMsgs > 0 && int64(state.Msgs) >= config.MaxMsgs
+	old := config.MaxAge > 0 && time.Since(e.Stored) > config.MaxAge/10*9 // clocks differ
+	// A stream removes only enough for the next message, so it stays within one of its limit.
+	room := config.MaxBytes - int64(state.Bytes)
+	full := config.MaxBytes > 0 && room < min(2*maxPayload, config.MaxBytes/2) || config.MaxMsgs > 0 && int64(state.Msgs) >= config.MaxMsgs
 	return e.Stored.After(stream.Created) && (old || full && e.Sequence < state.FirstSeq)
 }
 
@@ -101,7 +103,7 @@ func (p *publisher) recallExpired(ctx context.Context) error {
 		}
 		return err
 	})
-	if err != nil || entry.Started != p.started || !entry.expiredFrom(p.stream.CachedInfo()) {
+	if err != nil || entry.Started != p.started || !entry.expiredFrom(p.stream.CachedInfo(), p.client.conn.MaxPayload()) {
 		return err
 	}
 	if entry.Compacted != p.compacted {

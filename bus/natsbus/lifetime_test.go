@@ -103,6 +103,26 @@ func TestALogThatHasExpiredWholeIsNotSentAgain(t *testing.T) {
 	}
 }
 
+func TestAPurgedLogIsSentAgainUnlessTheStreamHasFilledUp(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t).URL
+	client, small := connect(t, url, "spark.eventLog.nats.maxBytes=32m"), writeLog(t, sampleLines("small", 5))
+	publishMiB := func(app string, size int) {
+		filler := fmt.Sprintf(`{"Event":"test.Filler","text":%q}`, strings.Repeat("x", 512<<10))
+		publish(t, client, writeLog(t, append(sampleLines(app, 3), slices.Repeat([]string{filler}, 2*size)...)))
+	}
+	publish(t, client, small)
+	succeed(t, openStream(t, url).Purge(t.Context()))
+	publishMiB("most", 20)
+	if got := publish(t, client, small); got.Sent != 5 {
+		t.Errorf("after a purge, got %+v", got)
+	}
+	publishMiB("all", 33)
+	if got := publish(t, client, small); got.Sent != 0 || got.Expired != 5 {
+		t.Errorf("after it was pushed out, got %+v", got)
+	}
+}
+
 func TestALogIsListedOnlyWhileTheStreamHasSomeOfIt(t *testing.T) {
 	t.Parallel()
 	url, lines := natstest.Start(t).URL, sampleLines("crashed", 9)
