@@ -192,3 +192,25 @@ func TestAFollowedLogIsSentWholeToAReplacedStream(t *testing.T) {
 		sameLines(t, subscribe(t, connect(t, url), natsbus.Subscription{}).lines, lines)
 	})
 }
+
+func TestAFollowerSendsAgainWhatAServerHasLost(t *testing.T) {
+	t.Parallel()
+	node, lines, backup := natstest.Start(t), sampleLines("app", 9), t.TempDir()
+	path := writeFile(t, filepath.Join(t.TempDir(), "app.inprogress"), text(lines[:3]))
+	publish(t, connect(t, node.URL), path)
+	node.Stop()
+	succeed(t, os.CopyFS(backup, os.DirFS(node.StoreDir)))
+	node.Start()
+	appendLines(t, path, lines[3:6])
+	publish(t, connect(t, node.URL), path)
+	followLogs(t, connect(t, node.URL), path)
+	appendLines(t, path, lines[6:7])
+	awaitMessages(t, node.URL, 7)
+
+	node.Stop()
+	succeed(t, errors.Join(os.RemoveAll(node.StoreDir), os.CopyFS(node.StoreDir, os.DirFS(backup))))
+	node.Start()
+	appendLines(t, path, lines[7:])
+	awaitMessages(t, node.URL, 9)
+	sameLines(t, subscribe(t, connect(t, node.URL), natsbus.Subscription{}).lines, lines)
+}

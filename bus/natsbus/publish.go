@@ -47,8 +47,8 @@ func (c *Client) Publish(ctx context.Context, log *eventlog.Log, follow bool) (P
 		r.result.Sent += sent
 		sent = r.result.Sent
 		switch {
-		case errors.Is(err, errStreamReplaced):
-			c.logger.Warn("the stream was replaced, so the log is sent again", "stream", c.stream, "log", r.result.Log)
+		case errors.Is(err, errStreamReplaced), errors.Is(err, errStreamWentBack):
+			c.logger.Warn("the log is read again, to send what the stream lacks", "stream", c.stream, "log", r.result.Log, "cause", err)
 			log, err = log.Refresh(ctx)
 		case follow && (errors.Is(err, errStale) || errors.Is(err, eventlog.ErrNoMoreYet)):
 			log, err = awaitChange(ctx, r.log, r.grew)

@@ -19,6 +19,8 @@ var (
 	ErrCompacted = errors.New("the log was compacted since it was first published, so publishing cannot resume")
 	// ErrDifferentLog means that the stream holds other lines under the same ids.
 	ErrDifferentLog = errors.New("the stream holds a different log under the same application and attempt")
+
+	errStreamWentBack = errors.New("the stream has lost its newest messages")
 )
 
 var applicationStart, applicationEnd = (*events.ApplicationStart)(nil).EventName(), (*events.ApplicationEnd)(nil).EventName()
@@ -95,6 +97,9 @@ func (p *publisher) sync(ctx context.Context) error {
 	}
 	state := stream.CachedInfo().State
 	if state.LastSeq < p.held.scanned { // a server has lost its newest messages
+		if !p.live {
+			return finalError{errStreamWentBack}
+		}
 		p.held.scanned, p.origin = 0, 0
 	}
 	scan := p.client.newFeed(stream, []string{p.wildcard}, min(p.held.scanned, p.held.doubtful))
