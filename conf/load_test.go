@@ -139,20 +139,28 @@ func TestASlipThatJavaWouldTakeInSilenceIsNamed(t *testing.T) {
 
 func TestWhatOnlyLooksLikeASlipIsKept(t *testing.T) {
 	for line, want := range map[string]string{
-		`spark.eventLog.dir C:\\logs`:       `C:\logs`,
-		`spark.eventLog.dir /logs \#1`:      "/logs #1",
-		`spark.eventLog.dir \"logs"`:        `"logs"`,
-		`spark.files a.zip#b`:               "a.zip#b",
-		`spark.app.name "load" #1 "again"`:  `"load" #1 "again"`,
-		`spark.driver.extraJavaOptions "x"`: `"x"`,
-		`spark.kubernetes.label.a/b c`:      "c",
-		`other spark.master`:                "spark.master",
-		`// spark.master local`:             "spark.master local",
+		`spark.eventLog.dir C:\\logs`:                     `C:\logs`,
+		`spark.eventLog.dir /logs \#1`:                    "/logs #1",
+		`spark.eventLog.dir \"logs"`:                      `"logs"`,
+		`spark.files a.zip#b`:                             "a.zip#b",
+		`spark.app.name "load" #1 "again"`:                `"load" #1 "again"`,
+		`spark.driver.extraJavaOptions "x"`:               `"x"`,
+		`spark.kubernetes.label.a/b c`:                    "c",
+		`spark.ssl.historyServer.keyStorePassword 'a #1'`: "'a #1'",
+		`other spark.master`:                              "spark.master",
+		`// spark.master local`:                           "spark.master local",
 	} {
 		c := conf.Empty().LoadFile(saved(t, line))
 		if got, _ := c.Lookup(strings.Fields(line)[0]); got != want || c.Err() != nil {
 			t.Errorf("%s gives %q, %v", line, got, c.Err())
 		}
+	}
+}
+
+func TestAnEscapeKeepsASeparatorInAKey(t *testing.T) {
+	c := conf.Empty().LoadFile(saved(t, `spark.executorEnv.Program\ Files x`))
+	if got, _ := c.Lookup("spark.executorEnv.Program Files"); got != "x" || c.Err() != nil {
+		t.Errorf("got %q, %v", got, c.Err())
 	}
 }
 

@@ -79,7 +79,7 @@ func parseEntry(line string) (key, value string, err error) {
 	if key, err = unescape(line[:end]); err != nil {
 		return "", "", err
 	}
-	if err := findSlip(line, key, strings.Trim(value, blanks)); err != nil {
+	if err := findSlip(line, line[:end], strings.Trim(value, blanks)); err != nil {
 		return "", "", err
 	}
 	value, err = unescape(value)

@@ -26,7 +26,7 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// findSlip takes a line, its key, and its value as written. No error shows the value, which may be a secret.
+// findSlip takes a line, and its key and value as written. No error shows the value, which may be a secret.
 func findSlip(line, key, written string) error {
 	if strings.HasPrefix(line, `{\rtf`) {
 		return errors.New("the file is rich text; save it as plain text")
@@ -61,7 +61,8 @@ func misplacedKey(line, key string) []string {
 
 // isFreeText reports whether any value of key could be meant as it stands, or is not ours to judge.
 func isFreeText(key string) bool {
-	return slices.Contains([]string{AppName.Key(), HistoryTitle.Key(), NATSPassword.Key(), NATSToken.Key()}, key) ||
+	return slices.Contains([]string{AppName.Key(), HistoryTitle.Key(), NATSToken.Key()}, key) ||
+		strings.HasSuffix(strings.ToLower(key), "password") ||
 		strings.HasPrefix(key, ExecutorEnv.For("").Key()) ||
 		!slices.ContainsFunc(declared, func(d Declaration) bool { return d.Matches(key) })
 }
