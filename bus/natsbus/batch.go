@@ -5,7 +5,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/golang/snappy"
 )
 
 // A batch is full at either of these, which keep it within a processor's cache.
@@ -22,7 +22,7 @@ type batch struct {
 }
 
 // Growing fresh batches took a tenth of a publisher's time.
-var spareBatches = sync.Pool{New: func() any { return &batch{text: make([]byte, 0, batchBytes+batchBytes/8)} }}
+var spareBatches = sync.Pool{New: func() any { return &batch{text: make([]byte, 0, batchBytes+batchBytes/4)} }}
 
 func newBatch() *batch { return spareBatches.Get().(*batch) }
 
@@ -63,7 +63,7 @@ func (b *batch) pack() *batch {
 	scratch := newBatch()
 	defer scratch.recycle()
 	defer b.recycle()
-	return &batch{lines: slices.Clone(b.lines), text: slices.Clone(s2.Encode(scratch.text, b.text)), packed: true}
+	return &batch{lines: slices.Clone(b.lines), text: slices.Clone(snappy.Encode(scratch.text[:cap(scratch.text)], b.text)), packed: true}
 }
 
 func (b *batch) unpack() (plain *batch, err error) {
@@ -72,7 +72,7 @@ func (b *batch) unpack() (plain *batch, err error) {
 	}
 	plain = newBatch()
 	plain.lines = b.lines
-	plain.text, err = s2.Decode(plain.text, b.text)
+	plain.text, err = snappy.Decode(plain.text[:cap(plain.text)], b.text)
 	return plain, err
 }
 
