@@ -159,7 +159,7 @@ func (s *sqlState) setPlan(execution *Execution, root *events.PlanNode, text eve
 }
 
 func (s *sqlState) pack(text []byte) []byte {
-	s.packed = s2.Encode(s.packed[:cap(s.packed)], text)
+	s.packed = s2.EncodeSnappy(s.packed[:cap(s.packed)], text)
 	return slices.Clone(s.packed)
 }
 
