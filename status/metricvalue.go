@@ -2,8 +2,8 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sparklog/sparklog/internal/units"
@@ -80,10 +80,10 @@ func (v MetricValue) Format(metricType string) string {
 	}
 	where := "driver"
 	if v.Stage != OnDriver {
-		where = fmt.Sprintf("stage %d.%d: task %d", v.Stage, v.Attempt, v.Task)
+		where = "stage " + strconv.Itoa(int(v.Stage)) + "." + strconv.Itoa(int(v.Attempt)) + ": task " + strconv.FormatInt(v.Task, 10)
 	}
 	const heading = "(min, med, max (stageId: taskId))"
-	spread := fmt.Sprintf("(%s, %s, %s (%s))", format(v.Min), format(v.Median), format(v.Max), where)
+	spread := "(" + format(v.Min) + ", " + format(v.Median) + ", " + format(v.Max) + " (" + where + "))"
 	if metricType == "average" {
 		return heading + ":\n" + spread
 	}

@@ -3,6 +3,8 @@ package status
 import (
 	"math"
 	"slices"
+
+	"github.com/sparklog/sparklog/internal/quickselect"
 )
 
 // TaskStatus is how an attempt at a task stands.
@@ -117,21 +119,33 @@ func (a *App) SucceededTasks(stage *Stage) []TaskRef {
 	return slices.DeleteFunc(slices.Clone(stage.Tasks), func(ref TaskRef) bool { return a.TaskStatus(ref) != TaskSucceeded })
 }
 
-// SortedMetric returns a metric of each task, in rising order. It reuses buffer's memory.
-func (a *App) SortedMetric(buffer []int64, tasks []TaskRef, metric Metric) []int64 {
+// TaskMetrics returns a metric of each task. It reuses buffer's memory.
+func (a *App) TaskMetrics(buffer []int64, tasks []TaskRef, metric Metric) []int64 {
 	values := slices.Grow(buffer[:0], len(tasks))
 	for _, ref := range tasks {
 		values = append(values, a.TaskMetric(ref, metric))
 	}
-	slices.Sort(values)
 	return values
 }
 
-// Quantile picks from values in rising order as Spark does, without interpolating. It is 0 if there are none.
-func Quantile(sorted []int64, q float64) int64 {
-	if len(sorted) == 0 || math.IsNaN(q) {
-		return 0
+// maxSelections is how many quantiles are found sooner one by one than by sorting.
+const maxSelections = 8
+
+// Quantiles picks from values as Spark does, without interpolating, and reorders them. Each is 0 if there are none.
+func Quantiles(values []int64, levels ...float64) []int64 {
+	if len(levels) > maxSelections {
+		slices.Sort(values)
 	}
-	n := float64(len(sorted))
-	return sorted[int(max(0, min(q*n, n-1)))]
+	picked, sorted, n := make([]int64, len(levels)), slices.IsSorted(values), float64(len(values))
+	for i, level := range levels {
+		if n == 0 || math.IsNaN(level) {
+			continue
+		}
+		if rank := int(max(0, min(level*n, n-1))); sorted {
+			picked[i] = values[rank]
+		} else {
+			picked[i] = quickselect.Nth(values, rank)
+		}
+	}
+	return picked
 }

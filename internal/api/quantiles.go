@@ -19,8 +19,8 @@ func (c *call) taskSummary() error {
 	return nil
 }
 
-func (c *call) quantiles(sorted []int64, quantiles []float64) {
-	each(c.writer, quantiles, func(q float64) { c.doubleValue(float64(status.Quantile(sorted, q))) })
+func (c *call) quantiles(values []int64, quantiles []float64) {
+	each(c.writer, status.Quantiles(values, quantiles...), func(value int64) { c.doubleValue(float64(value)) })
 }
 
 func (c *call) taskDistributions(stage *status.Stage, succeeded []status.TaskRef, quantiles []float64) {
@@ -35,7 +35,9 @@ func (c *call) taskDistributions(stage *status.Stage, succeeded []status.TaskRef
 				// and then reads only as many of the lowest as succeeded.
 				tasks = finished
 			}
-			values = c.app.SortedMetric(values, tasks, metric)
+			if values = c.app.TaskMetrics(values, tasks, metric); len(values) > len(succeeded) {
+				slices.Sort(values)
+			}
 			c.quantiles(values[:len(succeeded)], quantiles)
 		})
 	})
@@ -47,7 +49,6 @@ func (c *call) executorDistributions(executors []*status.StageExecutor, quantile
 		for i, executor := range among {
 			values[i] = of(executor)
 		}
-		slices.Sort(values)
 		c.key(key)
 		c.quantiles(values, quantiles)
 	}

@@ -42,7 +42,7 @@ func (s *stage) tasks() []status.TaskRef {
 }
 
 func (s *stage) median(tasks []status.TaskRef, metric status.Metric) int64 {
-	return status.Quantile(s.app.SortedMetric(nil, tasks, metric), 0.5)
+	return status.Quantiles(s.app.TaskMetrics(nil, tasks, metric), 0.5)[0]
 }
 
 // bytesRead returns what a task read from storage and from shuffles.

@@ -181,12 +181,12 @@ func (v *appView) addDistributions(stage *status.Stage) {
 		if metric.neverMeasured(stage) {
 			continue
 		}
-		if values = v.app.SortedMetric(values, tasks, metric.Metric); values[len(values)-1] == 0 && metric.Metric != status.Duration {
+		if values = v.app.TaskMetrics(values, tasks, metric.Metric); slices.Max(values) == 0 && metric.Metric != status.Duration {
 			continue
 		}
 		row := []tableCell{{Value: cell{Text: metric.title}}}
-		for _, level := range levels {
-			row = append(row, tableCell{"number", cell{Text: metric.format(status.Quantile(values, level))}})
+		for _, value := range status.Quantiles(values, levels...) {
+			row = append(row, tableCell{"number", cell{Text: metric.format(value)}})
 		}
 		quantiles.Rows = append(quantiles.Rows, row)
 		if metric.unit == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
+	"github.com/sparklog/sparklog/internal/quickselect"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -41,9 +42,9 @@ func (v *appView) skewOf(stage *status.Stage) skew {
 	}
 	s, known := v.skews[stage]
 	if !known {
-		durations := v.app.SortedMetric(nil, v.app.SucceededTasks(stage), status.Duration)
+		durations := v.app.TaskMetrics(nil, v.app.SucceededTasks(stage), status.Duration)
 		if n := len(durations); n > 1 { // the median is Spark's, but of two tasks the shorter stands for it
-			s = skew{max(1, durations[min(n/2, n-2)]), max(1, durations[n-1])}
+			s = skew{max(1, quickselect.Nth(durations, min(n/2, n-2))), max(1, slices.Max(durations))}
 		}
 		v.skews[stage] = s
 	}

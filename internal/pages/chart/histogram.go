@@ -3,6 +3,7 @@ package chart
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 const maxBins = 40
@@ -20,17 +21,17 @@ type Bin struct {
 	Range               string
 }
 
-// NewHistogram bins values, which are in rising order, from zero up. Counts are worded by counts.
-func NewHistogram(sorted []int64, unit, counts Unit) *Histogram {
+// NewHistogram bins values from zero up. Counts are worded by counts.
+func NewHistogram(values []int64, unit, counts Unit) *Histogram {
 	histogram := &Histogram{}
-	if len(sorted) == 0 {
+	if len(values) == 0 {
 		return histogram
 	}
-	highest := max(0, float64(sorted[len(sorted)-1]))
+	highest := max(0, float64(slices.Max(values)))
 	width := unit.step((highest + 1) / maxBins)
 	bins := make([]int, max(10, int(highest/width)+1))
 	var fullest int
-	for _, v := range sorted {
+	for _, v := range values {
 		bin := &bins[int(max(0, float64(v))/width)]
 		*bin++
 		fullest = max(fullest, *bin)
