@@ -17,6 +17,8 @@ var RedactionRegex = declare("spark.redaction.regex", kind[*Redactor]{"a Java re
 
 // Redactor finds secrets. It is safe for concurrent use.
 type Redactor struct {
+	pattern string
+
 	words wordSet         // if the pattern is only a choice of words, as most are
 	regex *regexp2.Regexp // otherwise; unlike package regexp, it has Java's lookarounds
 }
@@ -27,14 +29,18 @@ func newRedactor(javaPattern string) (*Redactor, error) {
 		return nil, err
 	}
 	if words, ok := compileWords(pattern); ok {
-		return &Redactor{words: words}, nil
+		return &Redactor{pattern: javaPattern, words: words}, nil
 	}
 	regex, err := regexp2.Compile(pattern)
 	if err != nil {
 		return nil, err
 	}
-	return &Redactor{regex: regex}, nil
+	return &Redactor{pattern: javaPattern, regex: regex}, nil
 }
+
+// Fingerprint differs between Redactors that hide different things. What was
+// derived from a log under another fingerprint is stale.
+func (r *Redactor) Fingerprint() string { return r.pattern }
 
 // Redact returns [Redacted] if the property is a secret, and value if not.
 func (r *Redactor) Redact(key, value string) string {
