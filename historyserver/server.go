@@ -130,6 +130,7 @@ func (s *Server) Close() error {
 	s.stop()
 	s.background.Wait()
 	s.cache.Close()
+	s.catalog.Close()
 	return errors.Join(s.catalog.Save(true), s.closeSources())
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"text/tabwriter"
 	"time"
 
@@ -61,10 +60,7 @@ func newLs(s *session) *cobra.Command {
 
 func (s *session) listAttempts(ctx context.Context, locations []string) (listing, error) {
 	r := s.conf.Reader()
-	config := catalog.Config{
-		Workers: conf.HistoryReplayThreads.Read(r), Logger: slog.New(slog.DiscardHandler),
-		Yield: func(context.Context) {}, Forget: func(*eventlog.Log) {},
-	}
+	config := catalog.Config{Workers: conf.HistoryReplayThreads.Read(r)}
 	if len(locations) == 0 {
 		locations = []string{conf.HistoryLogDirectory.Read(r)}
 	}
@@ -80,6 +76,7 @@ func (s *session) listAttempts(ctx context.Context, locations []string) (listing
 		config.Sources = append(config.Sources, source)
 	}
 	found := catalog.New(config)
+	defer found.Close()
 	if err := found.Scan(ctx); err != nil {
 		return listing{}, err
 	}

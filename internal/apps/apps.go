@@ -3,10 +3,12 @@
 package apps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/insight"
@@ -43,7 +45,39 @@ var (
 // Application is one id's attempts.
 type Application struct {
 	ID       string
-	Attempts []*Attempt // the latest start first; never empty
+	Attempts []*Attempt // each user's together, the latest start first; never empty
+
+	// Candidates has an attempt for every log with this id, in order of preference. It is nil if there is only one.
+	Candidates []*Attempt
+}
+
+// Assemble makes an application of the first candidate with each attempt id.
+// The first candidate's user comes first, so that an attempt which someone else adds is never the latest.
+func Assemble(candidates []*Attempt) *Application {
+	app, place := &Application{ID: candidates[0].ID, Candidates: candidates}, map[string]int{}
+	taken := map[string]bool{}
+	for _, attempt := range candidates {
+		if _, ok := place[attempt.User]; !ok {
+			place[attempt.User] = len(place)
+		}
+		if !taken[attempt.AttemptID] {
+			taken[attempt.AttemptID] = true
+			app.Attempts = append(app.Attempts, attempt)
+		}
+	}
+	place[""] = 0 // a log without its start event names no user
+	slices.SortStableFunc(app.Attempts, func(a, b *Attempt) int {
+		return cmp.Or(cmp.Compare(place[a.User], place[b.User]), cmp.Compare(b.StartTime, a.StartTime))
+	})
+	return app
+}
+
+// InListOrder compares two applications' latest attempts: the later end comes first.
+func InListOrder(a, b *Attempt) int {
+	if order := cmp.Compare(b.EndTime, a.EndTime); order != 0 {
+		return order
+	}
+	return cmp.Compare(b.ID, a.ID)
 }
 
 // Latest returns the attempt that started last.

@@ -17,12 +17,12 @@ import (
 	"github.com/sparklog/sparklog/internal/store"
 )
 
-// Config is what a [Catalog] needs.
+// Config is what a [Catalog] needs. Store, Yield, Forget and Logger may be nil.
 type Config struct {
 	Sources   []*eventlog.Source
-	Store     *store.Dir // may be nil
-	Workers   int        // logs read at once
-	BatchSize int        // logs read in one scan of a source; 0 for no limit
+	Store     *store.Dir
+	Workers   int // logs read at once
+	BatchSize int // logs read in one scan of a source; 0 for no limit
 	Yield     func(context.Context)
 	Forget    func(*eventlog.Log) // told of each log that has gone, or that another run has overwritten
 	Logger    *slog.Logger
@@ -45,6 +45,7 @@ type Catalog struct {
 	listing    atomic.Pointer[listing]
 	publishing sync.Mutex
 	loading    sync.Once
+	counters   map[string]*counter // of the copies that are growing, by key; only Scan uses them
 }
 
 // An entry is what is known of one log. It is replaced, never changed.
@@ -63,12 +64,21 @@ type record struct {
 	Reason           string        // why it is
 	Retry            bool          // the reason may pass
 	Summarized       bool          // Attempt.Summary is of this fingerprint
+	Content          content       // counted only if the log has a copy
 }
 
 // New returns a catalog that is empty until its first Scan.
 func New(config Config) *Catalog {
 	c := &Catalog{Config: config, entries: map[string]*entry{}, byApp: map[string][]*entry{}, pending: map[string]*entry{}}
+	if c.Yield == nil {
+		c.Yield = func(context.Context) {}
+	}
+	if c.Forget == nil {
+		c.Forget = func(*eventlog.Log) {}
+	}
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.unlisted = make([][]eventlog.Skipped, len(config.Sources))
+	c.counters = map[string]*counter{}
 	c.listing.Store(&listing{})
 	return c
 }
@@ -78,19 +88,23 @@ func (c *Catalog) replace(key string, e *entry) {
 	c.version++
 	if old := c.entries[key]; old != nil && old.Attempt != nil {
 		id := old.Attempt.ID
-		if c.byApp[id] = slices.DeleteFunc(slices.Clone(c.byApp[id]), func(other *entry) bool { return other == old }); len(c.byApp[id]) == 0 {
+		c.byApp[id] = slices.DeleteFunc(slices.Clone(c.byApp[id]), func(other *entry) bool { return other == old })
+		if len(c.byApp[id]) == 0 {
 			delete(c.byApp, id)
 		}
 	}
-	if delete(c.pending, key); e == nil {
+	delete(c.pending, key)
+	if e == nil {
 		delete(c.entries, key)
 		return
 	}
-	if c.entries[key] = e; e.Attempt == nil {
+	c.entries[key] = e
+	if e.Attempt == nil {
 		return
 	}
 	c.loose++
-	if c.byApp[e.Attempt.ID] = append(slices.Clip(c.byApp[e.Attempt.ID]), e); !e.Summarized {
+	c.byApp[e.Attempt.ID] = append(slices.Clip(c.byApp[e.Attempt.ID]), e)
+	if !e.Summarized {
 		c.pending[key] = e
 	}
 }
@@ -98,9 +112,9 @@ func (c *Catalog) replace(key string, e *entry) {
 // Application returns the listed application with an id, or nil.
 func (c *Catalog) Application(id string) *apps.Application {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	app, _ := assemble(c.byApp[id])
-	return app
+	entries := c.byApp[id]
+	c.mu.Unlock()
+	return assemble(entries)
 }
 
 // Log returns the files of an attempt, or nil if they have gone.
@@ -189,37 +203,17 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 	switch {
 	case old == nil || old.Attempt == nil:
 	case e.Retry:
-		e.Attempt = old.Attempt // storage that falters must not hide what was listed
+		e.Attempt, e.Content = old.Attempt, old.Content // storage that falters must not hide what was listed
 	case !old.Attempt.SameRun(e.Attempt):
 		c.Forget(old.log)
 	case log.InProgress:
 		e.Attempt.Summary, e.Attempt.Problems, e.restUntil = old.Attempt.Summary, old.Attempt.Problems, old.restUntil
+		fallthrough
+	default:
+		e.Content = old.Content // until it is counted again
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.replace(key, e)
 	return true
-}
-
-// assemble makes an application of the logs that carry its id. Of two logs of
-// one attempt it keeps the more complete, and names the other.
-func assemble(entries []*entry) (app *apps.Application, duplicates []eventlog.Skipped) {
-	if len(entries) == 0 {
-		return nil, nil
-	}
-	if len(entries) > 1 {
-		entries = slices.SortedFunc(slices.Values(entries), func(a, b *entry) int {
-			return cmp.Or(cmp.Compare(b.Attempt.EndTime, a.Attempt.EndTime), cmp.Compare(b.Attempt.LogSize, a.Attempt.LogSize), cmp.Compare(a.Key, b.Key))
-		})
-	}
-	app = &apps.Application{ID: entries[0].Attempt.ID}
-	for _, e := range entries {
-		if shown := app.Attempt(e.Attempt.AttemptID); shown != nil {
-			duplicates = append(duplicates, eventlog.Skipped{Path: e.Attempt.Log, Reason: "it has the same application id as " + shown.Log + ", which is shown"})
-		} else {
-			app.Attempts = append(app.Attempts, e.Attempt)
-		}
-	}
-	slices.SortStableFunc(app.Attempts, func(a, b *apps.Attempt) int { return cmp.Compare(b.StartTime, a.StartTime) })
-	return app, duplicates
 }

@@ -62,12 +62,13 @@ func (c *Catalog) publish() {
 	}
 	sorted := make([]group, len(groups))
 	for i, entries := range groups {
-		if sorted[i].latest = entries[0].Attempt; len(entries) > 1 {
-			app, duplicates := assemble(entries)
-			sorted[i], next.skipped = group{app.Latest(), app}, append(next.skipped, duplicates...)
+		sorted[i].latest = entries[0].Attempt
+		if len(entries) > 1 {
+			app := assemble(entries)
+			sorted[i], next.skipped = group{app.Latest(), app}, append(next.skipped, passedOver(app)...)
 		}
 	}
-	slices.SortFunc(sorted, func(a, b group) int { return inListOrder(a.latest, b.latest) })
+	slices.SortFunc(sorted, func(a, b group) int { return apps.InListOrder(a.latest, b.latest) })
 	applications, attempts := make([]apps.Application, len(sorted)), make([]*apps.Attempt, len(sorted))
 	next.applications = make([]*apps.Application, len(sorted))
 	for i, g := range sorted {
@@ -76,11 +77,4 @@ func (c *Catalog) publish() {
 	}
 	slices.SortFunc(next.skipped, func(a, b eventlog.Skipped) int { return cmp.Compare(a.Path, b.Path) })
 	c.listing.Store(next)
-}
-
-func inListOrder(a, b *apps.Attempt) int {
-	if order := cmp.Compare(b.EndTime, a.EndTime); order != 0 {
-		return order
-	}
-	return cmp.Compare(b.ID, a.ID)
 }

@@ -24,7 +24,7 @@ func (c *Catalog) pack() {
 	c.mu.Unlock()
 
 	entries = slices.DeleteFunc(entries, func(e *entry) bool { return e.Attempt == nil })
-	slices.SortFunc(entries, func(a, b *entry) int { return inListOrder(a.Attempt, b.Attempt) })
+	slices.SortFunc(entries, func(a, b *entry) int { return apps.InListOrder(a.Attempt, b.Attempt) })
 	for run := range slices.Chunk(entries, packRun) {
 		attempts := sideBySide(run)
 		c.mu.Lock()

@@ -34,7 +34,11 @@ func (c *Catalog) Scan(ctx context.Context) error {
 		})
 	}
 	done := make(chan struct{})
-	go func() { scans.Wait(); close(done) }()
+	go func() {
+		defer close(done)
+		scans.Wait()
+		c.countCopies(ctx)
+	}()
 	for publisher := (pacedPublisher{c: c}); ; {
 		select {
 		case <-done:
@@ -62,8 +66,11 @@ func (c *Catalog) scanSource(ctx context.Context, source int, saved map[string]r
 	if err != nil {
 		return err
 	}
+	return c.describeAll(ctx, source, c.reconcile(source, logs, start, saved))
+}
 
-	changed := c.reconcile(source, logs, start, saved)
+// describeAll updates the entries of one batch of changed logs, newest first.
+func (c *Catalog) describeAll(ctx context.Context, source int, changed []*eventlog.Log) error {
 	slices.SortFunc(changed, func(a, b *eventlog.Log) int { return b.ModTime.Compare(a.ModTime) })
 	if c.BatchSize > 0 && len(changed) > c.BatchSize {
 		changed = c.longestWaitingFirst(changed)[:c.BatchSize]
@@ -71,7 +78,8 @@ func (c *Catalog) scanSource(ctx context.Context, source int, saved map[string]r
 	var workers errgroup.Group
 	workers.SetLimit(c.Workers)
 	for _, log := range changed {
-		if c.Yield(ctx); ctx.Err() != nil {
+		c.Yield(ctx)
+		if ctx.Err() != nil {
 			break
 		}
 		workers.Go(func() error { c.update(ctx, source, log); return nil })
@@ -79,7 +87,7 @@ func (c *Catalog) scanSource(ctx context.Context, source int, saved map[string]r
 	return errors.Join(workers.Wait(), ctx.Err())
 }
 
-// longestWaitingFirst keeps logs that always grow, or always fail, from filling every batch.
+// longestWaitingFirst sorts logs by when they were last read, so that those that always grow or fail do not fill every batch.
 func (c *Catalog) longestWaitingFirst(logs []*eventlog.Log) []*eventlog.Log {
 	readAt := make(map[*eventlog.Log]time.Time, len(logs))
 	for _, log := range logs {
@@ -161,11 +169,18 @@ func (c *Catalog) Save(now bool) error {
 		c.mu.Unlock()
 		return nil
 	}
-	c.savedAt, c.saveAfter = c.version, time.Now().Add(saveEvery)
+	version := c.version
+	c.saveAfter = time.Now().Add(saveEvery)
 	records := make([]record, 0, len(c.entries))
 	for _, e := range c.entries {
 		records = append(records, e.record)
 	}
 	c.mu.Unlock()
-	return c.Store.Save(c.storeName(), "", func(w io.Writer) error { return flat.Write(w, &records) })
+	err := c.Store.Save(c.storeName(), "", func(w io.Writer) error { return flat.Write(w, &records) })
+	if err == nil {
+		c.mu.Lock()
+		c.savedAt = version
+		c.mu.Unlock()
+	}
+	return err
 }
