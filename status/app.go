@@ -21,7 +21,12 @@ type App struct {
 	Executions []*Execution // SQL queries, by id
 	Streams    []*Stream    // runs of streaming queries, in order of start
 
-	tasks taskTable
+	tasks  taskTable
+	traces traceTable
+
+	size      int64            `snapshot:"-"` // the footprint
+	edits     map[any]editList `snapshot:"-"` // by the address of their list
+	uncounted []*openStage     `snapshot:"-"` // stages with tasks that their jobs have yet to count
 }
 
 // Info identifies an application attempt.
@@ -34,23 +39,26 @@ type Info struct {
 }
 
 // Job returns the job with an id, or nil.
-func (a *App) Job(id int) *Job { return find(a.Jobs, id) }
+func (a *App) Job(id int) *Job { return find(a, &a.Jobs, id) }
 
 // Stage returns an attempt at a stage, or nil.
-func (a *App) Stage(id, attempt int) *Stage { return find(a.Stages, stageKey(id, attempt)) }
+func (a *App) Stage(id, attempt int) *Stage { return find(a, &a.Stages, stageKey(id, attempt)) }
 
 // StageAttempts returns every attempt at a stage, oldest first.
 func (a *App) StageAttempts(id int) []*Stage {
-	first, _ := search(a.Stages, stageKey(id, 0))
-	end, _ := search(a.Stages, stageKey(id+1, 0))
-	return a.Stages[first:max(first, end)]
+	first, _ := search(a.Stages, (*Stage).key, stageKey(id, 0))
+	end, found := search(a.Stages, (*Stage).key, stageKey(id, -1)) // the highest key of that id
+	if found {
+		end++
+	}
+	return a.Stages[first:end]
 }
 
 // Executor returns the executor with an id, or nil.
-func (a *App) Executor(id string) *Executor { return find(a.Executors, id) }
+func (a *App) Executor(id string) *Executor { return find(a, &a.Executors, id) }
 
 // RDD returns the cached dataset with an id, or nil.
-func (a *App) RDD(id int) *RDD { return find(a.RDDs, id) }
+func (a *App) RDD(id int) *RDD { return find(a, &a.RDDs, id) }
 
 // Execution returns the SQL query with an id, or nil.
-func (a *App) Execution(id int64) *Execution { return find(a.Executions, id) }
+func (a *App) Execution(id int64) *Execution { return find(a, &a.Executions, id) }

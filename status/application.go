@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
@@ -10,10 +9,10 @@ import (
 
 func (l *AppStatusListener) applicationStart(e *events.ApplicationStart) {
 	a := l.app
-	a.ID, a.AttemptID, a.Name, a.User, a.StartTime = e.AppID, e.AttemptID, e.AppName, e.User, l.seen(e.Time)
+	a.ID, a.AttemptID, a.Name, a.User, a.StartTime = l.keep(e.AppID), l.keep(e.AttemptID), l.keep(e.AppName), l.keep(e.User), l.seen(e.Time)
 	if e.DriverLogs != nil {
 		driver := l.executor(events.DriverID, e.Time)
-		driver.LogURLs, driver.Attributes = slices.Clone(e.DriverLogs), slices.Clone(e.DriverAttributes)
+		driver.LogURLs, driver.Attributes = l.keepProperties(e.DriverLogs), l.keepProperties(e.DriverAttributes)
 	}
 }
 
@@ -26,6 +25,9 @@ func (l *AppStatusListener) environmentUpdate(e *events.EnvironmentUpdate) {
 		MetricsProperties: l.redacted(e.MetricsProperties),
 		ClasspathEntries:  slices.Clone(e.ClasspathEntries),
 	}
+	env := &l.app.Environment
+	l.app.recount(&l.environment, propertiesSize(env.JVMInformation)+propertiesSize(env.SparkProperties)+propertiesSize(env.HadoopProperties)+
+		propertiesSize(env.SystemProperties)+propertiesSize(env.MetricsProperties)+propertiesSize(env.ClasspathEntries))
 	if cpus, err := strconv.Atoi(e.SparkProperties.Get("spark.task.cpus")); err == nil && cpus > 0 {
 		l.cpusPerTask = cpus
 	}
@@ -34,18 +36,26 @@ func (l *AppStatusListener) environmentUpdate(e *events.EnvironmentUpdate) {
 func (l *AppStatusListener) resourceProfileAdded(e *events.ResourceProfileAdded) {
 	profile := events.ResourceProfileAdded{
 		ID:                e.ID,
-		ExecutorResources: slices.Clone(e.ExecutorResources),
-		TaskResources:     slices.Clone(e.TaskResources),
+		ExecutorResources: keepSlice(l.app, e.ExecutorResources),
+		TaskResources:     keepSlice(l.app, e.TaskResources),
 	}
-	if i, ok := l.app.searchProfile(e.ID); ok {
-		l.app.ResourceProfiles[i] = profile
-	} else {
-		l.app.ResourceProfiles = slices.Insert(l.app.ResourceProfiles, i, profile)
+	for _, r := range profile.ExecutorResources {
+		l.app.size += textSize(r.Key) + textSize(r.Value.Name) + textSize(r.Value.DiscoveryScript) + textSize(r.Value.Vendor)
 	}
+	for _, r := range profile.TaskResources {
+		l.app.size += textSize(r.Key) + textSize(r.Value.Name)
+	}
+	edit(l.app, &l.app.ResourceProfiles, profileID, e.ID, events.Some(profile))
 }
 
-func (a *App) searchProfile(id int) (int, bool) {
-	return slices.BinarySearchFunc(a.ResourceProfiles, id, func(p events.ResourceProfileAdded, id int) int {
-		return cmp.Compare(p.ID, id)
-	})
+func profileID(p events.ResourceProfileAdded) int { return p.ID }
+
+func (l *AppStatusListener) startupStep(step events.StartupStep) {
+	step.Name, step.Detail = l.keep(step.Name), l.keep(step.Detail)
+	push(l.app, &l.app.StartupSteps, step)
+}
+
+func (l *AppStatusListener) gap(gap events.Gap) {
+	gap.Queue = l.keep(gap.Queue)
+	push(l.app, &l.app.Gaps, gap)
 }

@@ -1,6 +1,10 @@
 package status
 
-import "github.com/sparklog/sparklog/events"
+import (
+	"math/bits"
+
+	"github.com/sparklog/sparklog/events"
+)
 
 // TaskCounts counts attempts at tasks by how they stand.
 type TaskCounts struct {
@@ -19,13 +23,13 @@ type ending struct {
 	index                             int64 // the stage's id and the task's index
 }
 
-func endingOf(e *events.TaskEnd) ending {
+func (l *AppStatusListener) endingOf(e *events.TaskEnd) ending {
 	end := ending{active: -1, index: int64(e.StageID)<<32 | int64(uint32(e.Task.Index))}
 	switch e.Reason.Reason {
 	case events.Success, "":
 		end.completed = 1
 	case events.TaskKilled, events.TaskCommitDenied:
-		end.killed, end.killReason = 1, errorMessage(&e.Reason)
+		end.killed, end.killReason = 1, l.keep(errorMessage(&e.Reason))
 	case events.Resubmitted: // a second end, for a task whose output was lost
 		end.active, end.failed = 0, 1
 	default:
@@ -43,12 +47,33 @@ func (c *TaskCounts) count(end *ending) {
 		c.CompletedIndices++
 	}
 	if end.killed > 0 {
-		if c.KillReasons == nil {
-			c.KillReasons = map[string]int{}
-		}
-		c.KillReasons[end.killReason]++
+		c.countKills(end.killReason, 1)
 	}
 }
+
+func (c *TaskCounts) countKills(reason string, tasks int) {
+	if c.KillReasons == nil {
+		c.KillReasons = map[string]int{}
+	}
+	c.KillReasons[reason] += tasks
+}
+
+func (c *TaskCounts) add(more *TaskCounts) {
+	c.ActiveTasks += more.ActiveTasks
+	c.CompletedTasks += more.CompletedTasks
+	c.FailedTasks += more.FailedTasks
+	c.KilledTasks += more.KilledTasks
+	c.CompletedIndices += c.completed.addWord(more.completed.at, more.completed.word)
+	for at, word := range more.completed.other {
+		c.CompletedIndices += c.completed.addWord(at, word)
+	}
+	for reason, tasks := range more.KillReasons {
+		c.countKills(reason, tasks)
+	}
+}
+
+// size leaves out the struct itself.
+func (c *TaskCounts) size() int64 { return mapSize(c.KillReasons) + mapSize(c.completed.other) }
 
 // indexSet is a sparse bit set, so that no index in a log can make it large.
 // Tasks end nearly in order, so the word in use is kept out of the map.
@@ -78,6 +103,17 @@ func (s *indexSet) add(index int64) bool {
 	return !had
 }
 
+// addWord adds up to 64 neighbouring indices, and returns how many are new.
+func (s *indexSet) addWord(at int64, word uint64) int {
+	if word == 0 {
+		return 0
+	}
+	s.has(at << 6)
+	added := bits.OnesCount64(word &^ s.word)
+	s.word |= word
+	return added
+}
+
 // Peak holds the highest figures that executors reported.
 type Peak struct {
 	Reported bool
@@ -100,13 +136,14 @@ func unlessZero(m *events.ExecutorMetrics) *events.ExecutorMetrics {
 	return m
 }
 
-func (p *Peak) raise(report *events.ExecutorMetrics) {
+func (p *Peak) raise(a *App, report *events.ExecutorMetrics) {
 	p.Reported = true
 	if report == nil {
 		return
 	}
 	if p.highest == nil {
 		p.highest = new(events.ExecutorMetrics)
+		a.size += sizeOf[events.ExecutorMetrics]()
 	}
 	p.highest.Raise(report)
 }

@@ -1,6 +1,10 @@
 package status
 
-import "github.com/sparklog/sparklog/events"
+import (
+	"slices"
+
+	"github.com/sparklog/sparklog/events"
+)
 
 // exclusion applies an event that takes executors out of use or puts them back, under either of its names.
 func (l *AppStatusListener) exclusion(event events.Event) {
@@ -34,12 +38,22 @@ func (l *AppStatusListener) exclusion(event events.Event) {
 }
 
 func (l *AppStatusListener) executorsOn(host string) (ids []string) {
-	for _, executor := range l.app.Executors {
-		if !executor.Removed && executor.ID != events.DriverID && executor.Hostname() == host {
-			ids = append(ids, executor.ID)
-		}
+	if listed, ok := l.onHost[host]; ok {
+		l.onHost[host] = slices.DeleteFunc(listed, func(e *Executor) bool { return e.Removed || e.Hostname() != host })
+	}
+	for _, executor := range l.onHost[host] {
+		ids = append(ids, executor.ID)
 	}
 	return ids
+}
+
+// listOnHost notes an executor's machine, if that is no longer the one given.
+func (l *AppStatusListener) listOnHost(executor *Executor, before string) {
+	if host := executor.Hostname(); host != before && executor.ID != events.DriverID {
+		listed := l.onHost[host]
+		push(l.app, &listed, executor)
+		l.onHost[host] = listed
+	}
 }
 
 func (l *AppStatusListener) setExcluded(excluded bool, executorIDs ...string) {
@@ -53,10 +67,10 @@ func (l *AppStatusListener) setExcluded(excluded bool, executorIDs ...string) {
 func (l *AppStatusListener) excludeForStage(stageID, attempt int, executorIDs ...string) {
 	for _, id := range executorIDs {
 		if stage := l.openStage(stageID, attempt); stage != nil {
-			stage.executor(id).Excluded = true
+			l.stageExecutor(stage, id).Excluded = true
 		}
 		if executor := l.activeExecutor(id); executor != nil {
-			addTo(&executor.ExcludedInStages, stageID)
+			addTo(l.app, &executor.ExcludedInStages, stageID)
 		}
 	}
 }

@@ -32,6 +32,7 @@ type Execution struct {
 	packedText []byte
 	values     MetricValues
 	open       *openExecution `snapshot:"-"`
+	counted    counted        `snapshot:"-"`
 }
 
 // openExecution is what a query needs until it ends. Its memory passes to a later query.
@@ -41,6 +42,24 @@ type openExecution struct {
 	known  knownMetrics // of every plan so far
 	stages []*stageValues
 	driver []events.AccumUpdate
+
+	planTexts int64 // bytes
+	counted   counted
+}
+
+// maxSpare is how many ended queries' working memory is kept for later ones.
+const maxSpare = 8
+
+func (a *App) recountExecution(e *Execution) {
+	size := sizeOf[Execution]()
+	if open := e.open; open == nil {
+		size += e.Plan.size() + sliceSize(e.packedText) + sliceSize(e.values)
+	} else {
+		known := mapSize(open.known.pages) + int64(len(open.known.pages))*sizeOf[metricPage]()
+		lists := sliceSize(open.text) + sliceSize(open.stages) + sliceSize(open.driver)
+		a.recount(&open.counted, sizeOf[openExecution]()+open.plan.size()+open.planTexts+known+lists)
+	}
+	a.recount(&e.counted, size)
 }
 
 func (e *Execution) key() int64 { return e.ID }
@@ -99,16 +118,21 @@ func (e *Execution) MetricValues() MetricValues {
 
 // sqlState is the listener's part that follows queries.
 type sqlState struct {
+	app        *App
 	stages     map[int]*stageValues
+	tracked    map[stageOfQuery]bool
 	earlyJobs  map[int64][]int // of queries whose start has not come
 	spare      []*openExecution
 	builder    planBuilder
 	aggregator aggregator
 	packed     []byte
+	scratch    counted // the last two
 }
 
-func newSQLState() sqlState {
+func newSQLState(app *App) sqlState {
 	return sqlState{
+		app:       app,
+		tracked:   map[stageOfQuery]bool{},
 		stages:    map[int]*stageValues{},
 		earlyJobs: map[int64][]int{},
 		builder:   planBuilder{shared: map[string][]sharedNode{}},
@@ -126,9 +150,9 @@ func (l *AppStatusListener) executionStart(e *events.SQLExecutionStart) {
 	execution := &Execution{
 		ID:              e.ExecutionID,
 		RootID:          e.RootExecutionID.Or(e.ExecutionID),
-		Description:     e.Description,
-		Details:         e.Details,
-		ModifiedConfigs: l.redacted(e.ModifiedConfigs),
+		Description:     l.keep(e.Description),
+		Details:         l.keep(e.Details),
+		ModifiedConfigs: l.keepProperties(l.redacted(e.ModifiedConfigs)),
 		SubmissionTime:  l.seen(e.Time),
 		JobIDs:          l.sql.earlyJobs[e.ExecutionID],
 	}
@@ -138,7 +162,7 @@ func (l *AppStatusListener) executionStart(e *events.SQLExecutionStart) {
 	} else {
 		execution.open = &openExecution{}
 	}
-	put(&l.app.Executions, execution)
+	put(l.app, &l.app.Executions, execution)
 	l.sql.setPlan(execution, &e.Plan, e.PlanText)
 }
 
@@ -148,6 +172,8 @@ func (l *AppStatusListener) planUpdate(e *events.SQLAdaptiveExecutionUpdate) {
 	} else if execution := l.app.Execution(e.ExecutionID); execution != nil {
 		l.sql.builder.build(&execution.Plan, &e.Plan)
 		execution.packedText = l.sql.pack(e.PlanText.AppendJSON(nil))
+		l.keepTexts(&execution.Plan)
+		l.app.recountExecution(execution)
 	}
 }
 
@@ -156,6 +182,8 @@ func (s *sqlState) setPlan(execution *Execution, root *events.PlanNode, text eve
 	s.builder.build(&open.plan, root)
 	execution.Plan, open.text = open.plan, text.AppendJSON(open.text[:0])
 	open.known.learn(open.plan.Metrics)
+	open.planTexts = open.plan.textsSize()
+	s.app.recountExecution(execution)
 }
 
 func (s *sqlState) pack(text []byte) []byte {
@@ -166,12 +194,14 @@ func (s *sqlState) pack(text []byte) []byte {
 func (l *AppStatusListener) metricsAdded(e *events.SQLAdaptiveSQLMetricUpdates) {
 	if execution := l.openExecution(e.ExecutionID); execution != nil {
 		execution.open.known.learn(e.Metrics)
+		l.app.recountExecution(execution)
 	}
 }
 
 func (l *AppStatusListener) driverUpdates(e *events.DriverAccumUpdates) {
 	if execution := l.openExecution(e.ExecutionID); execution != nil {
 		execution.open.driver = append(execution.open.driver, e.Updates...)
+		l.app.recountExecution(execution)
 	}
 }
 
@@ -179,14 +209,17 @@ func (l *AppStatusListener) joinExecution(job *Job, stages []events.StageInfo) {
 	id := job.ExecutionID.Value
 	execution := l.app.Execution(id)
 	if execution == nil {
-		l.sql.earlyJobs[id] = append(l.sql.earlyJobs[id], job.ID)
+		early := l.sql.earlyJobs[id]
+		push(l.app, &early, job.ID)
+		l.sql.earlyJobs[id] = early
 		return
 	}
-	addTo(&execution.JobIDs, job.ID)
+	addTo(l.app, &execution.JobIDs, job.ID)
 	if open := execution.open; open != nil && open.known.count > 0 {
 		for i := range stages {
-			l.sql.track(open, stages[i].StageID, stages[i].NumTasks)
+			l.sql.track(open, stages[i].StageID, validCount(stages[i].NumTasks))
 		}
+		l.app.recountExecution(execution)
 	}
 }
 
@@ -196,10 +229,17 @@ func (l *AppStatusListener) executionEnd(e *events.SQLExecutionEnd) {
 		return
 	}
 	open := execution.open
-	execution.CompletionTime, execution.Error = max(l.seen(e.Time), 1), e.ErrorMessage
+	execution.CompletionTime, execution.Error = max(l.seen(e.Time), 1), l.keepOpt(e.ErrorMessage)
 	l.sql.seal(execution)
+	l.keepTexts(&execution.Plan)
+	l.app.recountExecution(execution)
+	l.app.recount(&l.sql.scratch, sliceSize(l.sql.packed)+l.sql.aggregator.size())
 
 	l.sql.untrack(open)
+	if len(l.sql.spare) == maxSpare {
+		l.app.recount(&open.counted, 0)
+		return
+	}
 	open.known.clear()
 	open.driver = open.driver[:0]
 	l.sql.spare = append(l.sql.spare, open)

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/sparklog/sparklog/events"
 )
@@ -82,33 +81,37 @@ func (l *AppStatusListener) activeExecutor(id string) *Executor {
 func (l *AppStatusListener) executor(id string, time int64) *Executor {
 	executor := l.activeExecutor(id)
 	if executor == nil {
-		executor = &Executor{ID: id, AddTime: l.seen(time)}
-		put(&l.app.Executors, executor)
+		executor = &Executor{ID: l.keep(id), AddTime: l.seen(time)}
+		l.app.size += sizeOf[Executor]()
+		put(l.app, &l.app.Executors, executor)
 	}
 	return executor
 }
 
 func (l *AppStatusListener) executorAdded(e *events.ExecutorAdded) {
 	executor, info := l.executor(e.ExecutorID, e.Time), &e.Info
-	executor.Host, executor.TotalCores, executor.ResourceProfileID = info.Host, info.TotalCores, info.ResourceProfileID
-	executor.LogURLs, executor.Attributes = slices.Clone(info.LogURLs), slices.Clone(info.Attributes)
-	executor.Resources = slices.Clone(info.Resources)
+	defer l.listOnHost(executor, executor.Hostname())
+	executor.Host, executor.TotalCores, executor.ResourceProfileID = l.keep(info.Host), validCount(info.TotalCores), info.ResourceProfileID
+	executor.LogURLs, executor.Attributes = l.keepProperties(info.LogURLs), l.keepProperties(info.Attributes)
+	executor.Resources = keepSlice(l.app, info.Resources)
 	for i := range executor.Resources {
-		resource := &executor.Resources[i].Value
-		resource.Addresses = slices.Clone(resource.Addresses)
+		resource := &executor.Resources[i]
+		resource.Key, resource.Value.Name = l.keep(resource.Key), l.keep(resource.Value.Name)
+		resource.Value.Addresses = l.keepAll(resource.Value.Addresses)
 	}
 	cpus := l.cpusPerTask
-	if i, ok := l.app.searchProfile(info.ResourceProfileID); ok {
-		if request := l.app.ResourceProfiles[i].TaskResources.Get("cpus"); request.Amount >= 1 {
-			cpus = int(min(request.Amount, 1<<30))
-		}
+	profile := lookup(l.app, &l.app.ResourceProfiles, profileID, info.ResourceProfileID).Value
+	if request := profile.TaskResources.Get("cpus"); request.Amount >= 1 {
+		cpus = int(min(request.Amount, 1<<30))
 	}
-	executor.MaxTasks = info.TotalCores / cpus
+	executor.MaxTasks = executor.TotalCores / cpus
 }
 
 func (l *AppStatusListener) blockManagerAdded(e *events.BlockManagerAdded) {
 	executor := l.executor(e.ID.ExecutorID, e.Time)
+	defer l.listOnHost(executor, executor.Hostname())
 	executor.BlockManager, executor.MaxMemory = e.ID, e.MaxMemory
+	executor.BlockManager.ExecutorID, executor.BlockManager.Host = executor.ID, l.keep(e.ID.Host)
 	if e.MaxOnHeapMemory.Valid {
 		executor.MaxOnHeap, executor.MaxOffHeap = e.MaxOnHeapMemory, e.MaxOffHeapMemory
 		executor.OnHeapUsed, executor.OffHeapUsed = 0, 0 // on registering again, it reports its blocks again
@@ -117,20 +120,19 @@ func (l *AppStatusListener) blockManagerAdded(e *events.BlockManagerAdded) {
 
 func (l *AppStatusListener) executorRemoved(e *events.ExecutorRemoved) {
 	if executor := l.activeExecutor(e.ExecutorID); executor != nil {
-		executor.Removed, executor.RemoveTime, executor.RemoveReason = true, l.seen(e.Time), e.Reason
-		for _, rdd := range l.app.RDDs {
-			rdd.forget(executor.ID)
-		}
+		executor.Removed, executor.RemoveTime, executor.RemoveReason = true, l.seen(e.Time), l.keep(e.Reason)
+		l.forgetBlocks(executor.ID)
 	}
 }
 
 func (l *AppStatusListener) processAdded(e *events.MiscellaneousProcessAdded) {
-	process := &Process{ID: e.ProcessID, AddTime: l.seen(e.Time), ProcessInfo: e.Info}
-	process.LogURLs = slices.Clone(e.Info.LogURLs)
-	if earlier := find(l.app.Processes, e.ProcessID); earlier != nil {
+	process := &Process{ID: l.keep(e.ProcessID), AddTime: l.seen(e.Time), ProcessInfo: e.Info}
+	process.HostPort, process.LogURLs = l.keep(e.Info.HostPort), l.keepProperties(e.Info.LogURLs)
+	l.app.size += sizeOf[Process]()
+	if earlier := find(l.app, &l.app.Processes, e.ProcessID); earlier != nil {
 		process.AddTime = earlier.AddTime
 	}
-	put(&l.app.Processes, process)
+	put(l.app, &l.app.Processes, process)
 }
 
 func (l *AppStatusListener) heartbeat(e *events.ExecutorMetricsUpdate) {
@@ -146,10 +148,10 @@ func (l *AppStatusListener) heartbeat(e *events.ExecutorMetricsUpdate) {
 func (l *AppStatusListener) stagePeak(executor *Executor, executorID string, stageID, attempt int, m *events.ExecutorMetrics) {
 	m = unlessZero(m)
 	if executor != nil {
-		executor.Peak.raise(m)
+		executor.Peak.raise(l.app, m)
 	}
 	if stage := l.openStage(stageID, attempt); stage != nil {
-		stage.Peak.raise(m)
-		stage.executor(executorID).Peak.raise(m)
+		stage.Peak.raise(l.app, m)
+		l.stageExecutor(stage, executorID).Peak.raise(l.app, m)
 	}
 }

@@ -1,42 +1,103 @@
 package status
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/sparklog/sparklog/events"
 )
 
-// Footprint estimates how many bytes of memory the application takes up.
-func (a *App) Footprint() int64 {
-	const perEntity = 400 // strings and small lists
-	size := perEntity * (len(a.Environment.HadoopProperties) + len(a.Environment.ClasspathEntries) + len(a.tasks.accumulators))
-	size += len(a.Jobs)*(sizeOf[Job]()+perEntity) + len(a.Executors)*(sizeOf[Executor]()+perEntity)
-	for _, block := range a.tasks.blocks {
-		for _, column := range block {
-			size += len(column)
-		}
-	}
-	for _, text := range a.tasks.texts {
-		size += len(text)
-	}
-	for _, s := range a.Stages {
-		size += sizeOf[Stage]() + perEntity + cap(s.Tasks)*sizeOf[TaskRef]()
-		size += len(s.RDDs)*sizeOf[StageRDD]() + len(s.Executors)*sizeOf[StageExecutor]()
-	}
-	for _, e := range a.Executions {
-		size += sizeOf[Execution]() + len(e.packedText) + len(e.values)*sizeOf[MetricValue]()
-		size += len(e.Plan.Metrics) * sizeOf[events.PlanMetric]()
-		for _, node := range e.Plan.Nodes {
-			size += sizeOf[PlanNode]() + len(node.Description)
-		}
-	}
-	for _, rdd := range a.RDDs {
-		size += len(rdd.Partitions) * perEntity
-	}
-	for _, stream := range a.Streams {
-		size += len(stream.Batches) * perEntity
-	}
-	return int64(size)
+// The footprint is a running total. What stays for good is added to App.size where it is made.
+// What changes or goes away has a size method, and is recounted after each change.
+
+// Footprint returns the bytes that [AppStatusStore.Footprint] reports.
+func (a *App) Footprint() int64 { return a.size }
+
+// counted is a value's present share of App.size.
+type counted int64
+
+func (a *App) recount(share *counted, size int64) {
+	a.size += size - int64(*share)
+	*share = counted(size)
 }
 
-func sizeOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
+func sizeOf[T any]() int64 { return int64(unsafe.Sizeof(*new(T))) }
+
+func sliceSize[T any](s []T) int64 { return int64(cap(s)) * sizeOf[T]() }
+
+// textSize allows for the allocator's rounding.
+func textSize(s string) int64 { return int64(len(s)+len(s)/16+15) &^ 15 }
+
+// entrySize is the cost of a map's entry. A table is between 7/16 and 7/8 full.
+func entrySize[K comparable, V any]() int64 { return (sizeOf[K]() + sizeOf[V]() + 1) * 2 }
+
+func mapSize[K comparable, V any](m map[K]V) int64 {
+	if m == nil {
+		return 0
+	}
+	const header, leastEntries = 48, 5
+	return header + int64(max(len(m), leastEntries))*entrySize[K, V]()
+}
+
+func propertiesSize(properties events.Properties) int64 {
+	size := sliceSize(properties)
+	for _, p := range properties {
+		size += textSize(p.Key) + textSize(p.Value)
+	}
+	return size
+}
+
+// push appends to a list that stays for good.
+func push[T any](a *App, list *[]T, item T) {
+	a.size -= sliceSize(*list)
+	*list = append(*list, item)
+	a.size += sliceSize(*list)
+}
+
+// keepSlice returns a copy that stays for good.
+func keepSlice[S ~[]T, T any](a *App, s S) S {
+	s = slices.Clone(s)
+	a.size += sliceSize(s)
+	return s
+}
+
+// keep returns the store's one copy of a text, which stays for good.
+func (l *AppStatusListener) keep(text string) string {
+	if text == "" {
+		return ""
+	}
+	kept, ok := l.texts[text]
+	if !ok {
+		kept, l.texts[text] = text, text
+		l.app.size += textSize(text) + entrySize[string, string]()
+	}
+	return kept
+}
+
+func (l *AppStatusListener) keepOpt(text events.Opt[string]) events.Opt[string] {
+	text.Value = l.keep(text.Value)
+	return text
+}
+
+func (l *AppStatusListener) keepAll(texts []string) []string {
+	texts = keepSlice(l.app, texts)
+	for i, text := range texts {
+		texts[i] = l.keep(text)
+	}
+	return texts
+}
+
+func (l *AppStatusListener) keepProperties(properties events.Properties) events.Properties {
+	properties = keepSlice(l.app, properties)
+	for i, p := range properties {
+		properties[i].Key, properties[i].Value = l.keep(p.Key), l.keep(p.Value)
+	}
+	return properties
+}
+
+// recountIndexes counts the listener's own maps at their largest, since a map never shrinks.
+func (l *AppStatusListener) recountIndexes() {
+	size := mapSize(l.runningTasks) + mapSize(l.listings) + mapSize(l.streams) + mapSize(l.onHost) + mapSize(l.cached)
+	size += mapSize(l.sql.stages) + mapSize(l.sql.tracked) + mapSize(l.sql.earlyJobs)
+	l.app.recount(&l.indexes, max(size, int64(l.indexes)))
+}

@@ -41,7 +41,8 @@ type Job struct {
 	CompletedStages []int // ids, in order
 	SkippedStages   []int
 
-	late *TaskCounts `snapshot:"-"`
+	late    *TaskCounts `snapshot:"-"`
+	counted counted     `snapshot:"-"`
 }
 
 // counts returns what a task's start or end should change. As in Spark, those
@@ -57,6 +58,38 @@ func (j *Job) counts() *TaskCounts {
 	return j.late
 }
 
+// jobCounts returns where a task's start or end is counted until the stage's jobs next matter.
+// Counting it in each of them at once would take their number times that of the tasks.
+func (a *App) jobCounts(stage *openStage) *TaskCounts {
+	if !stage.listed {
+		stage.listed = true
+		push(a, &a.uncounted, stage)
+	}
+	return &stage.uncounted
+}
+
+// updateJobCounts adds to each job the tasks that have started or ended since the last call.
+func (a *App) updateJobCounts() {
+	for i, stage := range a.uncounted {
+		for _, job := range stage.jobs {
+			job.counts().add(&stage.uncounted)
+			a.recountJob(job)
+		}
+		stage.uncounted, stage.listed, a.uncounted[i] = TaskCounts{}, false, nil
+	}
+	if len(a.uncounted) > 0 { // with nothing to do it must write nothing: readers call it
+		a.uncounted = a.uncounted[:0]
+	}
+}
+
+func (a *App) recountJob(j *Job) {
+	size := sizeOf[Job]() + sliceSize(j.StageIDs) + j.size()
+	if j.late != nil {
+		size += sizeOf[TaskCounts]() + j.late.size()
+	}
+	a.recount(&j.counted, size)
+}
+
 func (j *Job) showLateTasks() {
 	if j.late != nil {
 		j.TaskCounts, j.late = *j.late, nil
@@ -65,43 +98,46 @@ func (j *Job) showLateTasks() {
 
 func (j *Job) key() int { return j.ID }
 
-func property(properties events.Properties, key string) events.Opt[string] {
+func (l *AppStatusListener) property(properties events.Properties, key string) events.Opt[string] {
 	value, ok := properties.Lookup(key)
-	return events.Opt[string]{Value: value, Valid: ok}
+	return events.Opt[string]{Value: l.keep(value), Valid: ok}
 }
 
 func (l *AppStatusListener) jobStart(e *events.JobStart) {
+	l.app.updateJobCounts()
 	job := &Job{
 		ID:             e.JobID,
-		Description:    property(e.Properties, "spark.job.description"),
-		Group:          property(e.Properties, "spark.jobGroup.id"),
+		Description:    l.property(e.Properties, "spark.job.description"),
+		Group:          l.property(e.Properties, "spark.jobGroup.id"),
 		StageIDs:       make([]int, len(e.Stages)),
 		Status:         JobRunning,
 		SubmissionTime: l.seen(e.Time),
 	}
 	for tag := range strings.SplitSeq(e.Properties.Get("spark.job.tags"), ",") {
 		if tag != "" {
-			addTo(&job.Tags, tag)
+			push(l.app, &job.Tags, l.keep(strings.Clone(tag)))
 		}
 	}
-	put(&l.app.Jobs, job)
+	slices.Sort(job.Tags)
+	job.Tags = slices.Compact(job.Tags)
+	put(l.app, &l.app.Jobs, job)
+	l.app.recountJob(job)
 
 	highest := -1
 	for i := range e.Stages {
 		info := &e.Stages[i]
 		job.StageIDs[i] = info.StageID
+		stage := l.describeStage(info)
 		if info.StageID >= highest {
-			highest, job.Name = info.StageID, info.Name
+			highest, job.Name = info.StageID, stage.Name
 		}
 		if !info.CompletionTime.Valid {
-			job.NumTasks += info.NumTasks
+			job.NumTasks += stage.NumTasks
 		}
-		stage := l.describeStage(info)
 		stage.open.jobs = append(stage.open.jobs, job)
-		addTo(&stage.JobIDs, job.ID)
-		if jobs := l.jobsOfStage[info.StageID]; len(jobs) == 0 || jobs[len(jobs)-1] != job {
-			l.jobsOfStage[info.StageID] = append(jobs, job)
-		}
+		addTo(l.app, &stage.JobIDs, job.ID)
+		l.app.recountStage(stage)
+		l.list(stage, job)
 	}
 
 	if text, ok := e.Properties.Lookup("spark.sql.execution.id"); ok {
@@ -117,31 +153,22 @@ func (l *AppStatusListener) jobEnd(e *events.JobEnd) {
 	if job == nil || job.Status != JobRunning {
 		return
 	}
+	l.app.updateJobCounts()
 	job.Status, job.CompletionTime = JobSucceeded, l.seen(e.Time)
 	if e.Result.Result == events.JobFailed {
-		job.Status, job.Failure = JobFailed, e.Result.Exception.Message.Value
+		job.Status, job.Failure = JobFailed, l.keep(e.Result.Exception.Message.Value)
 	}
 
-	// No event says that a stage was skipped: it is one that never started.
 	for _, id := range job.StageIDs {
-		for _, attempt := range l.app.StageAttempts(id) {
-			if stage := attempt.Latest(); stage.Status == StagePending {
-				stage.Status, stage.open = StageSkipped, nil
-				job.skip(stage)
-			}
-		}
-		if jobs := slices.DeleteFunc(l.jobsOfStage[id], func(j *Job) bool { return j == job }); len(jobs) > 0 {
-			l.jobsOfStage[id] = jobs
-		} else {
-			delete(l.jobsOfStage, id)
-		}
+		l.unlist(id, job)
 	}
 	if job.ActiveTasks <= 0 {
 		job.completed = indexSet{}
 	}
+	l.app.recountJob(job)
 }
 
-func (j *Job) skip(stage *Stage) {
-	addTo(&j.SkippedStages, stage.ID)
-	j.SkippedTasks += stage.NumTasks
+func (a *App) skip(job *Job, stage *Stage) {
+	addTo(a, &job.SkippedStages, stage.ID)
+	job.SkippedTasks += stage.NumTasks
 }

@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sync"
 
@@ -16,10 +17,15 @@ type AppStatusListener struct {
 	redactor *conf.Redactor
 
 	cpusPerTask  int
-	jobsOfStage  map[int][]*Job // unfinished jobs, by the id of each of their stages
+	texts        map[string]string // see keep
+	listings     map[int]*listing  // by the id of the stage
 	runningTasks map[int64]TaskRef
-	streams      map[string]*Stream // by the id of the run
+	streams      map[string]*Stream     // by the id of the run
+	onHost       map[string][]*Executor // some may have gone
+	cached       map[string]*holdings   // by the id of the executor
 	sql          sqlState
+
+	indexes, environment counted
 }
 
 // NewListener returns the listener of store, which must have no other.
@@ -29,10 +35,13 @@ func NewListener(store *AppStatusStore) *AppStatusListener {
 		app:          &store.app,
 		redactor:     defaultRedactor(),
 		cpusPerTask:  1,
-		jobsOfStage:  map[int][]*Job{},
+		texts:        map[string]string{},
+		listings:     map[int]*listing{},
 		runningTasks: map[int64]TaskRef{},
 		streams:      map[string]*Stream{},
-		sql:          newSQLState(),
+		onHost:       map[string][]*Executor{},
+		cached:       map[string]*holdings{},
+		sql:          newSQLState(&store.app),
 	}
 }
 
@@ -73,7 +82,12 @@ func (l *AppStatusListener) OnEvent(event events.Event) {
 	l.store.mu.Lock()
 	defer l.store.mu.Unlock()
 	l.store.changes.Add(1)
+	l.apply(event)
+	l.recountIndexes()
+	l.store.publishFootprint()
+}
 
+func (l *AppStatusListener) apply(event events.Event) {
 	switch e := event.(type) {
 	case *events.TaskStart:
 		l.taskStart(e)
@@ -89,7 +103,7 @@ func (l *AppStatusListener) OnEvent(event events.Event) {
 		l.stageCompleted(e)
 
 	case *events.LogStart:
-		l.app.SparkVersion = e.SparkVersion
+		l.app.SparkVersion = l.keep(e.SparkVersion)
 	case *events.ApplicationStart:
 		l.applicationStart(e)
 	case *events.ApplicationEnd:
@@ -99,9 +113,9 @@ func (l *AppStatusListener) OnEvent(event events.Event) {
 	case *events.ResourceProfileAdded:
 		l.resourceProfileAdded(e)
 	case *events.StartupStep:
-		l.app.StartupSteps = append(l.app.StartupSteps, *e)
+		l.startupStep(*e)
 	case *events.Gap:
-		l.app.Gaps = append(l.app.Gaps, *e)
+		l.gap(*e)
 
 	case *events.ExecutorAdded:
 		l.executorAdded(e)
@@ -145,8 +159,23 @@ func (l *AppStatusListener) OnEvent(event events.Event) {
 	}
 }
 
-// seen notes a time from an event. It returns 0 for the -1 that means none.
+// seen notes a time from an event, and returns it if it is valid.
 func (l *AppStatusListener) seen(time int64) int64 {
+	time = validTime(time)
 	l.app.LastEventTime = max(l.app.LastEventTime, time)
-	return max(time, 0)
+	return time
 }
+
+// maxTime is the start of the year 9999, so that a time has a four-digit year in every zone.
+const maxTime = 253_370_764_800_000
+
+// validTime returns 0 for the -1 that means none, and for any other time that no clock gave.
+func validTime(time int64) int64 {
+	if time < 0 || time > maxTime {
+		return 0
+	}
+	return time
+}
+
+// validCount limits a number of tasks, partitions or cores to what Spark can have.
+func validCount(n int) int { return max(0, min(n, math.MaxInt32)) }

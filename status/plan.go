@@ -46,6 +46,31 @@ func (p *Plan) clone() Plan {
 	return Plan{slices.Clone(p.Nodes), slices.Clone(p.Edges), slices.Clone(p.Metrics)}
 }
 
+// size leaves out the texts.
+func (p *Plan) size() int64 { return sliceSize(p.Nodes) + sliceSize(p.Edges) + sliceSize(p.Metrics) }
+
+func (p *Plan) textsSize() (size int64) {
+	for i := range p.Nodes {
+		size += int64(len(p.Nodes[i].Name) + len(p.Nodes[i].Description))
+	}
+	for i := range p.Metrics {
+		size += int64(len(p.Metrics[i].Name) + len(p.Metrics[i].Type))
+	}
+	return size
+}
+
+// keepTexts makes a plan that will not change again share its texts with the others.
+func (l *AppStatusListener) keepTexts(p *Plan) {
+	for i := range p.Nodes {
+		node := &p.Nodes[i]
+		node.Name, node.Description = l.keep(node.Name), l.keep(node.Description)
+	}
+	for i := range p.Metrics {
+		metric := &p.Metrics[i]
+		metric.Name, metric.Type = l.keep(metric.Name), l.keep(metric.Type)
+	}
+}
+
 // planBuilder rebuilds a Plan in place: adaptive execution replaces it many times.
 type planBuilder struct {
 	plan   *Plan

@@ -51,15 +51,18 @@ func ReadSnapshot(r io.ReaderAt, size int64) (*AppStatusStore, error) {
 		return nil, errors.New("the snapshot is cut short")
 	}
 	var executions *[]*Execution
+	var executionsSize int64
 	var halves errgroup.Group
 	halves.Go(func() (err error) {
-		executions, err = flat.Read[[]*Execution](io.NewSectionReader(r, 0, split), split)
+		executions, executionsSize, err = flat.ReadMeasured[[]*Execution](io.NewSectionReader(r, 0, split), split)
 		return err
 	})
-	app, err := flat.Read[App](io.NewSectionReader(r, split, size-split), size-split)
+	app, restSize, err := flat.ReadMeasured[App](io.NewSectionReader(r, split, size-split), size-split)
 	if err = cmp.Or(err, halves.Wait()); err != nil {
 		return nil, err
 	}
-	app.Executions = *executions
-	return &AppStatusStore{app: *app}, nil
+	app.Executions, app.size = *executions, executionsSize+restSize
+	store := &AppStatusStore{app: *app}
+	store.publishFootprint()
+	return store, nil
 }

@@ -22,6 +22,18 @@ type stageValues struct {
 	slots     int
 	unsettled map[int]int // index → slot, for tasks that have not succeeded
 	settled   indexSet
+
+	valueBytes int64 // of all the series
+	counted    counted
+}
+
+type stageOfQuery struct {
+	stage *stageValues
+	query *openExecution
+}
+
+func (s *sqlState) recount(v *stageValues) {
+	s.app.recount(&v.counted, sizeOf[stageValues]()+sliceSize(v.series)+v.valueBytes+mapSize(v.unsettled)+mapSize(v.settled.other))
 }
 
 // series is one metric's values in one stage.
@@ -40,8 +52,12 @@ func (s *sqlState) track(owner *openExecution, stageID, numTasks int) {
 		stage = &stageValues{}
 		s.stages[stageID] = stage
 	}
-	*stage = stageValues{id: stageID, numTasks: numTasks, owner: owner, knownThen: owner.known.count, queries: stage.queries}
-	if stage.queries == 0 || !slices.Contains(owner.stages, stage) {
+	*stage = stageValues{
+		id: stageID, numTasks: numTasks, owner: owner, knownThen: owner.known.count, queries: stage.queries, counted: stage.counted,
+	}
+	s.recount(stage)
+	if pair := (stageOfQuery{stage, owner}); !s.tracked[pair] {
+		s.tracked[pair] = true
 		owner.stages = append(owner.stages, stage)
 		stage.queries++
 	}
@@ -52,7 +68,10 @@ func (s *sqlState) untrack(query *openExecution) {
 		if stage.owner == query {
 			stage.owner = nil
 		}
-		if stage.queries--; stage.queries == 0 {
+		delete(s.tracked, stageOfQuery{stage, query})
+		stage.queries--
+		if stage.queries == 0 {
+			s.app.recount(&stage.counted, 0)
 			delete(s.stages, stage.id)
 		}
 	}
@@ -63,6 +82,8 @@ func (s *sqlState) untrack(query *openExecution) {
 func (s *sqlState) stageSubmitted(submitted *Stage) {
 	if stage := s.stages[submitted.ID]; stage != nil && stage.attempt != submitted.Attempt {
 		stage.attempt, stage.series, stage.slots, stage.unsettled, stage.settled = submitted.Attempt, nil, 0, nil, indexSet{}
+		stage.valueBytes = 0
+		s.recount(stage)
 	}
 }
 
@@ -82,9 +103,10 @@ func (s *sqlState) taskReported(stageID, attempt int, taskID int64, index int, u
 		if next == len(stage.series) || stage.series[next].id != update.ID {
 			next = stage.seriesFor(update.ID, len(updates))
 		}
-		stage.series[next].record(slot, stage.numTasks, value, taskID)
+		stage.record(&stage.series[next], slot, value, taskID)
 		next++
 	}
+	s.recount(stage)
 }
 
 func (s *stageValues) slot(index int, settle bool) int {
@@ -124,7 +146,7 @@ func (s *stageValues) seriesFor(id int64, expected int) int {
 	return i
 }
 
-func (s *series) record(slot, numTasks int, value, taskID int64) {
+func (v *stageValues) record(s *series, slot int, value, taskID int64) {
 	if s.ignored {
 		return
 	}
@@ -132,7 +154,9 @@ func (s *series) record(slot, numTasks int, value, taskID int64) {
 		s.highest, s.task = value, taskID
 	}
 	if slot >= cap(s.values) { // in few steps, but not on the stage's word alone
-		s.values = slices.Grow(s.values, max(slot+1, min(numTasks, 16*(slot+8)), 2*slot)-len(s.values))
+		v.valueBytes -= sliceSize(s.values)
+		s.values = slices.Grow(s.values, max(slot+1, min(v.numTasks, 16*(slot+8)), 2*slot)-len(s.values))
+		v.valueBytes += sliceSize(s.values)
 	}
 	s.values = s.values[:max(len(s.values), slot+1)]
 	s.values[slot] = value
@@ -143,6 +167,10 @@ type aggregator struct {
 	sources []source
 	values  []int64
 	results MetricValues
+}
+
+func (a *aggregator) size() int64 {
+	return sliceSize(a.sources) + sliceSize(a.values) + sliceSize(a.results)
 }
 
 // source is a stage's series, or else one value from the driver.

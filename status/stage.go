@@ -46,12 +46,16 @@ type Stage struct {
 	Peak        Peak
 	Executors   []*StageExecutor // by id
 
-	relisted *Stage
-	open     *openStage `snapshot:"-"` // nil once it takes no more events
+	relisted  *Stage
+	open      *openStage `snapshot:"-"` // nil once it takes no more events
+	counted   counted    `snapshot:"-"`
+	described counted    `snapshot:"-"` // its RDDs and accumulators
 }
 
 type openStage struct {
-	jobs []*Job
+	jobs      []*Job
+	uncounted TaskCounts // by those jobs
+	listed    bool       // in App.uncounted
 }
 
 // StageRDD is one of the datasets that a stage computes.
@@ -100,13 +104,34 @@ func (s *Stage) Latest() *Stage {
 	return s
 }
 
-func (s *Stage) executor(id string) *StageExecutor {
-	executor := find(s.Executors, id)
+func (l *AppStatusListener) stageExecutor(s *Stage, id string) *StageExecutor {
+	executor := find(l.app, &s.Executors, id)
 	if executor == nil {
-		executor = &StageExecutor{ID: id}
-		put(&s.Executors, executor)
+		executor = &StageExecutor{ID: l.keep(id)}
+		l.app.size += sizeOf[StageExecutor]()
+		put(l.app, &s.Executors, executor)
 	}
 	return executor
+}
+
+func (a *App) recountStage(s *Stage) {
+	size := sizeOf[Stage]() + s.size()
+	if s.Speculation != nil {
+		size += sizeOf[TaskCounts]() + s.Speculation.size()
+	}
+	if s.open != nil {
+		size += sizeOf[openStage]() + sliceSize(s.open.jobs) + s.open.uncounted.size()
+	}
+	a.recount(&s.counted, size)
+}
+
+// discount takes out of the footprint a stage that another has replaced.
+func (a *App) discount(s *Stage) {
+	if s != nil {
+		a.recount(&s.counted, 0)
+		a.recount(&s.described, 0)
+		empty(a, &s.JobIDs)
+	}
 }
 
 // openStage returns the attempt if it still takes events.
@@ -123,16 +148,21 @@ func (l *AppStatusListener) describeStage(info *events.StageInfo) *Stage {
 	if stage == nil {
 		stage = &Stage{ID: info.StageID, Attempt: info.AttemptID, Status: StagePending, Pool: "default", open: &openStage{}}
 		if ran := l.app.Stage(info.StageID, info.AttemptID); ran != nil && ran.Status != StageSkipped {
-			ran.relisted, stage.Tasks, stage.Executors = stage, slices.Clip(ran.Tasks), slices.Clip(ran.Executors)
+			l.app.discount(ran.relisted)
+			l.app.applyEdits(&ran.Executors)
+			ran.relisted, stage.Tasks, stage.Executors = stage, ran.Tasks, slices.Clip(ran.Executors)
 		} else {
-			put(&l.app.Stages, stage)
+			l.putStage(stage)
 		}
 	}
-	stage.Name, stage.Details, stage.NumTasks, stage.Failure = info.Name, info.Details, info.NumTasks, info.FailureReason
+	if stage.Name != info.Name || stage.Details != info.Details {
+		stage.Name, stage.Details = l.keep(info.Name), l.keep(info.Details)
+	}
+	stage.NumTasks, stage.Failure = validCount(info.NumTasks), l.keepOpt(info.FailureReason)
 	stage.SubmissionTime, stage.CompletionTime = l.seen(info.SubmissionTime.Value), l.seen(info.CompletionTime.Value)
 	stage.ResourceProfileID = info.ResourceProfileID
 	stage.ShufflePushEnabled, stage.ShufflePushMergers = info.ShufflePushEnabled, info.ShufflePushMergers
-	stage.Accumulators = ownAccumulators(info.Accumulables)
+	stage.Accumulators = l.ownAccumulators(info.Accumulables)
 	sortAsHashMap(stage.Accumulators, len(info.Accumulables))
 	if !slices.Equal(stage.ParentIDs, info.ParentIDs) {
 		stage.ParentIDs = slices.Clone(info.ParentIDs)
@@ -140,41 +170,65 @@ func (l *AppStatusListener) describeStage(info *events.StageInfo) *Stage {
 	if !slices.EqualFunc(stage.RDDs, info.RDDs, func(a StageRDD, b events.RDDInfo) bool { return a.ID == b.ID }) {
 		stage.RDDs = make([]StageRDD, len(info.RDDs))
 		for i, rdd := range info.RDDs {
-			stage.RDDs[i] = StageRDD{rdd.ID, rdd.Name, rdd.CallSite, rdd.Scope, slices.Clone(rdd.ParentIDs), rdd.StorageLevel.Stored()}
+			stage.RDDs[i] = StageRDD{
+				rdd.ID, l.keep(rdd.Name), l.keep(rdd.CallSite), l.keep(rdd.Scope), slices.Clone(rdd.ParentIDs), rdd.StorageLevel.Stored(),
+			}
 		}
 	}
+	size := sliceSize(stage.ParentIDs) + sliceSize(stage.RDDs) + accumulatorsSize(stage.Accumulators)
+	for i := range stage.RDDs {
+		size += sliceSize(stage.RDDs[i].ParentIDs)
+	}
+	l.app.recount(&stage.described, size)
 	return stage
 }
 
+func (l *AppStatusListener) putStage(stage *Stage) {
+	if earlier := l.app.Stage(stage.ID, stage.Attempt); earlier != stage {
+		l.app.discount(earlier)
+		put(l.app, &l.app.Stages, stage)
+	}
+}
+
+func accumulatorsSize(accumulators []Accumulator) int64 {
+	size := sliceSize(accumulators)
+	for i := range accumulators {
+		size += textSize(accumulators[i].Update.Value) + textSize(accumulators[i].Value)
+	}
+	return size
+}
+
 // ownAccumulators leaves out Spark's task metrics and the metrics of queries.
-func ownAccumulators(all []events.Accumulable) (own []Accumulator) {
+func (l *AppStatusListener) ownAccumulators(all []events.Accumulable) (own []Accumulator) {
 	for i := range all {
 		if a := &all[i]; !a.Internal && a.Metadata != "sql" {
 			update := events.Opt[string]{Value: a.Update.String(), Valid: !a.Update.IsZero()}
-			own = append(own, Accumulator{a.ID, a.Name, update, a.Value.String()})
+			own = append(own, Accumulator{a.ID, l.keepOpt(a.Name), update, a.Value.String()})
 		}
 	}
 	return own
 }
 
 func (l *AppStatusListener) stageSubmitted(e *events.StageSubmitted) {
+	l.app.updateJobCounts()
 	stage := l.describeStage(&e.Stage)
-	put(&l.app.Stages, stage) // if it was only relisted, it now runs again
+	l.putStage(stage) // if it was only relisted, it now runs again
 	stage.Status = StageActive
-	stage.Pool = property(e.Properties, "spark.scheduler.pool").Or("default")
-	stage.Description = property(e.Properties, "spark.job.description")
+	stage.Pool = l.property(e.Properties, "spark.scheduler.pool").Or("default")
+	stage.Description = l.property(e.Properties, "spark.job.description")
 
-	stage.open.jobs = append(stage.open.jobs[:0], l.jobsOfStage[stage.ID]...)
-	stage.JobIDs = stage.JobIDs[:0]
+	stage.open.jobs = append(stage.open.jobs[:0], l.listings[stage.ID].runningJobs()...)
+	empty(l.app, &stage.JobIDs)
 	for _, job := range stage.open.jobs {
-		addTo(&stage.JobIDs, job.ID)
-		takeFrom(&job.CompletedStages, stage.ID)
+		addTo(l.app, &stage.JobIDs, job.ID)
+		takeFrom(l.app, &job.CompletedStages, stage.ID)
 		job.ActiveStages++
 	}
 	for i := range e.Stage.RDDs {
 		l.registerRDD(&e.Stage.RDDs[i])
 	}
 	l.sql.stageSubmitted(stage)
+	l.app.recountStage(stage)
 }
 
 func (l *AppStatusListener) stageCompleted(e *events.StageCompleted) {
@@ -194,27 +248,34 @@ func (l *AppStatusListener) stageCompleted(e *events.StageCompleted) {
 		job.ActiveStages--
 		switch stage.Status {
 		case StageComplete:
-			addTo(&job.CompletedStages, stage.ID)
+			addTo(l.app, &job.CompletedStages, stage.ID)
 		case StageSkipped:
-			job.skip(stage)
+			l.app.skip(job, stage)
 		default:
 			job.FailedStages++
 		}
 	}
+	l.app.applyEdits(&stage.Executors)
 	for _, part := range stage.Executors {
-		if executor := l.activeExecutor(part.ID); part.Excluded && executor != nil {
-			takeFrom(&executor.ExcludedInStages, stage.ID)
+		if !part.Excluded {
+			continue
+		}
+		if executor := l.activeExecutor(part.ID); executor != nil {
+			takeFrom(l.app, &executor.ExcludedInStages, stage.ID)
 		}
 	}
 	if stage.ActiveTasks == 0 {
-		stage.close()
+		l.app.closeStage(stage)
 	}
+	l.app.recountStage(stage)
 }
 
-// close waits for the last task: those of a failed or speculated stage end after it.
-func (s *Stage) close() {
+// closeStage drops a stage's working state. It waits for the last task: those of a failed or speculated stage end after it.
+func (a *App) closeStage(s *Stage) {
+	a.updateJobCounts()
 	for _, job := range s.open.jobs {
 		job.showLateTasks()
+		a.recountJob(job)
 	}
 	s.open, s.completed = nil, indexSet{}
 }

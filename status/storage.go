@@ -36,12 +36,17 @@ type RDD struct {
 	Usage
 	Partitions map[string]*Partition // by block name
 	Holders    []*Holder             // by executor id
+
+	counted    counted `snapshot:"-"`
+	blockBytes int64   `snapshot:"-"` // of its partitions
 }
 
 // Partition is a cached block, with all its copies.
 type Partition struct {
 	Executors []string
 	Usage
+
+	name string `snapshot:"-"`
 }
 
 // Holder is one executor's share of a cached dataset.
@@ -85,9 +90,15 @@ func (r *RDD) LevelOf(p *Partition) events.StorageLevel {
 
 func (l *AppStatusListener) registerRDD(info *events.RDDInfo) {
 	if info.StorageLevel.Stored() && l.app.RDD(info.ID) == nil {
-		put(&l.app.RDDs, &RDD{ID: info.ID, Name: info.Name, NumPartitions: info.NumPartitions, Level: info.StorageLevel,
-			Partitions: map[string]*Partition{}})
+		rdd := &RDD{ID: info.ID, Name: l.keep(info.Name), NumPartitions: validCount(info.NumPartitions), Level: info.StorageLevel,
+			Partitions: map[string]*Partition{}}
+		put(l.app, &l.app.RDDs, rdd)
+		l.app.recountRDD(rdd)
 	}
+}
+
+func (a *App) recountRDD(r *RDD) {
+	a.recount(&r.counted, sizeOf[RDD]()+mapSize(r.Partitions)+r.blockBytes)
 }
 
 // changeOf reads a block update, which gives the size that was dropped where its level says "not here".
@@ -123,60 +134,89 @@ func (l *AppStatusListener) blockUpdated(block *events.BlockInfo) {
 		return
 	}
 
-	copies := rdd.updatePartition(block, change)
+	defer l.app.recountRDD(rdd)
+	copies := l.updatePartition(rdd, block, change)
 	if executor == nil {
 		return
 	}
-	if executor.RDDBlocks += copies; executor.RDDBlocks <= 0 {
-		remove(&rdd.Holders, executor.ID)
-	} else if holder := find(rdd.Holders, executor.ID); holder != nil {
-		holder.add(change)
+	executor.RDDBlocks += copies
+	if executor.RDDBlocks > 0 {
+		l.holder(rdd, executor.ID).add(change)
 	} else {
-		holder = &Holder{ExecutorID: executor.ID}
-		holder.add(change)
-		put(&rdd.Holders, holder)
+		l.dropHolder(rdd, executor.ID)
 	}
 	executor.UsageAtCaching = executor.Usage
 }
 
 // updatePartition returns by how many the executor's copies changed.
-func (r *RDD) updatePartition(block *events.BlockInfo, change Usage) (copies int) {
-	executorID, partition := block.BlockManager.ExecutorID, r.Partitions[block.BlockID]
+func (l *AppStatusListener) updatePartition(r *RDD, block *events.BlockInfo, change Usage) (copies int) {
+	executorID, partition := l.keep(block.BlockManager.ExecutorID), r.Partitions[block.BlockID]
 	if partition == nil {
-		partition = &Partition{}
-		r.Partitions[block.BlockID] = partition
-	}
-	if !block.StorageLevel.Stored() {
-		copies = -1
-		partition.drop(executorID)
-	} else if !slices.Contains(partition.Executors, executorID) {
-		copies, partition.Executors = 1, append(partition.Executors, executorID)
+		partition = &Partition{name: block.BlockID}
+		r.Partitions[partition.name] = partition
+		r.blockBytes += partition.size()
 	}
 	partition.add(change)
 	r.add(change)
-	if len(partition.Executors) == 0 {
-		delete(r.Partitions, block.BlockID)
+	if !block.StorageLevel.Stored() {
+		l.dropCopy(r, partition, executorID)
+		return -1
 	}
-	return copies
+	if !l.addHolding(executorID, holding{r, partition}) {
+		return 0
+	}
+	r.blockBytes -= partition.size()
+	partition.Executors = append(partition.Executors, executorID)
+	r.blockBytes += partition.size()
+	return 1
 }
 
-func (p *Partition) drop(executorID string) {
-	p.Executors = slices.DeleteFunc(p.Executors, func(id string) bool { return id == executorID })
+func (p *Partition) size() int64 {
+	return sizeOf[Partition]() + textSize(p.name) + sliceSize(p.Executors)
 }
 
-// forget drops the copies that a lost executor held.
-func (r *RDD) forget(executorID string) {
-	remove(&r.Holders, executorID)
-	for name, partition := range r.Partitions {
-		if !slices.Contains(partition.Executors, executorID) {
-			continue
+func (l *AppStatusListener) dropCopy(r *RDD, p *Partition, executorID string) {
+	if l.removeHolding(executorID, holding{r, p}) {
+		i := slices.Index(p.Executors, executorID)
+		p.Executors = slices.Delete(p.Executors, i, i+1)
+	}
+	if len(p.Executors) == 0 {
+		delete(r.Partitions, p.name)
+		r.blockBytes -= p.size()
+	}
+}
+
+func (l *AppStatusListener) holder(r *RDD, executorID string) *Holder {
+	if l.addHolding(executorID, holding{rdd: r}) {
+		put(l.app, &r.Holders, &Holder{ExecutorID: executorID})
+		r.blockBytes += sizeOf[Holder]()
+	}
+	return find(l.app, &r.Holders, executorID)
+}
+
+func (l *AppStatusListener) dropHolder(r *RDD, executorID string) {
+	if l.removeHolding(executorID, holding{rdd: r}) {
+		remove(l.app, &r.Holders, executorID)
+		r.blockBytes -= sizeOf[Holder]()
+	}
+}
+
+// forgetBlocks drops the copies that a lost executor held.
+func (l *AppStatusListener) forgetBlocks(executorID string) {
+	held := l.cached[executorID]
+	if held == nil {
+		return
+	}
+	for h := range held.set {
+		if h.partition == nil {
+			l.dropHolder(h.rdd, executorID)
+		} else {
+			change := h.partition.release(len(h.partition.Executors))
+			h.partition.add(change)
+			h.rdd.add(change)
+			l.dropCopy(h.rdd, h.partition, executorID)
 		}
-		change := partition.release(len(partition.Executors))
-		partition.add(change)
-		r.add(change)
-		if partition.drop(executorID); len(partition.Executors) == 0 {
-			delete(r.Partitions, name)
-		}
+		l.app.recountRDD(h.rdd)
 	}
 }
 
@@ -185,17 +225,22 @@ func (l *AppStatusListener) unpersist(id int) {
 	if rdd == nil {
 		return
 	}
-	remove(&l.app.RDDs, id)
+	remove(l.app, &l.app.RDDs, id)
 	for _, partition := range rdd.Partitions {
 		for _, executorID := range partition.Executors {
+			l.removeHolding(executorID, holding{rdd, partition})
 			if executor := l.activeExecutor(executorID); executor != nil {
 				executor.RDDBlocks--
 			}
 		}
 	}
+	l.app.applyEdits(&rdd.Holders)
 	for _, holder := range rdd.Holders {
+		l.removeHolding(holder.ExecutorID, holding{rdd: rdd})
 		if executor := l.activeExecutor(holder.ExecutorID); executor != nil {
 			executor.add(holder.release(1))
 		}
 	}
+	empty(l.app, &rdd.Holders)
+	l.app.recount(&rdd.counted, 0)
 }

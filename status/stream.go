@@ -2,7 +2,6 @@ package status
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -18,6 +17,8 @@ type Stream struct {
 	Sources            []string
 	Sink               string
 	Batches            []Batch
+
+	counted counted `snapshot:"-"`
 }
 
 // Batch is what one trigger of a streaming query did, over all its sources and operators.
@@ -45,21 +46,23 @@ func parseTime(text string) int64 {
 func (l *AppStatusListener) stream(id, runID string) *Stream {
 	stream := l.streams[runID]
 	if stream == nil {
-		stream = &Stream{ID: id, RunID: runID}
-		l.streams[runID], l.app.Streams = stream, append(l.app.Streams, stream)
+		stream = &Stream{ID: l.keep(id), RunID: l.keep(runID)}
+		l.streams[stream.RunID] = stream
+		l.app.size += sizeOf[Stream]()
+		push(l.app, &l.app.Streams, stream)
 	}
 	return stream
 }
 
 func (l *AppStatusListener) streamStarted(e *events.QueryStarted) {
 	stream := l.stream(e.ID, e.RunID)
-	stream.Name, stream.StartTime = e.Name.Value, l.seen(parseTime(e.Timestamp.Value))
+	stream.Name, stream.StartTime = l.keep(e.Name.Value), l.seen(parseTime(e.Timestamp.Value))
 }
 
 func (l *AppStatusListener) streamTerminated(e *events.QueryTerminated) {
 	stream := l.stream(e.ID, e.RunID)
 	// The event has no time of its own.
-	stream.Terminated, stream.Error, stream.EndTime = true, e.Exception.Value, l.app.LastEventTime
+	stream.Terminated, stream.Error, stream.EndTime = true, l.keep(e.Exception.Value), l.app.LastEventTime
 }
 
 func (l *AppStatusListener) streamProgress(p *events.BatchProgress) {
@@ -67,18 +70,23 @@ func (l *AppStatusListener) streamProgress(p *events.BatchProgress) {
 	batch := Batch{
 		ID:        p.BatchID,
 		Time:      l.seen(parseTime(p.Timestamp)),
-		Duration:  max(p.BatchDuration, p.Durations.Get("triggerExecution")),
-		Phases:    slices.Clone(p.Durations),
+		Duration:  validTime(max(p.BatchDuration, p.Durations.Get("triggerExecution"))),
+		Phases:    keepSlice(l.app, p.Durations),
 		Watermark: parseTime(p.EventTime.Get("watermark")),
 	}
-	stream.Name, stream.Sink, stream.Sources = p.Name.Value, p.Sink.Description, stream.Sources[:0]
+	stream.Name, stream.Sink, stream.Sources = l.keep(p.Name.Value), p.Sink.Description, stream.Sources[:0]
+	for i, phase := range batch.Phases {
+		batch.Phases[i].Key = l.keep(phase.Key)
+	}
+	texts := textSize(stream.Sink)
 	for _, source := range p.Sources {
+		texts += textSize(source.Description)
 		stream.Sources = append(stream.Sources, source.Description)
 		batch.InputRows += source.InputRows
 		backlog, _ := strconv.ParseInt(source.Metrics.Get("maxOffsetsBehindLatest"), 10, 64) // 0 if it has none
 		batch.Backlog += backlog
-		batch.InputRate += finite(source.InputRowsPerSecond)
-		batch.ProcessedRate += finite(source.ProcessedRowsPerSecond)
+		batch.InputRate += validRate(source.InputRowsPerSecond)
+		batch.ProcessedRate += validRate(source.ProcessedRowsPerSecond)
 	}
 	for _, state := range p.StateOperators {
 		batch.StateRows += state.RowsTotal
@@ -90,13 +98,14 @@ func (l *AppStatusListener) streamProgress(p *events.BatchProgress) {
 	if stream.StartTime == 0 {
 		stream.StartTime = batch.Time
 	}
-	stream.Batches = append(stream.Batches, batch)
+	push(l.app, &stream.Batches, batch)
+	l.app.recount(&stream.counted, texts+sliceSize(stream.Sources))
 }
 
-// finite counts as zero the rate of a first batch, which older releases give as NaN.
-func finite(rate events.Float) float64 {
-	if math.IsNaN(float64(rate)) || math.IsInf(float64(rate), 0) {
-		return 0
+// validRate counts as zero the NaN that older releases give for a first batch, and any rate too large to be added up.
+func validRate(rate events.Float) float64 {
+	if rate > 0 && rate <= math.MaxInt64 {
+		return float64(rate)
 	}
-	return float64(rate)
+	return 0
 }

@@ -49,6 +49,16 @@ func (a *App) NumTasks() int { return a.tasks.rows }
 
 // Task returns all that is known of a task. For one figure of many tasks, [App.TaskMetric] is faster.
 func (a *App) Task(ref TaskRef) Task {
+	task := a.TaskWithoutError(ref)
+	task.Error = a.Text(a.TaskError(ref))
+	return task
+}
+
+// TaskError returns why a task failed or was killed.
+func (a *App) TaskError(ref TaskRef) Trace { return Trace(a.tasks.row(ref).get(columnError)) }
+
+// TaskWithoutError is [App.Task] with Error left empty, which saves putting a stack trace together.
+func (a *App) TaskWithoutError(ref TaskRef) Task {
 	t, row := &a.tasks, a.tasks.row(ref)
 	task := Task{
 		ID:                row.get(columnID),
@@ -60,7 +70,6 @@ func (a *App) Task(ref TaskRef) Task {
 		Locality:          t.text(row, columnLocality),
 		Status:            TaskStatus(row.get(columnStatus)),
 		Speculative:       row.get(columnSpeculative) != 0,
-		Error:             t.text(row, columnError),
 		LaunchTime:        row.get(columnLaunchTime),
 		FetchStart:        row.get(columnFetchStart),
 		Accumulators:      t.accumulators[ref],

@@ -21,8 +21,10 @@ func (l *AppStatusListener) taskStart(e *events.TaskStart) {
 	stage = stage.Latest()
 
 	ref := table.add()
+	l.app.size += itemsSize[TaskRef](1)
 	l.runningTasks[info.TaskID], stage.Tasks = ref, append(stage.Tasks, ref)
 	row := table.row(ref)
+	defer l.app.recountTasks()
 	row.set(columnID, info.TaskID)
 	row.set(columnIndex, int64(info.Index))
 	row.set(columnAttempt, int64(info.Attempt))
@@ -40,17 +42,15 @@ func (l *AppStatusListener) taskStart(e *events.TaskStart) {
 		return
 	}
 	stage.ActiveTasks++
-	if stage.FirstLaunchTime == 0 || info.LaunchTime < stage.FirstLaunchTime {
-		stage.FirstLaunchTime = info.LaunchTime
+	if launch := validTime(info.LaunchTime); stage.FirstLaunchTime == 0 || launch < stage.FirstLaunchTime {
+		stage.FirstLaunchTime = launch
 	}
 	if info.Speculative {
 		stage.Speculation = cmp.Or(stage.Speculation, &TaskCounts{})
 		stage.Speculation.ActiveTasks++
 		stage.Speculated++
 	}
-	for _, job := range stage.open.jobs {
-		job.counts().ActiveTasks++
-	}
+	l.app.jobCounts(stage.open).ActiveTasks++
 }
 
 func (l *AppStatusListener) setProgress(ref TaskRef, info *events.TaskInfo) {
@@ -67,21 +67,22 @@ func (l *AppStatusListener) setProgress(ref TaskRef, info *events.TaskInfo) {
 		status = TaskKilled
 	}
 	row.set(columnStatus, int64(status))
-	row.set(columnFetchStart, info.GettingResultTime)
+	row.set(columnFetchStart, validTime(info.GettingResultTime))
 	row.set(columnDuration, duration(info))
-	if own := ownAccumulators(info.Accumulables); own != nil {
+	if own := l.ownAccumulators(info.Accumulables); own != nil {
 		if table.accumulators == nil {
 			table.accumulators = map[TaskRef][]Accumulator{}
 		}
+		l.app.size += accumulatorsSize(own) - accumulatorsSize(table.accumulators[ref])
 		table.accumulators[ref] = own
 	}
 }
 
 func duration(info *events.TaskInfo) int64 {
-	if info.FinishTime == 0 {
+	if validTime(info.FinishTime) == 0 {
 		return 0
 	}
-	return info.FinishTime - info.LaunchTime
+	return info.FinishTime - validTime(info.LaunchTime)
 }
 
 // replaceMetrics stores a task's metrics, and leaves in m what they add to those it reported before.
@@ -100,14 +101,14 @@ func (r taskRow) replaceMetrics(m *Metrics) {
 
 func (l *AppStatusListener) taskEnd(e *events.TaskEnd) {
 	info, table := &e.Task, &l.app.tasks
-	end, peak := endingOf(e), unlessZero(&e.ExecutorMetrics)
+	end, peak := l.endingOf(e), unlessZero(&e.ExecutorMetrics)
 	l.seen(info.FinishTime)
 
 	var metrics Metrics
 	metrics.set(&e.Metrics.Value)
 	if executor := l.activeExecutor(info.ExecutorID); executor != nil {
 		executor.taskEnded(&end, duration(info), &metrics)
-		executor.Peak.raise(peak)
+		executor.Peak.raise(l.app, peak)
 	}
 
 	ref, started := l.runningTasks[info.TaskID]
@@ -117,22 +118,24 @@ func (l *AppStatusListener) taskEnd(e *events.TaskEnd) {
 		row := table.row(ref)
 		row.replaceMetrics(&metrics)
 		if end.completed == 0 {
-			table.setText(row, columnError, errorMessage(&e.Reason))
+			row.set(columnError, int64(l.app.addTrace(errorMessage(&e.Reason))))
 		}
+		l.app.recountTasks()
 	}
-	l.sql.taskReported(e.StageID, e.StageAttemptID, info.TaskID, info.Index, info.Accumulables, info.FinishTime != 0 && !info.Failed && !info.Killed)
+	succeeded := info.FinishTime != 0 && !info.Failed && !info.Killed
+	l.sql.taskReported(e.StageID, e.StageAttemptID, info.TaskID, info.Index, info.Accumulables, succeeded)
 
 	stage := l.openStage(e.StageID, e.StageAttemptID)
 	if stage == nil {
 		return
 	}
-	part := stage.executor(info.ExecutorID)
+	part := l.stageExecutor(stage, info.ExecutorID)
 	part.TaskTime += duration(info)
 	part.SucceededTasks += end.completed
 	part.FailedTasks += end.failed
 	part.KilledTasks += end.killed
-	part.Peak.raise(peak)
-	stage.Peak.raise(peak)
+	part.Peak.raise(l.app, peak)
+	stage.Peak.raise(l.app, peak)
 	if started {
 		stage.addMetrics(part, &metrics)
 	}
@@ -141,12 +144,11 @@ func (l *AppStatusListener) taskEnd(e *events.TaskEnd) {
 		stage.Speculation = cmp.Or(stage.Speculation, &TaskCounts{})
 		stage.Speculation.count(&end)
 	}
-	for _, job := range stage.open.jobs {
-		job.counts().count(&end)
-	}
+	l.app.jobCounts(stage.open).count(&end)
 	if stage.ActiveTasks == 0 && (stage.Status == StageComplete || stage.Status == StageFailed) {
-		stage.close()
+		l.app.closeStage(stage)
 	}
+	l.app.recountStage(stage)
 }
 
 // taskHeartbeat takes in the figures of a task that is still running.
@@ -159,8 +161,9 @@ func (l *AppStatusListener) taskHeartbeat(executorID string, update *events.Task
 	metrics.setFromHeartbeat(update.Accumulables)
 	row := l.app.tasks.row(ref)
 	row.replaceMetrics(&metrics)
+	l.app.recountTasks()
 	if stage := l.openStage(update.StageID, update.StageAttemptID); stage != nil {
-		stage.addMetrics(stage.executor(executorID), &metrics)
+		stage.addMetrics(l.stageExecutor(stage, executorID), &metrics)
 	}
 	l.sql.taskReported(update.StageID, update.StageAttemptID, update.TaskID, int(row.get(columnIndex)), update.Accumulables, false)
 }

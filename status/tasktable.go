@@ -20,7 +20,7 @@ const (
 	columnExecutor
 	columnHost
 	columnLocality
-	columnError
+	columnError // a Trace
 	columnStatus
 	columnSpeculative
 	columnHasMetrics
@@ -39,6 +39,14 @@ type taskTable struct {
 
 	textIDs  map[string]int64  `snapshot:"-"`
 	lastText [numColumns]int64 `snapshot:"-"`
+	bytes    int64             `snapshot:"-"` // of the columns and texts
+	counted  counted           `snapshot:"-"`
+}
+
+func (a *App) recountTasks() {
+	t := &a.tasks
+	blocks := int64(len(t.blocks)) * sizeOf[[numColumns]column]()
+	a.recount(&t.counted, t.bytes+blocks+sliceSize(t.texts)+mapSize(t.textIDs)+mapSize(t.accumulators))
 }
 
 // A column holds blockRows integers, each as wide as the widest needs:
@@ -59,21 +67,22 @@ func (c column) get(row int) int64 {
 	return int64(binary.LittleEndian.Uint64(c[8*row:]))
 }
 
-func (c *column) set(row int, v int64) {
-	switch data := *c; {
-	case len(data) == 0 && v == 0:
-	case len(data) == blockRows && v == int64(int8(v)):
-		data[row] = byte(v)
-	case len(data) == 2*blockRows && v == int64(int16(v)):
-		binary.LittleEndian.PutUint16(data[2*row:], uint16(v))
-	case len(data) == 4*blockRows && v == int64(int32(v)):
-		binary.LittleEndian.PutUint32(data[4*row:], uint32(v))
-	case len(data) == 8*blockRows:
-		binary.LittleEndian.PutUint64(data[8*row:], uint64(v))
+// set reports whether the column is wide enough for v.
+func (c column) set(row int, v int64) bool {
+	switch {
+	case len(c) == 0 && v == 0:
+	case len(c) == blockRows && v == int64(int8(v)):
+		c[row] = byte(v)
+	case len(c) == 2*blockRows && v == int64(int16(v)):
+		binary.LittleEndian.PutUint16(c[2*row:], uint16(v))
+	case len(c) == 4*blockRows && v == int64(int32(v)):
+		binary.LittleEndian.PutUint32(c[4*row:], uint32(v))
+	case len(c) == 8*blockRows:
+		binary.LittleEndian.PutUint64(c[8*row:], uint64(v))
 	default:
-		c.widen(v)
-		c.set(row, v)
+		return false
 	}
+	return true
 }
 
 func (c *column) widen(toHold int64) {
@@ -87,12 +96,20 @@ func (c *column) widen(toHold int64) {
 
 // taskRow is a place in the table.
 type taskRow struct {
+	table *taskTable
 	block *[numColumns]column
 	at    int
 }
 
-func (r taskRow) get(col int) int64    { return r.block[col].get(r.at) }
-func (r taskRow) set(col int, v int64) { r.block[col].set(r.at, v) }
+func (r taskRow) get(col int) int64 { return r.block[col].get(r.at) }
+func (r taskRow) set(col int, v int64) {
+	if c := &r.block[col]; !c.set(r.at, v) {
+		r.table.bytes -= int64(len(*c))
+		c.widen(v)
+		c.set(r.at, v)
+		r.table.bytes += int64(len(*c))
+	}
+}
 
 func (r taskRow) metrics(m *Metrics) {
 	for i := range m {
@@ -110,7 +127,7 @@ func (r taskRow) setMetrics(m *Metrics) {
 }
 
 func (t *taskTable) row(ref TaskRef) taskRow {
-	return taskRow{t.blocks[uint(ref)/blockRows], int(uint(ref) % blockRows)}
+	return taskRow{t, t.blocks[uint(ref)/blockRows], int(uint(ref) % blockRows)}
 }
 
 func (t *taskTable) add() TaskRef {
@@ -130,7 +147,9 @@ func (t *taskTable) setText(r taskRow, col int, text string) {
 	id := t.lastText[col]
 	if t.texts[id] != text {
 		var known bool
-		if id, known = t.textIDs[text]; !known {
+		id, known = t.textIDs[text]
+		if !known {
+			t.bytes += textSize(text)
 			id = int64(len(t.texts))
 			t.texts, t.textIDs[text] = append(t.texts, text), id
 		}

@@ -176,6 +176,7 @@ func (c *coder) forMap(t reflect.Type, key, value *coder) {
 		}
 		n := d.claim(count-1, key.leastSize+value.leastSize)
 		m := reflect.MakeMapWithSize(t, n)
+		d.mapBytes += 48 + int64(max(n, 5))*int64(t.Key().Size()+t.Elem().Size()+1)*7/4 // a header, and a table that is over half full
 		reflect.NewAt(t, p).Elem().Set(m)
 		for range n {
 			k, v := reflect.New(t.Key()), reflect.New(t.Elem())

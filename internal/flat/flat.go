@@ -38,16 +38,26 @@ func Write[T any](w io.Writer, v *T) error {
 
 // Read loads a value that takes up at most size bytes of r.
 func Read[T any](r io.Reader, size int64) (*T, error) {
+	value, _, err := ReadMeasured[T](r, size)
+	return value, err
+}
+
+// ReadMeasured is [Read], and also returns about how many bytes of memory the value holds.
+func ReadMeasured[T any](r io.Reader, size int64) (value *T, memory int64, err error) {
 	c := coderOf(reflect.TypeFor[T]())
 	d := &decoder{in: r, buffer: make([]byte, bufferSize), left: size, strings: []string{""}, slabs: make([]slab, c.types)}
 	if d.number() != c.layout && d.err == nil {
-		return nil, ErrForeign
+		return nil, 0, ErrForeign
 	}
 	v := new(T)
-	if c.decode(d, unsafe.Pointer(v)); d.err != nil {
-		return nil, fmt.Errorf("damaged: %w", d.err)
+	c.decode(d, unsafe.Pointer(v))
+	if d.err != nil {
+		return nil, 0, fmt.Errorf("damaged: %w", d.err)
 	}
-	return v, nil
+	for _, s := range d.slabs {
+		memory += s.allocated
+	}
+	return v, memory + d.texts.allocated + d.mapBytes, nil
 }
 
 // encoder ignores errors, which its Writer keeps for Flush.
@@ -84,6 +94,7 @@ type decoder struct {
 	strings        []string
 	texts          slab
 	slabs          []slab // by the type of pointer or slice
+	mapBytes       int64
 	err            error
 }
 

@@ -12,6 +12,7 @@ const maxSlab = 256 << 10
 type slab struct {
 	memory     unsafe.Pointer
 	used, size uintptr
+	allocated  int64 // bytes, in all
 }
 
 // take returns the address of n zero values of a type whose size is given.
@@ -19,11 +20,13 @@ func (s *slab) take(t reflect.Type, size uintptr, n int) unsafe.Pointer {
 	size = max(size, 1)
 	need := size * uintptr(n)
 	if need > maxSlab/8 {
+		s.allocated += int64(need)
 		return allocate(t, n)
 	}
 	if need > s.size-s.used {
 		count := max(n, int(min(2*s.size, maxSlab)/size)) // a small value gets small slabs
-		*s = slab{memory: allocate(t, count), size: size * uintptr(count)}
+		s.memory, s.used, s.size = allocate(t, count), 0, size*uintptr(count)
+		s.allocated += int64(s.size)
 	}
 	s.used += need
 	return unsafe.Add(s.memory, s.used-need)
