@@ -45,7 +45,9 @@ type LiveListenerBus struct {
 	emptied chan struct{} // made by WaitUntilEmpty, closed when no event is left
 	workers int           // goroutines of the bus
 
-	discarded error // what Discard reported
+	watching  bool      // a check for stuck listeners is scheduled
+	removals  []removal // of listeners that were stuck
+	discarded error     // what Discard reported
 }
 
 // New returns a bus that keeps what is posted to it until Start.
@@ -126,6 +128,7 @@ func (b *LiveListenerBus) mustWait(from *queue) bool {
 // waitForRoom reports false if the bus was discarded meanwhile.
 func (b *LiveListenerBus) waitForRoom(from *queue) bool {
 	b.held++
+	b.watch()
 	if from != nil {
 		from.heldListeners++
 	}

@@ -117,7 +117,7 @@ func TestStopDrains(t *testing.T) {
 			f.start()
 			f.postAside(0, 4)
 			equal(t, f.Stats().Held, 1)
-			time.AfterFunc(time.Hour, g.open)
+			time.AfterFunc(10*time.Second, g.open)
 			f.stop()
 			equal(t, numbers(r), upTo(4))
 		})
@@ -155,7 +155,7 @@ func wantLeft(t *testing.T, err, cause error, left ...bus.Backlog) {
 }
 
 func TestStopReportsWhatWasLeft(t *testing.T) {
-	inBubble(t, bus.Config{StopTimeout: time.Minute}, func(t *testing.T, f *fixture) {
+	inBubble(t, bus.Config{StopTimeout: time.Minute, StuckTimeout: time.Hour}, func(t *testing.T, f *fixture) {
 		g, r := f.gate("slow"), f.record("slow")
 		f.record("quick")
 		f.post(0, 10)

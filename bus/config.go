@@ -36,9 +36,10 @@ const (
 	defaultCapacity      = 10_000
 	defaultOverflowSize  = 1 << 30
 	defaultSlowThreshold = time.Second
+	defaultStuckTimeout  = 15 * time.Second
 )
 
-// Config configures a bus. The zero value loses nothing, and a number that is not positive means its default.
+// Config configures a bus. The zero value drops nothing, and a number that is not positive means its default.
 type Config struct {
 	// Capacity is how many events may wait in a queue before it is full. The default is 10,000.
 	Capacity int
@@ -54,7 +55,10 @@ type Config struct {
 	IgnoreSlowEvents bool
 	// StopTimeout bounds each call of Stop. By default only its context does.
 	StopTimeout time.Duration
-	// Logger hears of panics, slow listeners, drops and disk faults. The default is [slog.Default].
+	// StuckTimeout is how long one call to a listener may hold up a stop or a poster before the listener is removed.
+	// The default is 15 s.
+	StuckTimeout time.Duration
+	// Logger hears of panics, slow and stuck listeners, drops and disk faults. The default is [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -75,6 +79,7 @@ func ConfigFrom(c *conf.SparkConf) (Config, error) {
 		SlowEventThreshold: conf.BusSlowEventThreshold.Read(r),
 		IgnoreSlowEvents:   !conf.BusLogSlowEvent.Read(r),
 		StopTimeout:        conf.BusExitTimeout.Read(r),
+		StuckTimeout:       conf.BusStuckTimeout.Read(r),
 	}
 	for key := range c.WithPrefix("spark.scheduler.listenerbus.eventqueue.") {
 		name := key[:max(strings.LastIndexByte(key, '.'), 0)]
@@ -93,6 +98,7 @@ func (c Config) withDefaults() Config {
 	c.Queues = maps.Clone(c.Queues)
 	c.OverflowSize = positiveOr(c.OverflowSize, defaultOverflowSize)
 	c.SlowEventThreshold = positiveOr(c.SlowEventThreshold, defaultSlowThreshold)
+	c.StuckTimeout = positiveOr(c.StuckTimeout, defaultStuckTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }

@@ -38,11 +38,12 @@ func TestSettingsConfigureQueues(t *testing.T) {
 }
 
 func TestSettingsConfigureTheBus(t *testing.T) {
-	config, err := configOf("overflow.dir=/scratch", "overflow.maxSize=2m", "logSlowEvent=false", "logSlowEvent.threshold=3s", "exitTimeout=250")
+	config, err := configOf("overflow.dir=/scratch", "overflow.maxSize=2m", "logSlowEvent=false", "logSlowEvent.threshold=3s",
+		"exitTimeout=250", "stuckTimeout=2m")
 	equal(t, err, nil)
 	equal(t, config, bus.Config{
 		Capacity: 10000, OverflowDir: "/scratch", OverflowSize: 2 << 20,
-		IgnoreSlowEvents: true, SlowEventThreshold: 3 * time.Second, StopTimeout: 250 * time.Millisecond,
+		IgnoreSlowEvents: true, SlowEventThreshold: 3 * time.Second, StopTimeout: 250 * time.Millisecond, StuckTimeout: 2 * time.Minute,
 	})
 }
 

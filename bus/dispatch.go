@@ -2,43 +2,92 @@ package bus
 
 import (
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 
 	"github.com/sparklog/sparklog/events"
 )
 
 // dispatcher calls a queue's listeners. Its place in the batch is kept here and not on the stack, so that a new
-// goroutine can carry on when a listener ends the old one.
+// goroutine can carry on when a listener ends the old one or does not return.
 type dispatcher struct {
 	queue     *queue
 	stopwatch stopwatch
 
 	batch     []events.Event // nil for an event that is counted by a gap before it
-	listeners []*Handle
-	event     int // the next call is listeners[listener].OnEvent(batch[event])
+	first     int64          // the position in the queue of batch[0]; written under the bus's lock
+	listeners []*Handle      // written under the bus's lock
+	event     int            // the next call is listeners[listener].OnEvent(batch[event])
 	listener  int
 
-	handled atomic.Int64 // the position in the queue of batch[event]
-	calling atomic.Pointer[Handle]
+	at     cursor       // the latest value that the dispatcher gave shared
+	shared atomic.Int64 // at, for other goroutines; -1 once another dispatcher has taken over
 
 	dropsLogged int64
 }
 
+// cursor is an event's index in the batch and the index of the listener that is called with it, or -1 for no call.
+// They share one word so that they are read and changed together.
+type cursor int64
+
+func cursorAt(event, listener int) cursor { return cursor(event)<<32 | cursor(listener+1) }
+
+func (c cursor) event() int    { return int(c >> 32) }
+func (c cursor) listener() int { return int(uint32(c)) - 1 }
+
+// progress returns the position in the queue of the first event that is not yet handled, and the listener that is
+// being called, if any. The caller holds the bus's lock.
+func (d *dispatcher) progress() (position int64, calling *Handle) {
+	at := cursor(d.shared.Load())
+	if at < 0 {
+		return d.first, nil
+	}
+	if at.listener() >= 0 {
+		calling = d.listeners[at.listener()]
+	}
+	return d.first + int64(at.event()), calling
+}
+
+// advance moves the cursor. It reports false if another dispatcher has taken over.
+func (d *dispatcher) advance(to cursor) bool {
+	from := d.at
+	d.at = to
+	return d.shared.CompareAndSwap(int64(from), int64(to))
+}
+
+// leaveCall lets a new dispatcher go on after the call to h that is in progress, if there is one. The old one ends
+// when that call returns. The caller holds the bus's lock.
+func (d *dispatcher) leaveCall(h *Handle) {
+	at := cursor(d.shared.Load())
+	if at.listener() < 0 || d.listeners[at.listener()] != h || !d.shared.CompareAndSwap(int64(at), -1) {
+		return
+	}
+	next := &dispatcher{
+		queue: d.queue, batch: slices.Clone(d.batch[at.event():]), first: d.first + int64(at.event()),
+		listeners: d.listeners, listener: at.listener() + 1,
+	}
+	d.queue.dispatcher = next
+	go next.start()
+}
+
 func (d *dispatcher) start() {
-	d.stopwatch.init(d.queue, &d.calling)
+	d.stopwatch.init(d)
 	d.run()
 }
 
 func (d *dispatcher) run() {
 	defer d.survive()
-	for {
-		d.deliver()
+	for d.deliver() {
 		if !d.refill() {
+			d.end()
 			break
 		}
 	}
+	d.at = 0
 	d.stopwatch.timer.Stop()
+}
 
+func (d *dispatcher) end() {
 	b := d.queue.bus
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -46,17 +95,17 @@ func (d *dispatcher) run() {
 	b.workerEnded()
 }
 
-func (d *dispatcher) deliver() {
-	position := d.handled.Load()
+// deliver hands out the rest of the batch. It reports false if another dispatcher has taken over.
+func (d *dispatcher) deliver() bool {
 	for ; d.event < len(d.batch); d.event++ {
-		e := d.batch[d.event]
+		e, position := d.batch[d.event], d.first+int64(d.event)
 		for ; d.listener < len(d.listeners); d.listener++ {
 			h := d.listeners[d.listener]
 			if e == nil || position < h.first || h.removed.Load() {
 				continue
 			}
-			if d.calling.Load() != h {
-				d.calling.Store(h)
+			if !d.advance(cursorAt(d.event, d.listener)) {
+				return false
 			}
 			h.listener.OnEvent(e)
 			if d.event == 0 {
@@ -66,21 +115,22 @@ func (d *dispatcher) deliver() {
 			}
 		}
 		d.listener = 0
-		position++
-		d.handled.Store(position)
 	}
-	d.calling.Store(nil)
+	if !d.advance(cursorAt(d.event, -1)) {
+		return false
+	}
 	if len(d.batch) > 1 {
 		d.stopwatch.shareOut(d.listeners)
 	}
+	return true
 }
 
 // survive reports a listener that panicked or called runtime.Goexit, and goes on with the next one.
 func (d *dispatcher) survive() {
-	h := d.calling.Load()
-	if h == nil {
+	if d.at.listener() < 0 {
 		return
 	}
+	h := d.listeners[d.listener]
 	cause := recover()
 	if cause == nil {
 		cause = "runtime.Goexit"
@@ -101,6 +151,8 @@ func (d *dispatcher) refill() bool {
 	clear(d.batch)
 
 	q.bus.mu.Lock()
+	d.first += int64(len(d.batch))
+	d.advance(cursorAt(0, -1))
 	batch, blk := q.take(d.batch[:0])
 	d.listeners = q.listeners
 	dropped := q.dropped

@@ -1,4 +1,4 @@
-// Package bus delivers an application's events to listeners, and loses none unless it is told that it may.
+// Package bus delivers an application's events to listeners, and drops none unless it is told that it may.
 //
 // A [LiveListenerBus] has named queues, each with its own goroutine and capacity. Every event goes to every queue.
 // Each promise below has a test of the same name.
@@ -28,6 +28,16 @@
 //   - A handle can post during the drain.
 //   - Time is charged to the listener that took it. See [Stats].
 //   - A slow listener is logged, even if it never returns.
+//
+// # Stuck listeners
+//
+// A listener is stuck once a single call to it has held up a stop or a poster for [Config.StuckTimeout].
+//
+//   - A stuck listener is removed and reported by Stop. The other listeners of its queue miss nothing.
+//   - A stuck listener does not hold posters for ever.
+//   - A slow listener loses nothing, however long its backlog takes. Nor does one that holds nobody up.
+//   - The event log is never removed. It has a time limit of its own.
+//   - KeepOnlyEventLog does not wait for the timeout.
 //
 // # A full queue
 //

@@ -21,6 +21,8 @@ type Handle struct {
 	name     string
 	first    int64 // the position in its queue of the first event that it gets
 
+	missed bool // it was removed, or its events were discarded; guarded by the bus's lock
+
 	removed atomic.Bool
 	spent   atomic.Int64 // nanoseconds
 	panics  atomic.Int64
@@ -108,6 +110,18 @@ func (h *Handle) Remove() {
 	if !h.removed.Swap(true) && h.queue != nil {
 		h.queue.remove(h)
 	}
+}
+
+// CaughtUp reports whether the listener has handled every event posted since it was added. After a Stop that failed,
+// it says whether the event log is whole all the same.
+func (h *Handle) CaughtUp() bool {
+	h.bus.mu.Lock()
+	defer h.bus.mu.Unlock()
+	return h.caughtUp()
+}
+
+func (h *Handle) caughtUp() bool {
+	return h.queue != nil && !h.missed && h.bus.held == 0 && h.queue.depth() == 0
 }
 
 // listenerName is the name of the listener's function if it is one, and of its type otherwise.

@@ -27,7 +27,7 @@ func TestAnAddedListenerGetsOnlyLaterEvents(t *testing.T) {
 }
 
 func TestARemovedListenerGetsNoMore(t *testing.T) {
-	inBubble(t, bus.Config{Capacity: 3}, func(t *testing.T, f *fixture) {
+	inBubble(t, bus.Config{Capacity: 3, StuckTimeout: 24 * time.Hour}, func(t *testing.T, f *fixture) {
 		g := f.gate(bus.StatusQueue)
 		other := f.record("other")
 		f.start()

@@ -205,7 +205,7 @@ func TestADiskThatCannotBeWrittenLosesNothing(t *testing.T) {
 	})
 	t.Run("full for a while", func(t *testing.T) {
 		d := watchDisk(t)
-		inBubble(t, bus.Config{Capacity: 5}, func(t *testing.T, f *fixture) {
+		inBubble(t, bus.Config{StuckTimeout: 24 * time.Hour, Capacity: 5}, func(t *testing.T, f *fixture) {
 			g, r := f.gate("q"), f.record("q")
 			f.start()
 			f.postSlowly(0, 50)

@@ -34,6 +34,8 @@ type queue struct {
 	dropped       int64
 	gap           *events.Gap // the newest entry of waiting, while drops may still be added to it
 
+	stall stall
+
 	busy           bool
 	closed         bool
 	handledAtClose int64
@@ -146,7 +148,8 @@ func (q *queue) handled() int64 {
 	if q.closed {
 		return q.handledAtClose
 	}
-	return q.dispatcher.handled.Load()
+	position, _ := q.dispatcher.progress()
+	return position
 }
 
 // depth counts the event in progress.
@@ -159,8 +162,10 @@ func (q *queue) depth() int64 {
 
 // remove takes h off the queue, and the queue off the bus with its last listener.
 func (q *queue) remove(h *Handle) {
+	h.removed.Store(true)
+	h.missed = true
 	q.listeners = without(q.listeners, h)
-	if len(q.listeners) > 0 {
+	if len(q.listeners) > 0 || q.closed {
 		return
 	}
 	b := q.bus

@@ -11,11 +11,11 @@ import (
 // ErrDiscarded is the cause of an [UndeliveredError] that follows Discard.
 var ErrDiscarded = errors.New("discarded")
 
-// UndeliveredError reports the events that were left when a wait ended or the bus was discarded.
+// UndeliveredError reports the events that were left when a wait ended, the bus was discarded or a listener was stuck.
 type UndeliveredError struct {
 	// Left has an entry for each queue that was not empty.
 	Left []Backlog
-	// Cause is the context's error, or ErrDiscarded.
+	// Cause is the context's error, ErrDiscarded or ErrStuck.
 	Cause error
 }
 
@@ -59,6 +59,9 @@ func (b *LiveListenerBus) WaitUntilEmpty(ctx context.Context) error {
 // Stop refuses further posts but listeners' own, and waits until every event is handled. A bus that was never
 // started is started first. After a nil result no listener is running, nor will be.
 //
+// A slow listener is waited for. One that spends [Config.StuckTimeout] in one call is removed, the others get their
+// events, and Stop returns an [*UndeliveredError] that names it and holds [ErrStuck].
+//
 // If ctx ends or [Config.StopTimeout] passes first, Stop returns an [*UndeliveredError] and the drain goes on: call
 // Stop again to wait longer, or Discard to give up. A listener must use [Handle.RequestStop] instead.
 func (b *LiveListenerBus) Stop(ctx context.Context) error {
@@ -68,7 +71,11 @@ func (b *LiveListenerBus) Stop(ctx context.Context) error {
 		defer cancel()
 	}
 	b.beginStop()
-	return b.await(ctx, b.done)
+	err := b.await(ctx, b.done)
+	if stuck := b.stuckError(); stuck != nil {
+		return errors.Join(err, stuck)
+	}
+	return err
 }
 
 // Discard stops the bus at once and throws away what is undelivered, which it reports in an [*UndeliveredError].
@@ -78,13 +85,18 @@ func (b *LiveListenerBus) Discard() error {
 	defer b.mu.Unlock()
 	if b.state != stopped {
 		b.discarded = b.undelivered(ErrDiscarded)
+		for _, q := range b.queues {
+			for _, h := range q.listeners {
+				h.missed = !h.caughtUp()
+			}
+		}
 		b.finish()
 		b.settle()
 	}
 	return b.discarded
 }
 
-// Done is closed when the bus has stopped and its last call to a listener has returned.
+// Done is closed when the bus has stopped and every call to a listener has returned, except those that were stuck.
 func (b *LiveListenerBus) Done() <-chan struct{} { return b.done }
 
 func (b *LiveListenerBus) beginStop() {
@@ -97,6 +109,7 @@ func (b *LiveListenerBus) beginStop() {
 		b.state = draining
 		b.settle()
 	}
+	b.watch()
 }
 
 func (b *LiveListenerBus) await(ctx context.Context, reached <-chan struct{}) error {
@@ -125,7 +138,7 @@ func (b *LiveListenerBus) backlogs() []Backlog {
 	var left []Backlog
 	for _, q := range slices.Concat(b.queues, b.retired) {
 		backlog := Backlog{Queue: q.name, Events: q.depth()}
-		if h := q.dispatcher.calling.Load(); h != nil {
+		if _, h := q.dispatcher.progress(); h != nil {
 			backlog.Listener = h.name
 			backlog.Events = max(backlog.Events, 1)
 		}

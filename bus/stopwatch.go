@@ -17,11 +17,11 @@ const (
 // That call is charged the time since the last reading: right to a tick for a long call, and a fair sample of short
 // ones. What is left at the end of a batch is shared in the proportions of its first event.
 type stopwatch struct {
-	queue   *queue
-	calling *atomic.Pointer[Handle]
-	timer   *time.Timer // runs out when the queue is idle
-	tick    time.Duration
-	due     atomic.Bool // the timer has ticked since the last reading
+	queue      *queue
+	dispatcher *dispatcher
+	timer      *time.Timer // runs out when the queue is idle
+	tick       time.Duration
+	due        atomic.Bool // the timer has ticked since the last reading
 
 	origin  time.Time
 	last    time.Duration // since origin, which saves reading the wall clock too
@@ -33,9 +33,9 @@ type sample struct {
 	took     time.Duration
 }
 
-func (s *stopwatch) init(q *queue, calling *atomic.Pointer[Handle]) {
-	s.queue, s.calling, s.origin = q, calling, time.Now()
-	s.tick = min(max(q.bus.config.SlowEventThreshold/10, shortestTick), longestTick)
+func (s *stopwatch) init(d *dispatcher) {
+	s.queue, s.dispatcher, s.origin = d.queue, d, time.Now()
+	s.tick = min(max(s.queue.bus.config.SlowEventThreshold/10, shortestTick), longestTick)
 	s.timer = time.AfterFunc(time.Hour, s.onTimer)
 	s.timer.Reset(s.tick) // only now may onTimer use s.timer
 }
@@ -46,7 +46,12 @@ func (s *stopwatch) onTimer() {
 	if !s.due.Load() {
 		s.timer.Reset(config.SlowEventThreshold)
 		s.due.Store(true)
-	} else if h := s.calling.Load(); h != nil && !config.IgnoreSlowEvents {
+		return
+	}
+	s.queue.bus.mu.Lock()
+	_, h := s.dispatcher.progress()
+	s.queue.bus.mu.Unlock()
+	if h != nil && !config.IgnoreSlowEvents {
 		s.queue.log.Warn("listener has not returned", "listener", h.name, "after", config.SlowEventThreshold)
 	}
 }

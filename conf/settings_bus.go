@@ -20,5 +20,7 @@ var (
 		"How long a listener may take over one event before it counts as slow.")
 	BusExitTimeout = declare("spark.scheduler.listenerbus.exitTimeout",
 		duration("ms").where("0 or more", func(d time.Duration) bool { return d >= 0 }), "0",
-		"How long a stop waits for the queues to drain; 0 waits for ever.")
+		"How long a stop waits for the queues to drain; 0 waits for as long as the listeners make progress.")
+	BusStuckTimeout = declare("spark.scheduler.listenerbus.stuckTimeout", positive(duration("ms")), "15s",
+		"How long one call to a listener may hold up a stop or a poster before the listener is removed. Not a setting of Spark's.")
 )

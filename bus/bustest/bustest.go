@@ -29,10 +29,9 @@ func New(t testing.TB, config bus.Config) *bus.LiveListenerBus {
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		if b.Stop(ctx) != nil {
-			if err := b.Discard(); err != nil {
-				t.Error(err)
-			}
+		if err := b.Stop(ctx); err != nil {
+			t.Error(err)
+			_ = b.Discard() // it would report the same events
 		}
 		for _, q := range b.Stats().Queues {
 			for _, l := range q.Listeners {

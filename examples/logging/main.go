@@ -43,7 +43,7 @@ func run(ctx context.Context, c *conf.SparkConf, out io.Writer) error {
 	}
 
 	b := bus.New(busConfig)
-	_, loggerErr := b.Add(bus.EventLogQueue, logger)
+	logging, loggerErr := b.Add(bus.EventLogQueue, logger)
 	_, printerErr := bus.Subscribe(b, bus.SharedQueue, func(e *events.TaskEnd) {
 		fmt.Fprintf(out, "task %d took %d ms\n", e.Task.Index, e.Task.FinishTime-e.Task.LaunchTime)
 	})
@@ -55,11 +55,12 @@ func run(ctx context.Context, c *conf.SparkConf, out io.Writer) error {
 	primes := countPrimes(b)
 	b.Post(&events.ApplicationEnd{Time: now(), ExitCode: events.Some(0)})
 
-	// The bus drains first, so that the log is complete when it is marked so.
-	if err := b.Stop(ctx); err != nil {
+	// The bus drains first. The log is complete if it has every event, even if another listener is stuck.
+	err = b.Stop(ctx)
+	if !logging.CaughtUp() {
 		return errors.Join(err, logger.Abandon(ctx))
 	}
-	if err := logger.Stop(ctx); err != nil {
+	if err := errors.Join(err, logger.Stop(context.WithoutCancel(ctx))); err != nil {
 		return err
 	}
 	fmt.Fprintln(out, primes, "primes")
