@@ -217,6 +217,10 @@ func appendApplicationEnd(b []byte, v *ApplicationEnd) []byte {
 		b = append(b, `,"ExitCode":`...)
 		b = appendInt(b, v.ExitCode.Value)
 	}
+	if v.Failure != "" {
+		b = append(b, `,"Failure Reason":`...)
+		b = jsonstr.Append(b, v.Failure)
+	}
 	return append(b, '}')
 }
 

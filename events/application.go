@@ -26,6 +26,7 @@ func (*ApplicationStart) EventName() string { return "SparkListenerApplicationSt
 type ApplicationEnd struct {
 	Time     int64    `json:"Timestamp" spark:"required"`
 	ExitCode Opt[int] `json:"ExitCode,omitzero"`
+	Failure  string   `json:"Failure Reason,omitzero"` // why a Go application failed; Spark skips this key
 }
 
 func (*ApplicationEnd) EventName() string { return "SparkListenerApplicationEnd" }

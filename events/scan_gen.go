@@ -422,6 +422,10 @@ func (d *Decoder) scanApplicationEnd(s string, v *ApplicationEnd) string {
 				v.ExitCode.Value, s = scanInt(s)
 			}
 		}
+		if len(s) > 18 && s[0] == sep && s[1:17] == `"Failure Reason"` && s[17:18] == `:` {
+			s, sep, found = s[18:], ',', found|1<<2
+			v.Failure, s = d.scanString(s, 8)
+		}
 		if seen&found != 0 {
 			break
 		}
@@ -447,42 +451,42 @@ func (d *Decoder) scanEnvironmentUpdate(s string, v *EnvironmentUpdate) string {
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"JVM Information` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<0
 			v.JVMInformation, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 8)
+				*v, s = d.scanString(s, 9)
 				return s
 			})
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"Spark Propertie` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<1
 			v.SparkProperties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 9)
+				*v, s = d.scanString(s, 10)
 				return s
 			})
 		}
 		if len(s) > 21 && s[0] == sep && s[1:17] == `"Hadoop Properti` && s[17:21] == `es":` {
 			s, sep, found = s[21:], ',', found|1<<2
 			v.HadoopProperties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 10)
+				*v, s = d.scanString(s, 11)
 				return s
 			})
 		}
 		if len(s) > 21 && s[0] == sep && s[1:17] == `"System Properti` && s[17:21] == `es":` {
 			s, sep, found = s[21:], ',', found|1<<3
 			v.SystemProperties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 11)
+				*v, s = d.scanString(s, 12)
 				return s
 			})
 		}
 		if len(s) > 22 && s[0] == sep && s[1:17] == `"Metrics Propert` && s[17:22] == `ies":` {
 			s, sep, found = s[22:], ',', found|1<<4
 			v.MetricsProperties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 12)
+				*v, s = d.scanString(s, 13)
 				return s
 			})
 		}
 		if len(s) > 21 && s[0] == sep && s[1:17] == `"Classpath Entri` && s[17:21] == `es":` {
 			s, sep, found = s[21:], ',', found|1<<5
 			v.ClasspathEntries, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 13)
+				*v, s = d.scanString(s, 14)
 				return s
 			})
 		}
@@ -544,7 +548,7 @@ func (d *Decoder) scanExecutorResourceRequest(s string, v *ExecutorResourceReque
 		found := uint32(0)
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"Resource Name":` {
 			s, sep, found = s[17:], ',', found|1<<0
-			v.Name, s = d.scanString(s, 14)
+			v.Name, s = d.scanString(s, 15)
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Amount":` {
 			s, sep, found = s[10:], ',', found|1<<1
@@ -552,11 +556,11 @@ func (d *Decoder) scanExecutorResourceRequest(s string, v *ExecutorResourceReque
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"Discovery Scrip` && s[17:20] == `t":` {
 			s, sep, found = s[20:], ',', found|1<<2
-			v.DiscoveryScript, s = d.scanString(s, 15)
+			v.DiscoveryScript, s = d.scanString(s, 16)
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Vendor":` {
 			s, sep, found = s[10:], ',', found|1<<3
-			v.Vendor, s = d.scanString(s, 16)
+			v.Vendor, s = d.scanString(s, 17)
 		}
 		if seen&found != 0 {
 			break
@@ -582,7 +586,7 @@ func (d *Decoder) scanTaskResourceRequest(s string, v *TaskResourceRequest) stri
 		found := uint32(0)
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"Resource Name":` {
 			s, sep, found = s[17:], ',', found|1<<0
-			v.Name, s = d.scanString(s, 17)
+			v.Name, s = d.scanString(s, 18)
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Amount":` {
 			s, sep, found = s[10:], ',', found|1<<1
@@ -616,7 +620,7 @@ func (d *Decoder) scanMiscellaneousProcessAdded(s string, v *MiscellaneousProces
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"processId":` {
 			s, sep, found = s[13:], ',', found|1<<1
-			v.ProcessID, s = d.scanString(s, 18)
+			v.ProcessID, s = d.scanString(s, 19)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"info":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -645,7 +649,7 @@ func (d *Decoder) scanProcessInfo(s string, v *ProcessInfo) string {
 		found := uint32(0)
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"hostPort":` {
 			s, sep, found = s[12:], ',', found|1<<0
-			v.HostPort, s = d.scanString(s, 19)
+			v.HostPort, s = d.scanString(s, 20)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"cores":` {
 			s, sep, found = s[9:], ',', found|1<<1
@@ -654,7 +658,7 @@ func (d *Decoder) scanProcessInfo(s string, v *ProcessInfo) string {
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"logUrlInfo":` {
 			s, sep, found = s[14:], ',', found|1<<2
 			v.LogURLs, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 20)
+				*v, s = d.scanString(s, 21)
 				return s
 			})
 		}
@@ -683,15 +687,15 @@ func (d *Decoder) scanApplicationRegistered(s string, v *ApplicationRegistered) 
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"servers":` {
 			s, sep, found = s[11:], ',', found|1<<1
-			v.Servers, s = d.scanString(s, 21)
+			v.Servers, s = d.scanString(s, 22)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"pool":` {
 			s, sep, found = s[8:], ',', found|1<<2
-			v.Pool, s = d.scanString(s, 22)
+			v.Pool, s = d.scanString(s, 23)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"build":` {
 			s, sep, found = s[9:], ',', found|1<<3
-			v.Build, s = d.scanString(s, 23)
+			v.Build, s = d.scanString(s, 24)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"maxCores":` {
 			s, sep, found = s[12:], ',', found|1<<4
@@ -733,11 +737,11 @@ func (d *Decoder) scanExecutorGranted(s string, v *ExecutorGranted) string {
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 24)
+			v.ExecutorID, s = d.scanString(s, 25)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"host":` {
 			s, sep, found = s[8:], ',', found|1<<2
-			v.Host, s = d.scanString(s, 25)
+			v.Host, s = d.scanString(s, 26)
 		}
 		if len(s) > 7 && s[0] == sep && s[1:7] == `"pid":` {
 			s, sep, found = s[7:], ',', found|1<<3
@@ -779,7 +783,7 @@ func (d *Decoder) scanWorkerRefused(s string, v *WorkerRefused) string {
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"host":` {
 			s, sep, found = s[8:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 26)
+			v.Host, s = d.scanString(s, 27)
 		}
 		if len(s) > 7 && s[0] == sep && s[1:7] == `"pid":` {
 			s, sep, found = s[7:], ',', found|1<<2
@@ -787,7 +791,7 @@ func (d *Decoder) scanWorkerRefused(s string, v *WorkerRefused) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"reason":` {
 			s, sep, found = s[10:], ',', found|1<<3
-			v.Reason, s = d.scanString(s, 27)
+			v.Reason, s = d.scanString(s, 28)
 		}
 		if seen&found != 0 {
 			break
@@ -813,7 +817,7 @@ func (d *Decoder) scanGap(s string, v *Gap) string {
 		found := uint32(0)
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"queue":` {
 			s, sep, found = s[9:], ',', found|1<<0
-			v.Queue, s = d.scanString(s, 28)
+			v.Queue, s = d.scanString(s, 29)
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"dropped":` {
 			s, sep, found = s[11:], ',', found|1<<1
@@ -851,7 +855,7 @@ func (d *Decoder) scanExecutorExcluded(s string, v *ExecutorExcluded) string {
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 29)
+			v.ExecutorID, s = d.scanString(s, 30)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"taskFailures":` {
 			s, sep, found = s[16:], ',', found|1<<2
@@ -885,7 +889,7 @@ func (d *Decoder) scanExecutorExcludedForStage(s string, v *ExecutorExcludedForS
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 30)
+			v.ExecutorID, s = d.scanString(s, 31)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"taskFailures":` {
 			s, sep, found = s[16:], ',', found|1<<2
@@ -927,7 +931,7 @@ func (d *Decoder) scanExecutorUnexcluded(s string, v *ExecutorUnexcluded) string
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 31)
+			v.ExecutorID, s = d.scanString(s, 32)
 		}
 		if seen&found != 0 {
 			break
@@ -957,7 +961,7 @@ func (d *Decoder) scanNodeExcluded(s string, v *NodeExcluded) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 32)
+			v.Host, s = d.scanString(s, 33)
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
@@ -991,7 +995,7 @@ func (d *Decoder) scanNodeExcludedForStage(s string, v *NodeExcludedForStage) st
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 33)
+			v.Host, s = d.scanString(s, 34)
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
@@ -1033,7 +1037,7 @@ func (d *Decoder) scanNodeUnexcluded(s string, v *NodeUnexcluded) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 34)
+			v.Host, s = d.scanString(s, 35)
 		}
 		if seen&found != 0 {
 			break
@@ -1063,7 +1067,7 @@ func (d *Decoder) scanExecutorBlacklisted(s string, v *ExecutorBlacklisted) stri
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 35)
+			v.ExecutorID, s = d.scanString(s, 36)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"taskFailures":` {
 			s, sep, found = s[16:], ',', found|1<<2
@@ -1097,7 +1101,7 @@ func (d *Decoder) scanExecutorBlacklistedForStage(s string, v *ExecutorBlacklist
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 36)
+			v.ExecutorID, s = d.scanString(s, 37)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"taskFailures":` {
 			s, sep, found = s[16:], ',', found|1<<2
@@ -1139,7 +1143,7 @@ func (d *Decoder) scanExecutorUnblacklisted(s string, v *ExecutorUnblacklisted) 
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"executorId":` {
 			s, sep, found = s[14:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 37)
+			v.ExecutorID, s = d.scanString(s, 38)
 		}
 		if seen&found != 0 {
 			break
@@ -1169,7 +1173,7 @@ func (d *Decoder) scanNodeBlacklisted(s string, v *NodeBlacklisted) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 38)
+			v.Host, s = d.scanString(s, 39)
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
@@ -1203,7 +1207,7 @@ func (d *Decoder) scanNodeBlacklistedForStage(s string, v *NodeBlacklistedForSta
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 39)
+			v.Host, s = d.scanString(s, 40)
 		}
 		if len(s) > 20 && s[0] == sep && s[1:17] == `"executorFailure` && s[17:20] == `s":` {
 			s, sep, found = s[20:], ',', found|1<<2
@@ -1245,7 +1249,7 @@ func (d *Decoder) scanNodeUnblacklisted(s string, v *NodeUnblacklisted) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"hostId":` {
 			s, sep, found = s[10:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 40)
+			v.Host, s = d.scanString(s, 41)
 		}
 		if seen&found != 0 {
 			break
@@ -1275,7 +1279,7 @@ func (d *Decoder) scanExecutorAdded(s string, v *ExecutorAdded) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 41)
+			v.ExecutorID, s = d.scanString(s, 42)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"Executor Info":` {
 			s, sep, found = s[17:], ',', found|1<<2
@@ -1304,7 +1308,7 @@ func (d *Decoder) scanExecutorInfo(s string, v *ExecutorInfo) string {
 		found := uint32(0)
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Host":` {
 			s, sep, found = s[8:], ',', found|1<<0
-			v.Host, s = d.scanString(s, 42)
+			v.Host, s = d.scanString(s, 43)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Total Cores":` {
 			s, sep, found = s[15:], ',', found|1<<1
@@ -1313,14 +1317,14 @@ func (d *Decoder) scanExecutorInfo(s string, v *ExecutorInfo) string {
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Log Urls":` {
 			s, sep, found = s[12:], ',', found|1<<2
 			v.LogURLs, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 43)
+				*v, s = d.scanString(s, 44)
 				return s
 			})
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Attributes":` {
 			s, sep, found = s[14:], ',', found|1<<3
 			v.Attributes, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 44)
+				*v, s = d.scanString(s, 45)
 				return s
 			})
 		}
@@ -1374,12 +1378,12 @@ func (d *Decoder) scanResourceInfo(s string, v *ResourceInfo) string {
 		found := uint32(0)
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<0
-			v.Name, s = d.scanString(s, 45)
+			v.Name, s = d.scanString(s, 46)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"addresses":` {
 			s, sep, found = s[13:], ',', found|1<<1
 			v.Addresses, s = scanList(d, s, &d.poolString, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 46)
+				*v, s = d.scanString(s, 47)
 				return s
 			})
 		}
@@ -1408,11 +1412,11 @@ func (d *Decoder) scanExecutorRemoved(s string, v *ExecutorRemoved) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<1
-			v.ExecutorID, s = d.scanString(s, 47)
+			v.ExecutorID, s = d.scanString(s, 48)
 		}
 		if len(s) > 18 && s[0] == sep && s[1:17] == `"Removed Reason"` && s[17:18] == `:` {
 			s, sep, found = s[18:], ',', found|1<<2
-			v.Reason, s = d.scanString(s, 48)
+			v.Reason, s = d.scanString(s, 49)
 		}
 		if seen&found != 0 {
 			break
@@ -1438,7 +1442,7 @@ func (d *Decoder) scanExecutorMetricsUpdate(s string, v *ExecutorMetricsUpdate) 
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.ExecutorID, s = d.scanString(s, 49)
+			v.ExecutorID, s = d.scanString(s, 50)
 		}
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Metrics Updated` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<1
@@ -1515,7 +1519,7 @@ func (d *Decoder) scanAccumulable(s string, v *Accumulable) string {
 				s = s[4:]
 			} else {
 				v.Name.Valid = true
-				v.Name.Value, s = d.scanString(s, 50)
+				v.Name.Value, s = d.scanString(s, 51)
 			}
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Update":` {
@@ -1536,7 +1540,7 @@ func (d *Decoder) scanAccumulable(s string, v *Accumulable) string {
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Metadata":` {
 			s, sep, found = s[12:], ',', found|1<<6
-			v.Metadata, s = d.scanString(s, 51)
+			v.Metadata, s = d.scanString(s, 52)
 		}
 		if seen&found != 0 {
 			break
@@ -1723,7 +1727,7 @@ func (d *Decoder) scanJobStart(s string, v *JobStart) string {
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Properties":` {
 			s, sep, found = s[14:], ',', found|1<<4
 			v.Properties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 52)
+				*v, s = d.scanString(s, 53)
 				return s
 			})
 		}
@@ -1762,7 +1766,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Stage Name":` {
 			s, sep, found = s[14:], ',', found|1<<2
-			v.Name, s = d.scanString(s, 53)
+			v.Name, s = d.scanString(s, 54)
 		}
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Number of Tasks` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<3
@@ -1781,7 +1785,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"Details":` {
 			s, sep, found = s[11:], ',', found|1<<6
-			v.Details, s = d.scanString(s, 54)
+			v.Details, s = d.scanString(s, 55)
 		}
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Submission Time` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<7
@@ -1807,7 +1811,7 @@ func (d *Decoder) scanStageInfo(s string, v *StageInfo) string {
 				s = s[4:]
 			} else {
 				v.FailureReason.Valid = true
-				v.FailureReason.Value, s = d.scanString(s, 55)
+				v.FailureReason.Value, s = d.scanString(s, 56)
 			}
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"Accumulables":` {
@@ -1854,15 +1858,15 @@ func (d *Decoder) scanRDDInfo(s string, v *RDDInfo) string {
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Name":` {
 			s, sep, found = s[8:], ',', found|1<<1
-			v.Name, s = d.scanString(s, 56)
+			v.Name, s = d.scanString(s, 57)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"Scope":` {
 			s, sep, found = s[9:], ',', found|1<<2
-			v.Scope, s = d.scanString(s, 57)
+			v.Scope, s = d.scanString(s, 58)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Callsite":` {
 			s, sep, found = s[12:], ',', found|1<<3
-			v.CallSite, s = d.scanString(s, 58)
+			v.CallSite, s = d.scanString(s, 59)
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Parent IDs":` {
 			s, sep, found = s[14:], ',', found|1<<4
@@ -1881,7 +1885,7 @@ func (d *Decoder) scanRDDInfo(s string, v *RDDInfo) string {
 		}
 		if len(s) > 22 && s[0] == sep && s[1:17] == `"DeterministicLe` && s[17:22] == `vel":` {
 			s, sep, found = s[22:], ',', found|1<<7
-			v.DeterministicLevel, s = d.scanString(s, 59)
+			v.DeterministicLevel, s = d.scanString(s, 60)
 		}
 		if len(s) > 24 && s[0] == sep && s[1:17] == `"Number of Parti` && s[17:24] == `tions":` {
 			s, sep, found = s[24:], ',', found|1<<8
@@ -2003,7 +2007,7 @@ func (d *Decoder) scanJobResult(s string, v *JobResult) string {
 		found := uint32(0)
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Result":` {
 			s, sep, found = s[10:], ',', found|1<<0
-			v.Result, s = d.scanString(s, 60)
+			v.Result, s = d.scanString(s, 61)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"Exception":` {
 			s, sep, found = s[13:], ',', found|1<<1
@@ -2036,7 +2040,7 @@ func (d *Decoder) scanException(s string, v *Exception) string {
 				s = s[4:]
 			} else {
 				v.Message.Valid = true
-				v.Message.Value, s = d.scanString(s, 61)
+				v.Message.Value, s = d.scanString(s, 62)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Stack Trace":` {
@@ -2064,11 +2068,11 @@ func (d *Decoder) scanStackFrame(s string, v *StackFrame) string {
 		found := uint32(0)
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Declaring Class` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<0
-			v.Class, s = d.scanString(s, 62)
+			v.Class, s = d.scanString(s, 63)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Method Name":` {
 			s, sep, found = s[15:], ',', found|1<<1
-			v.Method, s = d.scanString(s, 63)
+			v.Method, s = d.scanString(s, 64)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"File Name":` {
 			s, sep, found = s[13:], ',', found|1<<2
@@ -2076,7 +2080,7 @@ func (d *Decoder) scanStackFrame(s string, v *StackFrame) string {
 				s = s[4:]
 			} else {
 				v.File.Valid = true
-				v.File.Value, s = d.scanString(s, 64)
+				v.File.Value, s = d.scanString(s, 65)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Line Number":` {
@@ -2109,7 +2113,7 @@ func (d *Decoder) scanStageSubmitted(s string, v *StageSubmitted) string {
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Properties":` {
 			s, sep, found = s[14:], ',', found|1<<1
 			v.Properties, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 65)
+				*v, s = d.scanString(s, 66)
 				return s
 			})
 		}
@@ -2163,7 +2167,7 @@ func (d *Decoder) scanStageExecutorMetrics(s string, v *StageExecutorMetrics) st
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.ExecutorID, s = d.scanString(s, 66)
+			v.ExecutorID, s = d.scanString(s, 67)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Stage ID":` {
 			s, sep, found = s[12:], ',', found|1<<1
@@ -2268,11 +2272,11 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"description":` {
 			s, sep, found = s[15:], ',', found|1<<2
-			v.Description, s = d.scanString(s, 67)
+			v.Description, s = d.scanString(s, 68)
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"details":` {
 			s, sep, found = s[11:], ',', found|1<<3
-			v.Details, s = d.scanString(s, 68)
+			v.Details, s = d.scanString(s, 69)
 		}
 		if len(s) > 27 && s[0] == sep && s[1:17] == `"physicalPlanDes` && s[17:27] == `cription":` {
 			s, sep, found = s[27:], ',', found|1<<4
@@ -2289,14 +2293,14 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"modifiedConfigs` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<7
 			v.ModifiedConfigs, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 69)
+				*v, s = d.scanString(s, 70)
 				return s
 			})
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"jobTags":` {
 			s, sep, found = s[11:], ',', found|1<<8
 			v.JobTags, s = scanList(d, s, &d.poolString, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 70)
+				*v, s = d.scanString(s, 71)
 				return s
 			})
 		}
@@ -2306,7 +2310,7 @@ func (d *Decoder) scanSQLExecutionStart(s string, v *SQLExecutionStart) string {
 				s = s[4:]
 			} else {
 				v.JobGroupID.Valid = true
-				v.JobGroupID.Value, s = d.scanString(s, 71)
+				v.JobGroupID.Value, s = d.scanString(s, 72)
 			}
 		}
 		if seen&found != 0 {
@@ -2333,11 +2337,11 @@ func (d *Decoder) scanPlanNode(s string, v *PlanNode) string {
 		found := uint32(0)
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"nodeName":` {
 			s, sep, found = s[12:], ',', found|1<<0
-			v.Name, s = d.scanString(s, 72)
+			v.Name, s = d.scanString(s, 73)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"simpleString":` {
 			s, sep, found = s[16:], ',', found|1<<1
-			v.SimpleString, s = d.scanString(s, 73)
+			v.SimpleString, s = d.scanString(s, 74)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"children":` {
 			s, sep, found = s[12:], ',', found|1<<2
@@ -2346,7 +2350,7 @@ func (d *Decoder) scanPlanNode(s string, v *PlanNode) string {
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"metadata":` {
 			s, sep, found = s[12:], ',', found|1<<3
 			v.Metadata, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 74)
+				*v, s = d.scanString(s, 75)
 				return s
 			})
 		}
@@ -2375,7 +2379,7 @@ func (d *Decoder) scanPlanMetric(s string, v *PlanMetric) string {
 		found := uint32(0)
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<0
-			v.Name, s = d.scanString(s, 75)
+			v.Name, s = d.scanString(s, 76)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"accumulatorId":` {
 			s, sep, found = s[17:], ',', found|1<<1
@@ -2383,7 +2387,7 @@ func (d *Decoder) scanPlanMetric(s string, v *PlanMetric) string {
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"metricType":` {
 			s, sep, found = s[14:], ',', found|1<<2
-			v.Type, s = d.scanString(s, 76)
+			v.Type, s = d.scanString(s, 77)
 		}
 		if seen&found != 0 {
 			break
@@ -2418,7 +2422,7 @@ func (d *Decoder) scanSQLExecutionEnd(s string, v *SQLExecutionEnd) string {
 				s = s[4:]
 			} else {
 				v.ErrorMessage.Valid = true
-				v.ErrorMessage.Value, s = d.scanString(s, 77)
+				v.ErrorMessage.Value, s = d.scanString(s, 78)
 			}
 		}
 		if seen&found != 0 {
@@ -2543,7 +2547,7 @@ func (d *Decoder) scanStartupStep(s string, v *StartupStep) string {
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<1
-			v.Name, s = d.scanString(s, 78)
+			v.Name, s = d.scanString(s, 79)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"time":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2559,7 +2563,7 @@ func (d *Decoder) scanStartupStep(s string, v *StartupStep) string {
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"detail":` {
 			s, sep, found = s[10:], ',', found|1<<5
-			v.Detail, s = d.scanString(s, 79)
+			v.Detail, s = d.scanString(s, 80)
 		}
 		if seen&found != 0 {
 			break
@@ -2639,11 +2643,11 @@ func (d *Decoder) scanBlockManagerID(s string, v *BlockManagerID) string {
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.ExecutorID, s = d.scanString(s, 80)
+			v.ExecutorID, s = d.scanString(s, 81)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Host":` {
 			s, sep, found = s[8:], ',', found|1<<1
-			v.Host, s = d.scanString(s, 81)
+			v.Host, s = d.scanString(s, 82)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Port":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2735,7 +2739,7 @@ func (d *Decoder) scanBlockInfo(s string, v *BlockInfo) string {
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Block ID":` {
 			s, sep, found = s[12:], ',', found|1<<1
-			v.BlockID, s = d.scanString(s, 82)
+			v.BlockID, s = d.scanString(s, 83)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"Storage Level":` {
 			s, sep, found = s[17:], ',', found|1<<2
@@ -2799,11 +2803,11 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 83)
+			v.ID, s = d.scanString(s, 84)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 84)
+			v.RunID, s = d.scanString(s, 85)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2811,7 +2815,7 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 				s = s[4:]
 			} else {
 				v.Name.Valid = true
-				v.Name.Value, s = d.scanString(s, 85)
+				v.Name.Value, s = d.scanString(s, 86)
 			}
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"timestamp":` {
@@ -2820,13 +2824,13 @@ func (d *Decoder) scanQueryStarted(s string, v *QueryStarted) string {
 				s = s[4:]
 			} else {
 				v.Timestamp.Valid = true
-				v.Timestamp.Value, s = d.scanString(s, 86)
+				v.Timestamp.Value, s = d.scanString(s, 87)
 			}
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"jobTags":` {
 			s, sep, found = s[11:], ',', found|1<<4
 			v.JobTags, s = scanList(d, s, &d.poolString, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 87)
+				*v, s = d.scanString(s, 88)
 				return s
 			})
 		}
@@ -2879,11 +2883,11 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 88)
+			v.ID, s = d.scanString(s, 89)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 89)
+			v.RunID, s = d.scanString(s, 90)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"name":` {
 			s, sep, found = s[8:], ',', found|1<<2
@@ -2891,12 +2895,12 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 				s = s[4:]
 			} else {
 				v.Name.Valid = true
-				v.Name.Value, s = d.scanString(s, 90)
+				v.Name.Value, s = d.scanString(s, 91)
 			}
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"timestamp":` {
 			s, sep, found = s[13:], ',', found|1<<3
-			v.Timestamp, s = d.scanString(s, 91)
+			v.Timestamp, s = d.scanString(s, 92)
 		}
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"batchId":` {
 			s, sep, found = s[11:], ',', found|1<<4
@@ -2916,7 +2920,7 @@ func (d *Decoder) scanBatchProgress(s string, v *BatchProgress) string {
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"eventTime":` {
 			s, sep, found = s[13:], ',', found|1<<7
 			v.EventTime, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 92)
+				*v, s = d.scanString(s, 93)
 				return s
 			})
 		}
@@ -2960,7 +2964,7 @@ func (d *Decoder) scanStateProgress(s string, v *StateProgress) string {
 		found := uint32(0)
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"operatorName":` {
 			s, sep, found = s[16:], ',', found|1<<0
-			v.OperatorName, s = d.scanString(s, 93)
+			v.OperatorName, s = d.scanString(s, 94)
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"numRowsTotal":` {
 			s, sep, found = s[16:], ',', found|1<<1
@@ -3030,7 +3034,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"description":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.Description, s = d.scanString(s, 94)
+			v.Description, s = d.scanString(s, 95)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"startOffset":` {
 			s, sep, found = s[15:], ',', found|1<<1
@@ -3038,7 +3042,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 				s = s[4:]
 			} else {
 				v.StartOffset.Valid = true
-				v.StartOffset.Value, s = d.scanString(s, 95)
+				v.StartOffset.Value, s = d.scanString(s, 96)
 			}
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"endOffset":` {
@@ -3047,7 +3051,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 				s = s[4:]
 			} else {
 				v.EndOffset.Valid = true
-				v.EndOffset.Value, s = d.scanString(s, 96)
+				v.EndOffset.Value, s = d.scanString(s, 97)
 			}
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"latestOffset":` {
@@ -3056,7 +3060,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 				s = s[4:]
 			} else {
 				v.LatestOffset.Valid = true
-				v.LatestOffset.Value, s = d.scanString(s, 97)
+				v.LatestOffset.Value, s = d.scanString(s, 98)
 			}
 		}
 		if len(s) > 16 && s[0] == sep && s[1:16] == `"numInputRows":` {
@@ -3074,7 +3078,7 @@ func (d *Decoder) scanSourceProgress(s string, v *SourceProgress) string {
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"metrics":` {
 			s, sep, found = s[11:], ',', found|1<<7
 			v.Metrics, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 98)
+				*v, s = d.scanString(s, 99)
 				return s
 			})
 		}
@@ -3098,7 +3102,7 @@ func (d *Decoder) scanSinkProgress(s string, v *SinkProgress) string {
 		found := uint32(0)
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"description":` {
 			s, sep, found = s[15:], ',', found|1<<0
-			v.Description, s = d.scanString(s, 99)
+			v.Description, s = d.scanString(s, 100)
 		}
 		if len(s) > 17 && s[0] == sep && s[1:17] == `"numOutputRows":` {
 			s, sep, found = s[17:], ',', found|1<<1
@@ -3107,7 +3111,7 @@ func (d *Decoder) scanSinkProgress(s string, v *SinkProgress) string {
 		if len(s) > 11 && s[0] == sep && s[1:11] == `"metrics":` {
 			s, sep, found = s[11:], ',', found|1<<2
 			v.Metrics, s = scanMap(d, s, &d.poolStringEntry, func(d *Decoder, s string, v *string) string {
-				*v, s = d.scanString(s, 100)
+				*v, s = d.scanString(s, 101)
 				return s
 			})
 		}
@@ -3132,15 +3136,15 @@ func (d *Decoder) scanQueryIdle(s string, v *QueryIdle) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 101)
+			v.ID, s = d.scanString(s, 102)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 102)
+			v.RunID, s = d.scanString(s, 103)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"timestamp":` {
 			s, sep, found = s[13:], ',', found|1<<2
-			v.Timestamp, s = d.scanString(s, 103)
+			v.Timestamp, s = d.scanString(s, 104)
 		}
 		if seen&found != 0 {
 			break
@@ -3166,11 +3170,11 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 		found := uint32(0)
 		if len(s) > 6 && s[0] == sep && s[1:6] == `"id":` {
 			s, sep, found = s[6:], ',', found|1<<0
-			v.ID, s = d.scanString(s, 104)
+			v.ID, s = d.scanString(s, 105)
 		}
 		if len(s) > 9 && s[0] == sep && s[1:9] == `"runId":` {
 			s, sep, found = s[9:], ',', found|1<<1
-			v.RunID, s = d.scanString(s, 105)
+			v.RunID, s = d.scanString(s, 106)
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"exception":` {
 			s, sep, found = s[13:], ',', found|1<<2
@@ -3178,7 +3182,7 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 				s = s[4:]
 			} else {
 				v.Exception.Valid = true
-				v.Exception.Value, s = d.scanString(s, 106)
+				v.Exception.Value, s = d.scanString(s, 107)
 			}
 		}
 		if len(s) > 25 && s[0] == sep && s[1:17] == `"errorClassOnExc` && s[17:25] == `eption":` {
@@ -3187,7 +3191,7 @@ func (d *Decoder) scanQueryTerminated(s string, v *QueryTerminated) string {
 				s = s[4:]
 			} else {
 				v.ErrorClass.Valid = true
-				v.ErrorClass.Value, s = d.scanString(s, 107)
+				v.ErrorClass.Value, s = d.scanString(s, 108)
 			}
 		}
 		if seen&found != 0 {
@@ -3267,15 +3271,15 @@ func (d *Decoder) scanTaskInfo(s string, v *TaskInfo) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<5
-			v.ExecutorID, s = d.scanString(s, 108)
+			v.ExecutorID, s = d.scanString(s, 109)
 		}
 		if len(s) > 8 && s[0] == sep && s[1:8] == `"Host":` {
 			s, sep, found = s[8:], ',', found|1<<6
-			v.Host, s = d.scanString(s, 109)
+			v.Host, s = d.scanString(s, 110)
 		}
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Locality":` {
 			s, sep, found = s[12:], ',', found|1<<7
-			v.Locality, s = d.scanString(s, 110)
+			v.Locality, s = d.scanString(s, 111)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Speculative":` {
 			s, sep, found = s[15:], ',', found|1<<8
@@ -3365,7 +3369,7 @@ func (d *Decoder) scanTaskEnd(s string, v *TaskEnd) string {
 		}
 		if len(s) > 13 && s[0] == sep && s[1:13] == `"Task Type":` {
 			s, sep, found = s[13:], ',', found|1<<2
-			v.TaskType, s = d.scanString(s, 111)
+			v.TaskType, s = d.scanString(s, 112)
 		}
 		if len(s) > 19 && s[0] == sep && s[1:17] == `"Task End Reason` && s[17:19] == `":` {
 			s, sep, found = s[19:], ',', found|1<<3
@@ -3411,7 +3415,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 		found := uint32(0)
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Reason":` {
 			s, sep, found = s[10:], ',', found|1<<0
-			v.Reason, s = d.scanString(s, 112)
+			v.Reason, s = d.scanString(s, 113)
 		}
 		if len(s) > 25 && s[0] == sep && s[1:17] == `"Block Manager A` && s[17:25] == `ddress":` {
 			s, sep, found = s[25:], ',', found|1<<1
@@ -3444,12 +3448,12 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.Message.Valid = true
-				v.Message.Value, s = d.scanString(s, 113)
+				v.Message.Value, s = d.scanString(s, 114)
 			}
 		}
 		if len(s) > 14 && s[0] == sep && s[1:14] == `"Class Name":` {
 			s, sep, found = s[14:], ',', found|1<<7
-			v.ClassName, s = d.scanString(s, 114)
+			v.ClassName, s = d.scanString(s, 115)
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Description":` {
 			s, sep, found = s[15:], ',', found|1<<8
@@ -3457,7 +3461,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.Description.Valid = true
-				v.Description.Value, s = d.scanString(s, 115)
+				v.Description.Value, s = d.scanString(s, 116)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Stack Trace":` {
@@ -3470,12 +3474,12 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.FullStackTrace.Valid = true
-				v.FullStackTrace.Value, s = d.scanString(s, 116)
+				v.FullStackTrace.Value, s = d.scanString(s, 117)
 			}
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Kill Reason":` {
 			s, sep, found = s[15:], ',', found|1<<11
-			v.KillReason, s = d.scanString(s, 117)
+			v.KillReason, s = d.scanString(s, 118)
 		}
 		if len(s) > 23 && s[0] == sep && s[1:17] == `"Accumulator Upd` && s[17:23] == `ates":` {
 			s, sep, found = s[23:], ',', found|1<<12
@@ -3495,7 +3499,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 		}
 		if len(s) > 15 && s[0] == sep && s[1:15] == `"Executor ID":` {
 			s, sep, found = s[15:], ',', found|1<<16
-			v.ExecutorID, s = d.scanString(s, 118)
+			v.ExecutorID, s = d.scanString(s, 119)
 		}
 		if len(s) > 22 && s[0] == sep && s[1:17] == `"Exit Caused By ` && s[17:22] == `App":` {
 			s, sep, found = s[22:], ',', found|1<<17
@@ -3507,7 +3511,7 @@ func (d *Decoder) scanTaskEndReason(s string, v *TaskEndReason) string {
 				s = s[4:]
 			} else {
 				v.LossReason.Valid = true
-				v.LossReason.Value, s = d.scanString(s, 119)
+				v.LossReason.Value, s = d.scanString(s, 120)
 			}
 		}
 		if seen&found != 0 {
@@ -3834,7 +3838,7 @@ func (d *Decoder) scanUpdatedBlock(s string, v *UpdatedBlock) string {
 		found := uint32(0)
 		if len(s) > 12 && s[0] == sep && s[1:12] == `"Block ID":` {
 			s, sep, found = s[12:], ',', found|1<<0
-			v.BlockID, s = d.scanString(s, 120)
+			v.BlockID, s = d.scanString(s, 121)
 		}
 		if len(s) > 10 && s[0] == sep && s[1:10] == `"Status":` {
 			s, sep, found = s[10:], ',', found|1<<1
