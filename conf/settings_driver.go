@@ -23,10 +23,10 @@ var (
 		"Files, as paths or URLs, that tasks can open by name.")
 	Jars = declare("spark.jars", list, "",
 		"Like `spark.files`, and listed as the classpath. Nothing loads them.")
-	ShutdownHook = declare("spark.shutdown.hook.enabled", boolean, "true",
-		"Whether SIGINT and SIGTERM stop the context. Not a setting of Spark's.")
-	ShutdownTimeout = declare("spark.shutdown.timeout", positive(duration("ms")), "30s",
-		"How long a signal is held back while the context stops.")
+	ShutdownHook = declare("spark.shutdown.hook.enabled", boolean, "false",
+		"Whether SIGINT and SIGTERM stop a context made by `New`, and then end the process. `Run` ignores it. Not a setting of Spark's.")
+	ShutdownTimeout = declare("spark.shutdown.timeout", positive(duration("ms")), "20s",
+		"How long after SIGINT or SIGTERM `Run` and the shutdown hook wait for the program and its listeners before they complete the log.")
 
 	DriverHost = declare("spark.driver.host", hostAlone, "",
 		"The driver's host, as events name it. If unset, the machine's name.")

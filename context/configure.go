@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"os/user"
+	"reflect"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -161,6 +162,8 @@ func (sc *SparkContext) sizeExecutors() (string, error) {
 	})
 	return fmt.Sprintf("%s, from %s; user %s; variables: %d", units.Bytes(memory), source, sc.user, len(env)), nil
 }
+
+var modulePrefix = strings.TrimSuffix(reflect.TypeFor[StepError]().PkgPath(), "context")
 
 // environment describes the Go runtime where Spark describes the JVM.
 func (sc *SparkContext) environment() *events.EnvironmentUpdate {

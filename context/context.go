@@ -1,6 +1,7 @@
 package context
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -29,6 +30,9 @@ type SparkContext struct {
 	began     int64
 	steps     []step // those that have been taken and are not off
 
+	startup  context.Context // ends the waits of the start-up; not for use after it
+	underRun bool            // whether Run made the context, and so handles the signals
+
 	conf           *conf.SparkConf
 	redactor       *conf.Redactor
 	host, user     string
@@ -52,25 +56,27 @@ type SparkContext struct {
 	attemptID      string
 	metrics        *metrics.System
 	eventLog       *eventlog.EventLoggingListener
+	eventLogHandle *bus.Handle
 	allocation     *scheduler.AllocationManager
 	announced      bool // whether the application's start was posted
-	undrained      bool // whether a stop gave up on events for the log
 	hook           *shutdownHook
 
 	addedMu   sync.Mutex
 	classpath map[string]string // the added files and jars, by source
 
-	stopMu    sync.Mutex // orders each action's beginning with the stop's
-	actions   sync.WaitGroup
-	stopping  chan struct{} // closed once stopBegan and exitCode are set
-	stopBegan time.Time
-	exitCode  int
-	undone    chan struct{} // closed once stopErr is set
-	stopErr   error
-	done      chan struct{}
+	stopMu      sync.Mutex // orders each action's beginning with the stop's
+	actions     sync.WaitGroup
+	stopping    context.Context // ends, with the cause ErrStopped, once exitCode and failure are set
+	setStopping context.CancelCauseFunc
+	exitCode    int
+	failure     error
+	forced      chan struct{} // closed once the stop must no longer wait for actions
+	undone      chan struct{} // closed once stopErr is set
+	stopErr     error
+	done        chan struct{}
 }
 
-// An Option gives [New] something that a setting cannot hold.
+// An Option gives [Run] or [New] something that a setting cannot hold.
 type Option func(*SparkContext)
 
 // WithLogger sends the context's messages to logger rather than [slog.Default].
@@ -95,16 +101,18 @@ func (e *StepError) Error() string {
 func (e *StepError) Unwrap() error { return e.Err }
 
 // New starts an application with a copy of c, which must set spark.master and spark.app.name.
-// The caller ends it with [SparkContext.Stop]. The error, if any, holds a *[StepError].
+// The caller ends it with [SparkContext.Stop], also after a failure or a signal; [Run] does all that.
+// The error, if any, holds a *[StepError].
 func New(c *conf.SparkConf, options ...Option) (*SparkContext, error) {
-	return start(c, scheduler.Caller("New", 0), startupSteps(), options)
+	return start(context.Background(), c, scheduler.Caller("New", 0), startupSteps(), options)
 }
 
-func start(c *conf.SparkConf, site scheduler.CallSite, steps []step, options []Option) (*SparkContext, error) {
+func start(ctx context.Context, c *conf.SparkConf, site scheduler.CallSite, steps []step, options []Option) (*SparkContext, error) {
 	sc := &SparkContext{
 		conf: c.Clone(), site: site, clock: scheduler.NewClock(time.Now), logger: slog.Default(), classpath: map[string]string{},
-		stopping: make(chan struct{}), undone: make(chan struct{}), done: make(chan struct{}),
+		startup: ctx, forced: make(chan struct{}), undone: make(chan struct{}), done: make(chan struct{}),
 	}
+	sc.stopping, sc.setStopping = context.WithCancelCause(context.Background())
 	sc.driver.Perform = sc.perform
 	for _, option := range options {
 		option(sc)
@@ -115,7 +123,7 @@ func start(c *conf.SparkConf, site scheduler.CallSite, steps []step, options []O
 		go sc.hook.watch(sc)
 	}
 	if err != nil {
-		sc.beginStop(1)
+		sc.RequestStop(err)
 		<-sc.done
 		return nil, errors.Join(err, sc.stopErr)
 	}

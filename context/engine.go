@@ -137,12 +137,21 @@ func (sc *SparkContext) stopAllocation() error {
 }
 
 func (sc *SparkContext) waitForBackend() (string, error) {
-	err := sc.backend.WaitUntilReady(context.Background())
+	err := sc.backend.WaitUntilReady(sc.startup)
 	return fmt.Sprintf("task slots: %d", sc.driver.Tasks.Slots()), err
 }
 
+// cancelJobs fails the running jobs, and waits for their actions to tidy up unless the stop is forced.
 func (sc *SparkContext) cancelJobs() error {
 	sc.driver.DAG.Stop()
-	sc.actions.Wait()
+	returned := make(chan struct{})
+	go func() {
+		sc.actions.Wait()
+		close(returned)
+	}()
+	select {
+	case <-returned:
+	case <-sc.forced:
+	}
 	return nil
 }

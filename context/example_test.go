@@ -2,6 +2,7 @@ package context_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
@@ -14,15 +15,12 @@ import (
 
 func Example() {
 	c := conf.Empty().SetMaster("local[2]").SetAppName("example").Set("spark.ui.enabled", "false")
-	sc, err := appctx.New(c, appctx.WithListener(bus.On(func(e *events.JobEnd) { fmt.Println("job", e.JobID, e.Result.Result) })))
+	var squares []int
+	err := appctx.Run(c, func(ctx context.Context, sc *appctx.SparkContext) (err error) {
+		squares, err = rdd.RunJob(ctx, sc, 4, func(t *rdd.Task) (int, error) { return t.Partition() * t.Partition(), nil })
+		return err
+	}, appctx.WithListener(bus.On(func(e *events.JobEnd) { fmt.Println("job", e.JobID, e.Result.Result) })))
 	if err != nil {
-		log.Fatal(err)
-	}
-	squares, err := rdd.RunJob(context.Background(), sc, 4, func(t *rdd.Task) (int, error) { return t.Partition() * t.Partition(), nil })
-	if err != nil {
-		log.Fatal(err)
-	}
-	if err := sc.Stop(); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(squares)
@@ -31,17 +29,25 @@ func Example() {
 	// [0 1 4 9]
 }
 
+func ExampleRun_failure() {
+	c := conf.Empty().SetMaster("local").SetAppName("example").Set("spark.ui.enabled", "false")
+	err := appctx.Run(c, func(context.Context, *appctx.SparkContext) error {
+		return errors.New("no input for today")
+	}, appctx.WithListener(bus.On(func(e *events.ApplicationEnd) { fmt.Println("logged:", e.ExitCode.Value, e.Failure) })))
+	fmt.Println("returned:", err)
+	// Output:
+	// logged: 1 no input for today
+	// returned: no input for today
+}
+
 func ExampleRegisterListener() {
 	appctx.RegisterListener("greeter", func(c *conf.SparkConf) (events.Listener, error) {
 		greeting, _ := c.Lookup("spark.greeter.word")
 		return bus.On(func(e *events.ApplicationStart) { fmt.Println(greeting, e.AppName) }), nil
 	})
-	sc, err := appctx.New(conf.Empty().SetMaster("local").SetAppName("example").
-		SetPairs("spark.ui.enabled=false", "spark.extraListeners=greeter", "spark.greeter.word=Hello,"))
-	if err != nil {
-		log.Fatal(err)
-	}
-	if err := sc.Stop(); err != nil {
+	c := conf.Empty().SetMaster("local").SetAppName("example").
+		SetPairs("spark.ui.enabled=false", "spark.extraListeners=greeter", "spark.greeter.word=Hello,")
+	if err := appctx.Run(c, func(context.Context, *appctx.SparkContext) error { return nil }); err != nil {
 		log.Fatal(err)
 	}
 	// Output: Hello, example

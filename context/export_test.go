@@ -1,14 +1,12 @@
 package context
 
 import (
+	"context"
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/internal/scheduler"
 )
-
-// AnswerTime lets a test give a program longer to answer a signal than a loaded machine can delay it.
-var AnswerTime = &answerTime
 
 // WithWallClock gives a context another wall clock.
 func WithWallClock(wall func() time.Time) Option {
@@ -22,5 +20,5 @@ var ListenFrom = listenFrom
 func NewFailingAt(c *conf.SparkConf, number int, err error) (*SparkContext, error) {
 	steps := startupSteps()
 	steps[number-1].do = func(*SparkContext) (string, error) { return "", err }
-	return start(c, scheduler.Caller("New", 0), steps, nil)
+	return start(context.Background(), c, scheduler.Caller("New", 0), steps, nil)
 }

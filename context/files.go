@@ -38,7 +38,7 @@ func (sc *SparkContext) add(ctx context.Context, location string) error {
 func (sc *SparkContext) addConfiguredFiles() (string, error) {
 	jars, files := get(sc, conf.Jars), get(sc, conf.Files)
 	for _, location := range slices.Concat(jars, files) {
-		if err := sc.add(context.Background(), location); err != nil {
+		if err := sc.add(sc.startup, location); err != nil {
 			return "", err
 		}
 	}

@@ -36,7 +36,7 @@ func (sc *SparkContext) resolveEventLog() (string, error) {
 	if !get(sc, conf.EventLogEnabled) {
 		return "", isFalse(conf.EventLogEnabled)
 	}
-	store, dir, err := storage.Open(context.Background(), get(sc, conf.EventLogDir), sc.conf)
+	store, dir, err := storage.Open(sc.startup, get(sc, conf.EventLogDir), sc.conf)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", conf.EventLogDir.Key(), err)
 	}
@@ -100,7 +100,8 @@ func (sc *SparkContext) startLoggerAndCleaner() (string, error) {
 			return "", err
 		}
 		logging = "logging to " + places
-		if _, err := sc.bus.Add(bus.EventLogQueue, sc.eventLog); err != nil {
+		sc.eventLogHandle, err = sc.bus.Add(bus.EventLogQueue, sc.eventLog)
+		if err != nil {
 			return "", errors.Join(err, sc.stopLoggerAndCleaner())
 		}
 	}
@@ -114,7 +115,7 @@ func (sc *SparkContext) startLoggerAndCleaner() (string, error) {
 
 // startLogger returns where the lines go: to a file, to NATS or to both.
 func (sc *SparkContext) startLogger() (_ string, err error) {
-	ctx := context.Background()
+	ctx := sc.startup
 	config := eventlog.ListenerConfig{AppID: sc.appID, AttemptID: sc.attemptID, Logger: sc.logger}
 	var places []string
 	if get(sc, conf.NATSURL) != "" {
@@ -144,7 +145,7 @@ func (sc *SparkContext) stopLoggerAndCleaner() error {
 		return nil
 	case !sc.announced: // the log of no application, which no server would list
 		return errors.Join(sc.eventLog.Stop(ctx), sc.removeEventLog(ctx))
-	case sc.undrained:
+	case !sc.eventLogHandle.CaughtUp():
 		return sc.eventLog.Abandon(ctx)
 	}
 	return sc.eventLog.Stop(ctx)
@@ -182,13 +183,7 @@ func (sc *SparkContext) startBus() (string, error) {
 	return fmt.Sprintf("queues: %d, the program's listeners: %d", len(sc.bus.Stats().Queues), len(sc.listeners)), sc.bus.Start()
 }
 
-func (sc *SparkContext) drainBus() error {
-	err := sc.bus.Stop(context.Background())
-	if left, ok := errors.AsType[*bus.UndeliveredError](err); ok {
-		sc.undrained = slices.ContainsFunc(left.Left, func(b bus.Backlog) bool { return b.Queue == bus.EventLogQueue })
-	}
-	return err
-}
+func (sc *SparkContext) drainBus() error { return sc.bus.Stop(context.Background()) }
 
 func (sc *SparkContext) postEnvironment() (string, error) {
 	e := sc.environment()
@@ -204,6 +199,10 @@ func (sc *SparkContext) postApplicationStart() (string, error) {
 }
 
 func (sc *SparkContext) postApplicationEnd() error {
-	sc.bus.Post(&events.ApplicationEnd{Time: sc.clock.Now(), ExitCode: events.Some(sc.exitCode)})
+	end := &events.ApplicationEnd{Time: sc.clock.Now(), ExitCode: events.Some(sc.exitCode)}
+	if sc.failure != nil {
+		end.Failure = fmt.Sprint(sc.failure) // unlike Error, this survives a nil pointer
+	}
+	sc.bus.Post(end)
 	return nil
 }

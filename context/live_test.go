@@ -17,7 +17,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/bus/bustest"
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
@@ -181,25 +180,6 @@ func TestARunningTaskShowsWhatItHasReadAndWritten(t *testing.T) {
 	bustest.Drain(t, app.Bus())
 	if s := stage(); s.InputRecords != 4 || s.InputBytes != 11 || s.ShuffleWriteRecords != 4 {
 		t.Errorf("in the end: %+v", s)
-	}
-}
-
-func TestAListenerOrATaskCanStopTheContext(t *testing.T) {
-	for _, from := range []string{"listener", "task"} {
-		t.Run(from, func(t *testing.T) {
-			app := Start(t)
-			Must(bus.Subscribe(app.Bus(), bus.SharedQueue, func(*events.JobEnd) { _ = app.StopWithExitCode(7) }))
-			_, _ = rdd.RunJob(t.Context(), app, 1, func(*rdd.Task) (int, error) {
-				if from == "task" {
-					return 0, app.StopWithExitCode(7)
-				}
-				return 0, nil
-			})
-			<-app.Done()
-			if code := Posted[*events.ApplicationEnd](app)[0].ExitCode.Value; code != 7 {
-				t.Error(code)
-			}
-		})
 	}
 }
 

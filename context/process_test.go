@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"log"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -20,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
@@ -31,59 +33,33 @@ import (
 var programs = map[string]func(*appctx.SparkContext){
 	"sleeps": func(*appctx.SparkContext) {
 		fmt.Println("ready")
-		time.Sleep(time.Minute)
+		time.Sleep(time.Hour)
 	},
 	"exits on an error": func(sc *appctx.SparkContext) {
 		_, _ = rdd.RunJob(context.Background(), sc, 1, waitForCancellation)
-		if _, err := os.Stat(strings.TrimPrefix(sc.EventLogLocation(), "file:")); err != nil {
-			os.Exit(1) // the job's error came before the log was complete
-		}
-		time.Sleep(time.Minute) // for the signal, however late it is
+		os.Exit(1)
 	},
 	"saves": func(sc *appctx.SparkContext) {
-		_ = rdd.MapPartitions(rdd.Parallelize(sc, []int{1}, 1), func(t *rdd.Task, _ iter.Seq[int], _ func(int)) error {
-			fmt.Println("ready")
-			<-t.Context().Done()
-			return nil
-		}).SaveAsTextFile(context.Background(), os.Args[1]+"/out")
-		time.Sleep(time.Minute)
+		_ = saveUntilCancelled(context.Background(), sc)
+		time.Sleep(time.Hour)
 	},
-	"handles slowly": func(sc *appctx.SparkContext) {
-		signals := make(chan os.Signal, 2)
-		signal.Notify(signals, syscall.SIGTERM)
-		fmt.Println("ready")
-		<-signals
-		time.Sleep(*appctx.AnswerTime + 100*time.Millisecond)
+	"has a stuck listener": func(sc *appctx.SparkContext) {
+		Must(sc.Bus().Add(bus.EventLogQueue, stuckListener(nil)))
 		Must(rdd.Parallelize(sc, []int{1}, 1).Count(context.Background()))
-		_ = sc.StopWithExitCode(9)
-		os.Exit(len(signals))
-	},
-	"is notified in a job": func(sc *appctx.SparkContext) {
-		answerSlowly(sc, func(ctx context.Context) {
-			_, _ = rdd.RunJob(rdd.WithJobGroup(ctx, "group", ""), sc, 1, waitForCancellation)
-		})
-	},
-	"is notified between jobs": func(sc *appctx.SparkContext) {
-		answerSlowly(sc, func(ctx context.Context) {
-			Must(rdd.Parallelize(sc, []int{1}, 1).Count(ctx))
-			fmt.Println("ready")
-		})
-	},
-	"is notified of another": func(sc *appctx.SparkContext) {
-		ctx, release := signal.NotifyContext(context.Background(), syscall.SIGUSR1)
-		defer release()
-		Must(0, syscall.Kill(os.Getpid(), syscall.SIGUSR1))
-		<-ctx.Done()
-		_, _ = rdd.Parallelize(sc, []int{1}, 1).Count(ctx)
 		fmt.Println("ready")
-		time.Sleep(time.Minute)
+		time.Sleep(time.Hour)
 	},
 	"handles": func(sc *appctx.SparkContext) {
-		ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-		fmt.Println("ready")
-		<-ctx.Done()
-		release()
-		_ = sc.StopWithExitCode(9)
+		signals := make(chan os.Signal, 2)
+		signal.Notify(signals, syscall.SIGTERM)
+		Must(rdd.RunJob(context.Background(), sc, 1, func(t *rdd.Task) (int, error) {
+			fmt.Println("ready")
+			<-signals
+			return 0, nil
+		}))
+		Must(rdd.Parallelize(sc, []int{1}, 1).Count(context.Background()))
+		Must(0, sc.StopWithExitCode(9))
+		os.Exit(len(signals))
 	},
 	"counts": func(sc *appctx.SparkContext) {
 		words := rdd.FlatMap(rdd.TextFile(sc, os.Args[1], 0), strings.Fields)
@@ -102,27 +78,57 @@ func waitForCancellation(t *rdd.Task) (bool, error) {
 	return false, nil
 }
 
-// answerSlowly works under a context that SIGTERM ends, and runs another job well after that.
-func answerSlowly(sc *appctx.SparkContext, work func(context.Context)) {
-	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	work(ctx)
-	<-ctx.Done()
-	release()
-	time.Sleep(*appctx.AnswerTime + 200*time.Millisecond)
-	Must(rdd.Parallelize(sc, []int{1}, 1).Count(context.Background()))
-	_ = sc.StopWithExitCode(9)
+func saveUntilCancelled(ctx context.Context, sc *appctx.SparkContext) error {
+	return rdd.MapPartitions(rdd.Parallelize(sc, []int{1}, 1), func(t *rdd.Task, _ iter.Seq[int], _ func(int)) error {
+		_, err := waitForCancellation(t)
+		return err
+	}).SaveAsTextFile(ctx, os.Args[1]+"/out")
+}
+
+// runFunctions are programs that use Run. Each line that one prints asks for a signal.
+var runFunctions = map[string]func(context.Context, *appctx.SparkContext) error{
+	"Run saves": saveUntilCancelled,
+	"Run returns the context's error": func(ctx context.Context, _ *appctx.SparkContext) error {
+		fmt.Println("ready")
+		<-ctx.Done()
+		return ctx.Err()
+	},
+	"Run winds down": func(ctx context.Context, sc *appctx.SparkContext) error {
+		_, err := rdd.RunJob(context.WithoutCancel(ctx), sc, 1, func(*rdd.Task) (int, error) {
+			fmt.Println("ready")
+			<-ctx.Done()
+			return 0, nil
+		})
+		return err
+	},
+	"Run hangs": func(context.Context, *appctx.SparkContext) error {
+		fmt.Println("ready")
+		select {}
+	},
+	"Run hangs in an action, with a stuck listener": func(ctx context.Context, sc *appctx.SparkContext) error {
+		Must(sc.Bus().Add(bus.EventLogQueue, stuckListener(nil)))
+		_, err := rdd.Parallelize(sc, []int{1, 2}, 2).Reduce(context.WithoutCancel(ctx), func(int, int) int {
+			fmt.Println("ready")
+			<-ctx.Done()
+			fmt.Println("once more")
+			select {}
+		})
+		return err
+	},
 }
 
 func TestMain(m *testing.M) {
 	name := os.Getenv("SPARKLOG_TEST_PROGRAM")
-	if name == "handles" {
-		*appctx.AnswerTime = time.Minute
+	switch {
+	case programs[name] != nil:
+		programs[name](Must(appctx.New(conf.Empty().LoadEnvironment())))
+	case runFunctions[name] != nil:
+		if err := appctx.Run(conf.Empty().LoadEnvironment(), runFunctions[name]); err != nil {
+			log.Fatal(err)
+		}
+	default:
+		m.Run()
 	}
-	if program := programs[name]; program != nil {
-		program(Must(appctx.New(conf.Empty().LoadEnvironment())))
-		return
-	}
-	m.Run()
 }
 
 func program(t *testing.T, name string, c *conf.SparkConf, args ...string) *exec.Cmd {
@@ -135,45 +141,53 @@ func program(t *testing.T, name string, c *conf.SparkConf, args ...string) *exec
 }
 
 func TestASignalLeavesACompleteLog(t *testing.T) {
+	const hook, soon = "spark.shutdown.hook.enabled=true", " spark.shutdown.timeout=1ms"
 	for _, c := range []struct {
-		program string
-		signal  syscall.Signal
-		code    int
-		ending  string
+		program, settings string
+		signal            syscall.Signal
+		ending            string
+		code              int
+		failure           string // how it begins
 	}{
-		{"sleeps", syscall.SIGTERM, 143, "signal: terminated"},
-		{"sleeps", syscall.SIGINT, 130, "signal: interrupt"},
-		{"exits on an error", syscall.SIGTERM, 143, "signal: terminated"},
-		{"saves", syscall.SIGTERM, 143, "signal: terminated"},
-		{"handles slowly", syscall.SIGTERM, 9, "exit status 0"},
-		{"is notified in a job", syscall.SIGTERM, 9, "exit status 0"},
-		{"is notified between jobs", syscall.SIGTERM, 9, "exit status 0"},
-		{"is notified of another", syscall.SIGTERM, 143, "signal: terminated"},
-		{"handles", syscall.SIGTERM, 9, "exit status 0"},
+		{"handles", "", syscall.SIGTERM, "exit status 0", 9, ""},
+		{"sleeps", hook, syscall.SIGTERM, "signal: terminated", 143, "received SIGTERM"},
+		{"sleeps", hook, syscall.SIGINT, "signal: interrupt", 130, "received SIGINT"},
+		{"exits on an error", hook, syscall.SIGTERM, "signal: terminated", 143, "received SIGTERM"},
+		{"saves", hook, syscall.SIGTERM, "signal: terminated", 143, "received SIGTERM"},
+		{"has a stuck listener", hook + soon, syscall.SIGTERM, "signal: terminated", 143, "received SIGTERM"},
+		{"Run winds down", "", syscall.SIGTERM, "exit status 0", 0, ""},
+		{"Run winds down", hook, syscall.SIGINT, "exit status 0", 0, ""},
+		{"Run saves", "", syscall.SIGTERM, "exit status 1", 143, "job 0 cancelled: received SIGTERM"},
+		{"Run returns the context's error", "", syscall.SIGINT, "exit status 1", 130, "received SIGINT: context canceled"},
+		{"Run hangs", soon, syscall.SIGTERM, "exit status 1", 143, "received SIGTERM, and the program did not finish within 1ms"},
+		{"Run hangs in an action, with a stuck listener", "", syscall.SIGINT, "exit status 1", 130, "received SIGINT, and a second signal"},
 	} {
 		t.Run(c.program+" "+c.signal.String(), func(t *testing.T) {
 			signal.Notify(make(chan os.Signal, 1), c.signal) // a shell's background job ignores SIGINT, and a child would too
 			defer signal.Reset(c.signal)
-			logs, output := t.TempDir(), t.TempDir()
-			child := program(t, c.program, Conf(t, "spark.app.id=app", "spark.eventLog.enabled=true", "spark.eventLog.dir="+logs,
-				"spark.eventLog.compress=false", "spark.eventLog.rolling.enabled=false", fmt.Sprint("spark.shutdown.hook.enabled=", c.program != "handles slowly")), output)
-			out := Must(child.StdoutPipe())
-			if err := child.Start(); err != nil {
-				t.Fatal(err)
+			settings, path := plainLog(t, "spark.scheduler.listenerbus.stuckTimeout=1h", "spark.shutdown.timeout=1h")
+			output := t.TempDir()
+			child := program(t, c.program, settings.SetPairs(strings.Fields(c.settings)...), output)
+			lines := bufio.NewScanner(Must(child.StdoutPipe()))
+			Must(0, child.Start())
+			for lines.Scan() {
+				_ = child.Process.Signal(c.signal)
 			}
-			Must(bufio.NewReader(out).ReadString('\n'))
-			_ = child.Process.Signal(c.signal)
-			if _ = child.Wait(); child.ProcessState.String() != c.ending {
+			_ = child.Wait()
+			if child.ProcessState.String() != c.ending {
 				t.Error("ended with", child.ProcessState)
 			}
 			if left := Must(os.ReadDir(output)); len(left) > 0 {
 				t.Error("output is left:", left)
 			}
-			log := readLog(t, filepath.Join(logs, "app"))
-			if end, ok := log[len(log)-1].(*events.ApplicationEnd); !ok || end.ExitCode.Value != c.code {
-				t.Errorf("the log ends with %+v", log[len(log)-1])
-			}
+			wantEnd(t, path, c.code, c.failure)
 		})
+	}
+}
+
+func TestNewLeavesSignalsAlone(t *testing.T) {
+	if hook := Posted[*events.StartupStep](Start(t))[29]; !hook.Off {
+		t.Error("the shutdown hook", hook.Detail)
 	}
 }
 

@@ -1,14 +1,8 @@
 package context
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"reflect"
-	"runtime"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/sparklog/sparklog/internal/executor"
 	"github.com/sparklog/sparklog/internal/scheduler"
@@ -23,26 +17,39 @@ func (sc *SparkContext) Stop() error { return sc.StopWithExitCode(0) }
 // StopWithExitCode cancels running jobs, posts the application's end with the code, delivers
 // every event, completes the log and releases all else. Its error says what was lost, if anything.
 //
-// It may be called many times and from any goroutine. The first call's code counts, and
-// each waits for the same result, but for a call from a listener or a task: the stop waits
-// for those, so they get nil at once. [SparkContext.Done] says when it is over.
+// It may be called many times and from any goroutine. The first stop's code counts, and each call
+// waits for the same result. A listener or a task uses [SparkContext.RequestStop]: if it calls
+// this, the stop waits for it until it counts as stuck, and then goes on without it.
 func (sc *SparkContext) StopWithExitCode(code int) error {
-	sc.beginStop(code)
-	if insideListenerOrTask() {
-		return nil
-	}
+	sc.beginStop(code, nil)
 	<-sc.done
 	return sc.stopErr
 }
 
-func (sc *SparkContext) beginStop(code int) {
+// RequestStop begins a stop and does not wait, so it is safe in a listener or a task. A failure that
+// is not nil is logged as the cause, with exit code 1, or 128 plus the signal's number if it holds a
+// *[SignalError]. It changes nothing once a stop has begun. [SparkContext.Done] says when that is over.
+func (sc *SparkContext) RequestStop(failure error) { sc.beginStop(exitCode(failure), failure) }
+
+func exitCode(failure error) int {
+	if received, ok := errors.AsType[*SignalError](failure); ok {
+		return 128 + int(received.Signal)
+	}
+	if failure != nil {
+		return 1
+	}
+	return 0
+}
+
+// beginStop starts undoing the steps, and reports false if an earlier call has.
+func (sc *SparkContext) beginStop(code int, failure error) bool {
 	sc.stopMu.Lock()
 	defer sc.stopMu.Unlock()
 	if sc.isStopping() {
-		return
+		return false
 	}
-	sc.exitCode, sc.stopBegan = code, time.Now()
-	close(sc.stopping)
+	sc.exitCode, sc.failure = code, failure
+	sc.setStopping(ErrStopped)
 	go func() {
 		sc.stopErr = sc.undoSteps()
 		close(sc.undone)
@@ -51,33 +58,18 @@ func (sc *SparkContext) beginStop(code int) {
 		}
 		close(sc.done)
 	}()
+	return true
 }
 
-func (sc *SparkContext) isStopping() bool {
-	select {
-	case <-sc.stopping:
-		return true
-	default:
-		return false
-	}
-}
-
-var modulePrefix = strings.TrimSuffix(reflect.TypeFor[StepError]().PkgPath(), "context")
-
-// insideListenerOrTask looks for the bus or an executor among the goroutine's callers: Go has no other mark on a goroutine.
-func insideListenerOrTask() bool {
-	return executor.InsideTask() || slices.ContainsFunc(executor.Stack(0), func(frame runtime.Frame) bool {
-		return strings.HasPrefix(frame.Function, modulePrefix+"bus.")
-	})
-}
+func (sc *SparkContext) isStopping() bool { return sc.stopping.Err() != nil }
 
 // perform runs an action. A stop waits for it, so that it can tidy up before a signal ends the process.
-func (sc *SparkContext) perform(ctx context.Context, site scheduler.CallSite, action func() error) (err error) {
+func (sc *SparkContext) perform(site scheduler.CallSite, action func() error) (err error) {
 	if executor.InsideTask() { // it would wait for the slot that it holds
 		return fmt.Errorf("%s: a task cannot run a job; use Join, or Collect first and share the result", site.Short)
 	}
 	defer func() {
-		if errors.Is(err, ErrStopped) && sc.hook != nil && sc.hook.stopped.Load() && !insideListenerOrTask() {
+		if errors.Is(err, ErrStopped) && sc.hook != nil && sc.hook.signalled.Load() {
 			<-sc.hook.released // or a program that exits on the error would cut its log short
 		}
 	}()
@@ -89,9 +81,6 @@ func (sc *SparkContext) perform(ctx context.Context, site scheduler.CallSite, ac
 	sc.actions.Add(1)
 	sc.stopMu.Unlock()
 	defer sc.actions.Done()
-	if sc.hook != nil {
-		defer sc.hook.heed(ctx)()
-	}
 	sc.progress.countJobs(1)
 	defer sc.progress.countJobs(-1)
 	return action()

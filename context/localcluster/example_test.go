@@ -25,21 +25,21 @@ var processes = rdd.Define("processes", func(s rdd.Scope, driver int) (*rdd.RDD[
 })
 
 func Example() {
-	sc, err := appctx.New(conf.Empty().SetAppName("elsewhere").SetMaster("local-cluster[1,1,512]").Set("spark.ui.enabled", "false"))
+	c := conf.Empty().SetAppName("elsewhere").SetMaster("local-cluster[1,1,512]").Set("spark.ui.enabled", "false")
+	err := appctx.Run(c, func(ctx context.Context, sc *appctx.SparkContext) error {
+		elsewhere, err := processes.Build(sc, os.Getpid())
+		if err != nil {
+			return err
+		}
+		answers, err := elsewhere.Collect(ctx)
+		if err != nil {
+			return err
+		}
+		fmt.Println("the task ran in another process:", answers[0])
+		return nil
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
-	elsewhere, err := processes.Build(sc, os.Getpid())
-	if err != nil {
-		log.Fatal(err)
-	}
-	answers, err := elsewhere.Collect(context.Background())
-	if err != nil {
-		log.Fatal(err)
-	}
-	if err := sc.Stop(); err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println("the task ran in another process:", answers[0])
 	// Output: the task ran in another process: true
 }

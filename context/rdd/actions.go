@@ -175,7 +175,7 @@ func errWhileBuilding(g *graph.Graph, site scheduler.CallSite) error {
 
 // submit performs an action that is one job and nothing more.
 func submit[R any](ctx context.Context, g *graph.Graph, job scheduler.Job) (results []R, err error) {
-	err = g.Driver.Perform(ctx, job.Site, func() (err error) {
+	err = g.Driver.Perform(job.Site, func() (err error) {
 		results, err = runJob[R](ctx, g, job)
 		return err
 	})

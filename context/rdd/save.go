@@ -25,7 +25,7 @@ func (r *RDD[T]) SaveAsTextFile(ctx context.Context, dir string) error {
 	if err := r.runnable(site); err != nil {
 		return err
 	}
-	return r.graph.Driver.Perform(ctx, site, func() error { return r.saveAll(ctx, site, dir) })
+	return r.graph.Driver.Perform(site, func() error { return r.saveAll(ctx, site, dir) })
 }
 
 func (r *RDD[T]) saveAll(ctx context.Context, site scheduler.CallSite, dir string) (err error) {

@@ -19,17 +19,18 @@ var squares = rdd.Define("squares", func(s rdd.Scope, numbers []int) (*rdd.RDD[i
 func Example() {
 	worker.Main() // in a worker's process, this does not return
 
-	sc, err := appctx.New(conf.New().SetAppName("squares").SetMaster("local-cluster[2,1,512]").Set("spark.ui.enabled", "false"))
+	c := conf.New().SetAppName("squares").SetMaster("local-cluster[2,1,512]").Set("spark.ui.enabled", "false")
+	err := appctx.Run(c, func(ctx context.Context, sc *appctx.SparkContext) error {
+		numbers, err := squares.Build(sc, []int{1, 2, 3, 4})
+		if err != nil {
+			return err
+		}
+		result, err := numbers.Collect(ctx)
+		fmt.Println(result)
+		return err
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
-	numbers, err := squares.Build(sc, []int{1, 2, 3, 4})
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(numbers.Collect(context.Background()))
-	if err := sc.Stop(); err != nil {
-		log.Fatal(err)
-	}
-	// Output: [1 4 9 16] <nil>
+	// Output: [1 4 9 16]
 }

@@ -12,7 +12,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -37,24 +36,19 @@ func main() {
 	if len(os.Args) != 3 {
 		log.Fatal("usage: wordcount INPUT OUTPUT-DIRECTORY")
 	}
-	if err := run(context.Background(), os.Args[1], os.Args[2]); err != nil {
+	if err := run(os.Args[1], os.Args[2]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, input, output string) error {
-	sc, err := appctx.New(conf.New().SetAppName("word count").
-		SetIfMissing("spark.master", "local[*]").SetIfMissing("spark.eventLog.enabled", "true"))
-	if err != nil {
-		return err
-	}
-	lines, err := wordCount.Build(sc, input)
-	if err == nil {
-		err = lines.SaveAsTextFile(ctx, output)
-	}
-	if err != nil {
-		return errors.Join(err, sc.StopWithExitCode(1))
-	}
-	fmt.Println("The log is", sc.EventLogLocation())
-	return sc.Stop()
+func run(input, output string) error {
+	c := conf.New().SetAppName("word count").SetIfMissing("spark.master", "local[*]").SetIfMissing("spark.eventLog.enabled", "true")
+	return appctx.Run(c, func(ctx context.Context, sc *appctx.SparkContext) error {
+		fmt.Println("The log is", sc.EventLogLocation())
+		lines, err := wordCount.Build(sc, input)
+		if err != nil {
+			return err
+		}
+		return lines.SaveAsTextFile(ctx, output)
+	})
 }

@@ -13,7 +13,7 @@ func TestWordsAreCountedAndTheJobIsLogged(t *testing.T) {
 	if err := os.WriteFile(dir+"/in", []byte("go go\r\n\r\ngo"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := run(t.Context(), dir+"/in", dir+"/out"); err != nil {
+	if err := run(dir+"/in", dir+"/out"); err != nil {
 		t.Fatal(err)
 	}
 	counts, _ := os.ReadFile(dir + "/out/part-00000")

@@ -30,7 +30,7 @@ type Driver struct {
 	Tasks   *scheduler.TaskScheduler
 	DAG     *scheduler.DAGScheduler
 	Cleaner *scheduler.Cleaner
-	Perform func(ctx context.Context, site scheduler.CallSite, action func() error) error // what the context does around each action
+	Perform func(site scheduler.CallSite, action func() error) error // what the context does around each action
 
 	rdds, shuffles, broadcasts, recipes atomic.Int64
 
