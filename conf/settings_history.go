@@ -17,7 +17,7 @@ var (
 	HistoryRetainedApplications = declare("spark.history.retainedApplications", positive(integer), "50",
 		"The most applications that are open at once. It does not limit the list.")
 	HistoryMaxMemory = declare("spark.history.store.maxMemoryUsage", positive(size("b")), "1g",
-		"How much memory open applications may take up before those used least recently are closed. The one in use always stays. Not a setting of Spark's.")
+		"How much memory applications may take up, whether they are open, being read or being sent. One that needs more is refused. `sparklog serve` stays within twice this. Not a setting of Spark's.")
 	HistoryStorePath = declare("spark.history.store.path", text, "",
 		"Where the catalog and snapshots are kept. By default, `sparklog serve` uses `sparklog` in the user's cache directory.")
 	HistoryMaxDiskUsage = declare("spark.history.store.maxDiskUsage", positive(size("b")), "10g",

@@ -53,7 +53,7 @@ var (
 // Settings of the history server's cleaner.
 var (
 	HistoryCleanerEnabled = declare("spark.history.fs.cleaner.enabled", boolean, "false",
-		"Whether old event logs are deleted. If `spark.history.fs.logDirectory` is set, no other source is cleaned.")
+		"Whether old event logs are deleted. Only `spark.history.fs.logDirectory` is cleaned, and only while it is a source.")
 	HistoryCleanerInterval = declare("spark.history.fs.cleaner.interval", positive(duration("s")), "1d",
 		"The pause between the cleaner's passes. The first follows the first scan.")
 	HistoryCleanerMaxAge = declare("spark.history.fs.cleaner.maxAge", positive(duration("s")), "7d",

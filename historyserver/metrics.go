@@ -40,7 +40,8 @@ func (m *metrics) count(next http.Handler) http.Handler {
 }
 
 func (m *metrics) scanned(start time.Time, err error) {
-	if m.scans.Observe(time.Since(start).Seconds()); err != nil {
+	m.scans.Observe(time.Since(start).Seconds())
+	if err != nil {
 		m.scanFailures.Inc()
 	}
 }

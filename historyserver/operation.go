@@ -1,15 +1,10 @@
 package historyserver
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/internal/access"
@@ -18,15 +13,13 @@ import (
 	"github.com/sparklog/sparklog/internal/site"
 )
 
-// operation is what stands around the applications: access, probes, metrics and the cleaner.
+// operation holds the access rules, middleware, metrics and cleaner.
 type operation struct {
 	front   *site.Front
 	policy  *access.Policy
 	pages   site.Options
 	cleaner *cleaner.Cleaner // nil if it is off
 	metrics *metrics
-
-	cleanedDirectory string // if not empty, the only source to clean
 }
 
 func newOperation(c *conf.SparkConf, logger *slog.Logger) (*operation, error) {
@@ -34,9 +27,6 @@ func newOperation(c *conf.SparkConf, logger *slog.Logger) (*operation, error) {
 	o := &operation{
 		pages:   site.Options{Logger: logger, Title: conf.HistoryTitle.Read(r), MaxApplications: conf.HistoryMaxApplications.Read(r)},
 		metrics: newMetrics(),
-	}
-	if conf.HistoryLogDirectory.IsSet(c) {
-		o.cleanedDirectory = conf.HistoryLogDirectory.Read(r)
 	}
 	var frontErr, policyErr, cleanerErr error
 	o.front, frontErr = site.NewFront(c)
@@ -62,46 +52,10 @@ func (s *Server) routes(provider apps.Provider) http.Handler {
 		}
 	})
 	mux.Handle("GET /metrics", s.metrics.handler(s))
-	mux.Handle("/", s.metrics.count(s.policy.Identify(site.New(s.policy.Guard(provider), s.pages))))
+	mux.Handle("/", s.metrics.count(s.policy.Identify(s.cache.Limit(site.New(s.policy.Guard(provider), s.pages)))))
 	return s.front.Wrap(mux)
 }
 
 // Err says why there will never be anything to show, if the only source is a
 // file that is no event log. That is known once [Server.Listed] is closed.
 func (s *Server) Err() error { return s.catalog.Unusable() }
-
-// clean runs the cleaner, if it is on. locations are the sources as they were named.
-func (s *Server) clean(ctx context.Context, locations []string) {
-	if s.cleaner == nil {
-		return
-	}
-	// Someone who looks at an archive, on a machine whose spark-defaults.conf
-	// turns the cleaner on for the cluster's logs, must not lose the archive.
-	var directories []string
-	for i, source := range s.sources {
-		if s.cleanedDirectory == "" || canonical(locations[i]) == canonical(s.cleanedDirectory) {
-			directories = append(directories, strings.TrimSuffix(source.Location(), "/")+"/")
-		} else {
-			s.logger.Warn("the cleaner leaves this source alone, since it is not "+conf.HistoryLogDirectory.Key(), "source", source.Location())
-		}
-	}
-	<-s.listed
-	s.cleaner.Run(ctx, func() (candidates []cleaner.Candidate) {
-		for _, app := range s.catalog.Applications() {
-			for _, attempt := range app.Attempts {
-				// That leaves out a log that is itself a source, and the members of zips.
-				inDirectory := slices.Contains(directories, attempt.Log[:strings.LastIndex(attempt.Log, "/")+1])
-				if log := s.catalog.Log(attempt); inDirectory && log != nil {
-					candidates = append(candidates, cleaner.Candidate{Log: log, Completed: attempt.Completed})
-				}
-			}
-		}
-		return candidates
-	})
-}
-
-// canonical makes the usual spellings of one location equal.
-func canonical(location string) string {
-	absolute, _ := filepath.Abs(strings.TrimPrefix(location, "file:"))
-	return cmp.Or(absolute, location)
-}

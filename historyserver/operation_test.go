@@ -146,6 +146,12 @@ func awaitFiles(t *testing.T, h *harness, dir, last, want string) {
 	}
 }
 
+// serveCleaned serves dir as the log directory, with the cleaner on.
+func serveCleaned(t *testing.T, dir string, settings ...string) *harness {
+	t.Helper()
+	return serveSources(t, nil, append(settings, "spark.history.fs.cleaner.enabled=true", "spark.history.fs.logDirectory="+dir)...)
+}
+
 func TestTheCleanerDeletesOnlyOldEventLogs(t *testing.T) {
 	dir := t.TempDir()
 	saveAged(t, dir, "old", tinyLog{id: "old"}.String(), 30*day)
@@ -161,7 +167,7 @@ func TestTheCleanerDeletesOnlyOldEventLogs(t *testing.T) {
 	saveAged(t, dir, "archive/kept", tinyLog{id: "kept"}.String(), 30*day)
 	saveAged(t, dir, "download.zip", zipOf("zipped", tinyLog{id: "zipped"}.String()), 30*day)
 
-	h := serveDirectory(t, dir, "spark.history.fs.cleaner.enabled=true", "spark.history.fs.update.interval=20ms")
+	h := serveCleaned(t, dir, "spark.history.fs.update.interval=20ms")
 	awaitFiles(t, h, dir, "last", "archive/kept audit.json download.zip growing.inprogress notes.txt recent")
 	waitUntil(t, "the list follows", func() bool { return h.listed() == "growing recent zipped" })
 	wantText(t, h.ask("/metrics").body, "cleaner_deletions_total 4\n", "cleaner_failures_total 0\n")
@@ -173,7 +179,7 @@ func TestTheCleanerKeepsTheNewestAndTheUnfinished(t *testing.T) {
 	for i, id := range []string{"d", "c", "b", "a"} {
 		saveAged(t, dir, id, tinyLog{id: id}.String(), time.Duration(i)*time.Hour)
 	}
-	h := serveDirectory(t, dir, "spark.history.fs.cleaner.enabled=true", "spark.history.fs.cleaner.maxNum=3", "spark.history.fs.cleaner.interval=10ms")
+	h := serveCleaned(t, dir, "spark.history.fs.cleaner.maxNum=3", "spark.history.fs.cleaner.interval=10ms")
 	awaitFiles(t, h, dir, "/b", "c d running.inprogress")
 }
 
@@ -187,11 +193,25 @@ func TestTheCleanerKeepsToTheLogDirectory(t *testing.T) {
 	wantText(t, h.logged(), "the cleaner leaves this source alone")
 }
 
+func TestTheCleanerLeavesASourceThatIsOnlyNamed(t *testing.T) {
+	dir := t.TempDir()
+	saveAged(t, dir, "archive/old", tinyLog{id: "old"}.String(), 30*day)
+	archive := filepath.Join(dir, "archive")
+	for _, setting := range []string{"spark.app.name=no log directory is set", "spark.history.fs.logDirectory=" + dir} {
+		h := serveDirectory(t, archive, "spark.history.fs.cleaner.enabled=true", setting)
+		waitUntil(t, "the cleaner has decided", func() bool { return h.logged() != "" })
+		wantText(t, h.logged(), "the cleaner leaves this source alone")
+	}
+	if got := filesIn(dir); got != "archive/old" {
+		t.Errorf("left: %s", got)
+	}
+}
+
 func TestTheCleanerTakesItsAgeFromSparksOlderKey(t *testing.T) {
 	dir := t.TempDir()
 	saveAged(t, dir, "last", tinyLog{id: "last"}.String(), 400*day)
 	saveAged(t, dir, "kept", tinyLog{id: "kept"}.String(), 30*day)
-	h := serveDirectory(t, dir, "spark.history.fs.cleaner.enabled=true", "spark.history.fs.cleaner.maxAge.seconds=31536000")
+	h := serveCleaned(t, dir, "spark.history.fs.cleaner.maxAge.seconds=31536000")
 	awaitFiles(t, h, dir, "last", "kept")
 	if strings.Contains(h.logged(), "no meaning") {
 		t.Errorf("the key is not honoured: %s", h.logged())
@@ -203,7 +223,7 @@ func TestTheCleanerDeletesALinkAndNotWhatItLeadsTo(t *testing.T) {
 	saveAged(t, archive, "events_1_rolled", tinyLog{id: "rolled"}.String(), 30*day)
 	saveAged(t, archive, "appstatus_rolled", "", 30*day)
 	noError(t, os.Symlink(archive, filepath.Join(dir, "eventlog_v2_rolled")))
-	h := serveDirectory(t, dir, "spark.history.fs.cleaner.enabled=true")
+	h := serveCleaned(t, dir)
 	awaitFiles(t, h, dir, "eventlog_v2_rolled", ".")
 	if got := filesIn(archive); got != "appstatus_rolled events_1_rolled" {
 		t.Errorf("left in the archive: %s", got)

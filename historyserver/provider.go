@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -24,7 +25,7 @@ type provider struct {
 }
 
 type providerSettings struct {
-	onDemand           bool
+	onDemand, acls     bool
 	logURL             string
 	logURLWhileRunning bool
 }
@@ -37,7 +38,9 @@ func (p *provider) Skipped(context.Context) []eventlog.Skipped { return p.catalo
 
 func (p *provider) Application(ctx context.Context, id, attemptID string) (*apps.Application, error) {
 	app := p.catalog.Application(id)
-	if p.onDemand && (app == nil || attemptID != "" && app.Attempt(attemptID) == nil) {
+	unlisted := app == nil || attemptID != "" && app.Attempt(attemptID) == nil
+	// With ACLs, what is listed may be another user's log with the id of one that no scan has seen.
+	if p.onDemand && (unlisted || p.acls && !p.catalog.ListsUnderSparksName(id)) {
 		p.catalog.Find(ctx, id, attemptID)
 		if attemptID != "" { // YARN's links number even an attempt whose log does not
 			p.catalog.Find(ctx, id, "")
@@ -56,13 +59,17 @@ func (p *provider) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opene
 		return nil, apps.ErrNotFound
 	}
 	app, err := p.cache.Open(ctx, log)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, apps.ErrNotFound
-	} else if err != nil {
+	case errors.Is(err, apps.ErrTooLarge), errors.Is(err, apps.ErrBusy):
+		return nil, fmt.Errorf("cannot open application %s (%.200q): %w", attempt.ID, attempt.Name, err)
+	case err != nil:
 		return nil, err
 	}
-	var start int64
-	if app.Store.Read(func(a *status.App) { start = a.StartTime }); start != attempt.StartTime && (start != 0 || !attempt.LacksStart) {
+	var read status.Info
+	app.Store.Read(func(a *status.App) { read = a.Info })
+	if read.User != attempt.User || read.StartTime != attempt.StartTime && (read.StartTime != 0 || !attempt.LacksStart) {
 		// Another run, with ACLs of its own, has overwritten the log since it was listed.
 		now, err := p.catalog.Refresh(ctx, log)
 		if err != nil {

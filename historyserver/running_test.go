@@ -98,8 +98,8 @@ func TestTheCleanerSparesALogThatMayGrowUnseen(t *testing.T) {
 	time.Sleep(time.Second) // S3's times are whole seconds, and the cleaner goes by age
 	noError(t, start(tinyLog{id: "last"}).Close())
 
-	h := serveDirectory(t, source, append(settings,
-		"spark.history.fs.cleaner.enabled=true", "spark.history.fs.cleaner.maxAge=1ms", "spark.history.fs.cleaner.interval=50ms")...)
+	h := serveCleaned(t, source, append(settings,
+		"spark.history.fs.cleaner.maxAge=1ms", "spark.history.fs.cleaner.interval=50ms")...)
 	waitUntil(t, "the finished log is deleted", func() bool { return strings.Contains(h.logged(), "last past=") })
 	if err := running.Close(); err != nil {
 		t.Errorf("the running application cannot finish its log: %v", err)

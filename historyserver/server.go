@@ -77,7 +77,7 @@ func New(ctx context.Context, config Config) (*Server, error) {
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.background.Go(func() { s.scan(ctx, settings.scanInterval) })
-	s.background.Go(func() { s.clean(ctx, config.Sources) })
+	s.background.Go(func() { s.clean(ctx, config.Sources, settings.logDirectory) })
 	if settings.summaries {
 		s.background.Go(func() {
 			<-s.listed
@@ -105,7 +105,8 @@ func (s *Server) scan(ctx context.Context, interval time.Duration) {
 	for {
 		start := time.Now()
 		err := s.catalog.Scan(ctx)
-		if s.metrics.scanned(start, err); err != nil && ctx.Err() == nil {
+		s.metrics.scanned(start, err)
+		if err != nil && ctx.Err() == nil {
 			s.logger.Error("cannot list logs", "error", err)
 		}
 		markListed()

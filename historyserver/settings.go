@@ -59,6 +59,7 @@ func readSettings(c *conf.SparkConf) (settings, error) {
 		},
 		provider: providerSettings{
 			onDemand:           conf.HistoryOnDemand.Read(r),
+			acls:               conf.HistoryACLs.Read(r),
 			logURL:             conf.HistoryLogURL.Read(r),
 			logURLWhileRunning: conf.HistoryLogURLWhileRunning.Read(r),
 		},

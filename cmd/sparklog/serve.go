@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -71,6 +73,10 @@ func (s *session) serve(ctx context.Context, messages io.Writer, options serveOp
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 		defer runtime.SetDefaultGOMAXPROCS()
 	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		maxMemory, _ := conf.HistoryMaxMemory.Get(s.conf) // the server reports a bad value
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(goMemoryLimit(maxMemory)))
+	}
 	door, err := s.listen(options)
 	if err != nil {
 		return err
@@ -95,6 +101,13 @@ func (s *session) serve(ctx context.Context, messages io.Writer, options serveOp
 		err = errors.Join(err, server.Close())
 	}
 	return errors.Join(err, history.Close())
+}
+
+// goMemoryLimit returns the size to which Go holds its own memory, by collecting garbage sooner.
+// That leaves half of maxMemory for requests and replays, and as much for the program's code and for overshooting.
+func goMemoryLimit(maxMemory int64) int64 {
+	const least = 128 << 20 // below that, a server would do little but collect
+	return max(min(maxMemory, math.MaxInt64/3)*3/2, least)
 }
 
 func awaitEnd(ctx context.Context, history *historyserver.Server, failed <-chan error) error {

@@ -42,20 +42,27 @@ func (who identity) isAmong(viewers apps.Viewers) bool {
 			slices.ContainsFunc(viewers.Groups, func(group string) bool { return group == "*" || slices.Contains(who.groups, group) }))
 }
 
+func (a asker) owns(attempt *apps.Attempt) bool { return a.user != "" && a.user == attempt.User }
+
 func (a asker) isDenied(attempt *apps.Attempt) bool {
-	owns := a.user != "" && a.user == attempt.User
-	return !a.admin && !owns && !a.isAmong(attempt.Viewers)
+	return !a.admin && !a.owns(attempt) && !a.isAmong(attempt.Viewers)
 }
 
-// view returns app with only the attempts that a may see, or nil if there are none.
+// view returns app as made of only the logs that a may see, or nil if there are none.
+// Someone who has a log with its id gets only their own, whatever other users' logs claim.
 func (a asker) view(app *apps.Application) *apps.Application {
-	switch {
-	case !slices.ContainsFunc(app.Attempts, a.isDenied):
-		return app
-	case len(app.Attempts) > 1:
-		if attempts := slices.DeleteFunc(slices.Clone(app.Attempts), a.isDenied); len(attempts) > 0 {
-			return &apps.Application{ID: app.ID, Attempts: attempts}
+	if app.Candidates == nil {
+		if a.isDenied(app.Latest()) {
+			return nil
 		}
+		return app
+	}
+	hidden := a.isDenied
+	if slices.ContainsFunc(app.Candidates, a.owns) {
+		hidden = func(attempt *apps.Attempt) bool { return !a.owns(attempt) }
+	}
+	if shown := slices.DeleteFunc(slices.Clone(app.Candidates), hidden); len(shown) > 0 {
+		return apps.Assemble(shown)
 	}
 	return nil
 }
@@ -64,13 +71,17 @@ func (a asker) refusal() error { return fmt.Errorf("user %q is %w", a.user, apps
 
 func (g guarded) Applications(ctx context.Context) iter.Seq[*apps.Application] {
 	a := g.asker(ctx)
-	return func(yield func(*apps.Application) bool) {
-		for app := range g.inner.Applications(ctx) {
-			if app = a.view(app); app != nil && !yield(app) {
-				return
-			}
+	var views []*apps.Application
+	var moved bool
+	for app := range g.inner.Applications(ctx) {
+		if view := a.view(app); view != nil {
+			views, moved = append(views, view), moved || view.Latest() != app.Latest()
 		}
 	}
+	if moved { // or a hidden log would decide an application's place
+		slices.SortFunc(views, func(x, y *apps.Application) int { return apps.InListOrder(x.Latest(), y.Latest()) })
+	}
+	return slices.Values(views)
 }
 
 func (g guarded) Application(ctx context.Context, id, attemptID string) (*apps.Application, error) {
@@ -79,10 +90,15 @@ func (g guarded) Application(ctx context.Context, id, attemptID string) (*apps.A
 		return nil, err
 	}
 	a := g.asker(ctx)
-	if view := a.view(app); view != nil && view.Attempt(attemptID) == app.Attempt(attemptID) {
-		return view, nil
+	view := a.view(app)
+	if view == nil {
+		return nil, a.refusal()
 	}
-	return nil, a.refusal()
+	// A link may leave out the attempt id, or number an attempt that has none. Another user's log must not break those.
+	if attemptID != "" && view.Attempt("") == nil && view.Attempt(attemptID) == nil && app.Attempt(attemptID) != nil {
+		return nil, a.refusal()
+	}
+	return view, nil
 }
 
 func (g guarded) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opened, error) {

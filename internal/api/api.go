@@ -33,6 +33,7 @@ type call struct {
 	err    error
 	opened *apps.Opened
 	app    *status.App
+	pause  func() // sends what is buffered while the store is released; nil if no more events will come
 }
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -97,12 +98,7 @@ func (h handler) answer(c *call, r *http.Request) error {
 		} else if err != nil {
 			return err
 		}
-		// While events still come, a slow client must not hold the store.
-		c.streaming = c.opened.Final
-		c.opened.Store.Read(func(app *status.App) {
-			c.app = app
-			err = route.answer(c)
-		})
+		err = c.stream(route.answer)
 		return cmp.Or(c.err, err)
 	}
 	return errNoRoute

@@ -36,6 +36,8 @@ func (h handler) fail(w http.ResponseWriter, r *http.Request, err error) {
 		code = http.StatusNotFound
 	case errors.Is(err, apps.ErrForbidden):
 		code = http.StatusForbidden
+	case errors.Is(err, apps.ErrTooLarge), errors.Is(err, apps.ErrBusy):
+		code = http.StatusServiceUnavailable
 	case r.Context().Err() == nil: // otherwise the client has gone
 		h.logger.Error("cannot answer", "path", r.URL.Path, "error", err)
 	}

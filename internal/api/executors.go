@@ -16,7 +16,7 @@ const fallbackID = "fallback"
 
 func (c *call) allExecutors() error {
 	c.list(func() {
-		for _, e := range c.app.Executors {
+		for _, e := range rows(c, slices.All, c.app.Executors) {
 			if e.ID != fallbackID {
 				c.executor(e)
 			}
@@ -27,7 +27,7 @@ func (c *call) allExecutors() error {
 
 func (c *call) activeExecutors() error {
 	c.list(func() {
-		for _, e := range slices.Backward(c.app.Executors) {
+		for _, e := range rows(c, slices.Backward, c.app.Executors) {
 			if e.ID != fallbackID && !e.Removed {
 				c.executor(e)
 			}

@@ -12,7 +12,7 @@ func (c *call) jobs() error {
 		return c.err
 	}
 	c.list(func() {
-		for _, job := range slices.Backward(c.app.Jobs) {
+		for _, job := range rows(c, slices.Backward, c.app.Jobs) {
 			if statuses.allows(string(job.Status)) {
 				c.job(job)
 			}

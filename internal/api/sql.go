@@ -13,7 +13,7 @@ import (
 func (c *call) executions() error {
 	offset, length := c.pageParams("offset", 20)
 	if c.err == nil {
-		each(c.writer, page(c.app.Executions, offset, length), c.execution)
+		eachRow(c, page(c.app.Executions, offset, length), c.execution)
 	}
 	return nil
 }
@@ -43,7 +43,8 @@ func (c *call) execution(e *status.Execution) {
 		c.long("id", e.ID)
 		c.text("status", string(c.app.ExecutionStatus(e)))
 		c.text("description", e.Description)
-		if c.key("planDescription"); c.boolParam("planDescription", true) {
+		c.key("planDescription")
+		if c.boolParam("planDescription", true) {
 			c.buffer = e.AppendPlanJSON(c.next())
 		} else {
 			c.textValue("")

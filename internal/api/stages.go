@@ -29,7 +29,7 @@ func (c *call) stages() error {
 		return c.err
 	}
 	c.list(func() {
-		for _, stage := range slices.Backward(c.app.Stages) {
+		for _, stage := range rows(c, slices.Backward, c.app.Stages) {
 			if s := stage.Latest(); statuses.allows(string(s.Status)) && (!view.details || hasTasks(s, view.tasks)) {
 				c.stage(s, view)
 			}
@@ -54,7 +54,7 @@ func (c *call) stageAttempts() error {
 	if c.err != nil || len(attempts) == 0 {
 		return notFound("unknown stage: %s", c.args[0])
 	}
-	each(c.writer, attempts, func(s *status.Stage) { c.stage(s.Latest(), view) })
+	eachRow(c, attempts, func(s *status.Stage) { c.stage(s.Latest(), view) })
 	return nil
 }
 
@@ -126,13 +126,13 @@ func (c *call) stage(s *status.Stage, view stageView) {
 
 func (c *call) stageDetails(s *status.Stage, wanted filter) {
 	c.key("tasks").object(func() {
-		for _, ref := range c.tasksByID(s, wanted) {
+		for _, ref := range rows(c, slices.All, c.tasksByID(s, wanted)) {
 			c.key(strconv.FormatInt(c.app.TaskID(ref), 10))
 			c.task(ref)
 		}
 	})
 	c.key("executorSummary").object(func() {
-		for _, e := range s.Executors {
+		for _, e := range rows(c, slices.All, s.Executors) {
 			c.foreignKey(e.ID).object(func() {
 				for _, figure := range executorFigures {
 					c.long(figure.key, figure.of(e))

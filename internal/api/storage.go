@@ -10,7 +10,7 @@ import (
 
 func (c *call) rdds() error {
 	c.list(func() {
-		for _, rdd := range c.app.RDDs {
+		for _, rdd := range rows(c, slices.All, c.app.RDDs) {
 			if len(rdd.Partitions) > 0 {
 				c.rdd(rdd)
 			}
@@ -40,9 +40,13 @@ func (c *call) rdd(r *status.RDD) {
 		if len(r.Holders) > 0 {
 			each(c.key("dataDistribution"), r.Holders, c.holder)
 		}
-		each(c.key("partitions"), slices.Sorted(maps.Keys(r.Partitions)), func(name string) {
+		c.key("partitions")
+		eachRow(c, slices.Sorted(maps.Keys(r.Partitions)), func(name string) {
+			p, ok := r.Partitions[name]
+			if !ok { // dropped since the answer began
+				return
+			}
 			c.object(func() {
-				p := r.Partitions[name]
 				c.text("blockName", name)
 				c.text("storageLevel", status.DescribeLevel(r.LevelOf(p)))
 				c.long("memoryUsed", p.MemoryUsed)

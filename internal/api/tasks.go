@@ -72,7 +72,7 @@ func (c *call) taskList() error {
 		c.reject(notFound(`Bad value for parameter "sortBy". Expected ID, runtime or -runtime, got %q`, order))
 	}
 	if c.err == nil {
-		each(c.writer, page(tasks, offset, length), c.task)
+		eachRow(c, page(tasks, offset, length), c.task)
 	}
 	return nil
 }

@@ -84,7 +84,8 @@ func (c *call) taskTable() error {
 	}
 	c.object(func() {
 		c.int("recordsFiltered", filtered)
-		each(c.key("aaData"), page(tasks, start, length), c.task)
+		c.key("aaData")
+		eachRow(c, page(tasks, start, length), c.task)
 		c.text("recordsTotal", strconv.Itoa(total))
 	})
 	return nil

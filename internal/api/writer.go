@@ -13,17 +13,13 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-const (
-	flushSize = 256 << 10
-	// heldLimit bounds an answer about a running application, which is built whole before it is sent.
-	heldLimit = 1 << 30
-)
+const flushSize = 256 << 10
 
 // writer lays JSON out as Spark does, so that scripts which read it as text keep working:
 // objects indented by two, " : " after a key, and lists on one line.
 type writer struct {
 	response  http.ResponseWriter
-	streaming bool // whether to send the answer in pieces
+	streaming bool // whether a piece may be sent after any object
 	buffer    []byte
 	depth     int
 	empty     bool // the innermost object or list has nothing yet
@@ -40,15 +36,14 @@ func newWriter(response http.ResponseWriter) *writer {
 }
 
 func (w *writer) release() {
-	if w.response = nil; cap(w.buffer) <= 4*flushSize {
+	w.response = nil
+	if cap(w.buffer) <= 4*flushSize {
 		writers.Put(w)
 	}
 }
 
 func (w *writer) send() {
-	if w.gone && !w.streaming {
-		http.Error(w.response, "the answer is over 1 GiB: ask for less at a time", http.StatusBadRequest)
-	} else if len(w.buffer) > 0 {
+	if len(w.buffer) > 0 && !w.gone {
 		w.response.Header().Set("Content-Type", "application/json")
 		_, err := w.response.Write(w.buffer)
 		w.buffer, w.gone = w.buffer[:0], err != nil
@@ -102,7 +97,8 @@ func (w *writer) object(members func()) {
 	w.buffer, w.empty = append(w.next(), '{'), true
 	w.depth++
 	members()
-	if w.depth--; w.empty {
+	w.depth--
+	if w.empty {
 		w.buffer = append(w.buffer, ' ')
 	} else {
 		w.newline()
@@ -111,7 +107,6 @@ func (w *writer) object(members func()) {
 	if w.streaming && len(w.buffer) > flushSize {
 		w.send()
 	}
-	w.gone = w.gone || len(w.buffer) > heldLimit
 }
 
 func (w *writer) list(items func()) {

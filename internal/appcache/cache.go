@@ -1,11 +1,14 @@
 // Package appcache holds the applications that are open: it replays a log once
 // for all who ask, keeps up with it while it grows, and saves a snapshot of it.
+//
+// Every application that a server has in memory is here, also while it is being read,
+// summarized, saved or sent, so that together they stay within one limit.
 package appcache
 
 import (
 	"context"
+	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,15 +23,14 @@ import (
 
 const (
 	// followEvery is the oldest that an answer about a running application may be.
-	// Logs are read on request, so one that nobody looks at costs nothing.
 	followEvery = 200 * time.Millisecond
-	// followPatience is how long a request waits for new events before it makes do with the old.
-	followPatience = 500 * time.Millisecond
-	// maxReplays bounds the memory of replays under way. The rest wait.
-	maxReplays = 8
-	// After longestYield, background work runs for workBetweenYields, so that a stream of requests cannot stop it altogether.
-	longestYield      = 2 * time.Second
-	workBetweenYields = 200 * time.Millisecond
+	// followTimeout is how long a request waits for new events before it makes do with the old.
+	followTimeout = 500 * time.Millisecond
+	// A replay's buffers are not part of its application. One may run for each memoryPerReplay of the limit.
+	memoryPerReplay        = 256 << 20
+	minReplays, maxReplays = 2, 8
+	// maxRestarts is how often one request starts again on a log that has been replaced.
+	maxRestarts = 3
 )
 
 // Config is what a [Cache] needs.
@@ -53,7 +55,7 @@ type App struct {
 
 // Stats is what a [Cache] holds and has done.
 type Stats struct {
-	Open                              int
+	Open                              int // not counting those that only background work has asked for
 	Memory                            int64
 	Replays, SnapshotLoads, Evictions int64
 	ReplayTime                        time.Duration
@@ -66,19 +68,32 @@ type Cache struct {
 	stop    context.CancelFunc
 	work    sync.WaitGroup
 	replays chan struct{}
-	loading atomic.Int32
+	loading atomic.Int32 // slots that someone waits for
 
-	mu    sync.Mutex
-	slots map[string]*slot // by the log's key
-	idle  chan struct{}    // closed when loading next reaches zero
-	stats Stats
+	mu       sync.Mutex
+	slots    map[string]*slot // by the log's key
+	held     map[*slot]bool   // those, and the dropped ones that are still in use
+	memory   int64            // the sum of their sizes
+	lastRead map[string]lastRead
+	stats    Stats
 
+	sending map[*request]bool // the requests that are waiting for their clients
+	working int64             // the sum of all requests' weights
+
+	freed      chan struct{} // closed when memory may next have become available
+	progressAt time.Time     // when memory was last given or freed
+
+	idle          chan struct{} // closed when loading next reaches zero
 	noYieldBefore time.Time
 }
 
 // New returns an empty cache, which must be closed.
 func New(config Config) *Cache {
-	c := &Cache{Config: config, slots: map[string]*slot{}, replays: make(chan struct{}, maxReplays), idle: make(chan struct{})}
+	c := &Cache{
+		Config: config, slots: map[string]*slot{}, held: map[*slot]bool{}, lastRead: map[string]lastRead{}, sending: map[*request]bool{},
+		replays: make(chan struct{}, min(max(config.MaxMemory/memoryPerReplay, minReplays), maxReplays)),
+		freed:   make(chan struct{}), idle: make(chan struct{}),
+	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -88,65 +103,116 @@ func (c *Cache) Close() {
 	c.mu.Lock()
 	c.stop()
 	for _, s := range c.slots {
-		c.drop(s)
+		c.drop(s, context.Canceled)
 	}
 	c.mu.Unlock()
 	c.work.Wait()
 }
 
-// Open returns log's application, as of no more than a moment ago.
-// If ctx ends first, reading goes on for the next who asks.
+// Open returns log's application, as of no more than a moment ago. If ctx ends first, reading goes on for the
+// next who asks. If ctx is that of a request under [Cache.Limit], the application's memory counts until that ends.
 func (c *Cache) Open(ctx context.Context, log *eventlog.Log) (App, error) {
-	s, reading, err := c.touch(log)
+	r := requestOf(ctx)
+	if r == nil {
+		r = &request{}
+		defer c.end(r)
+	}
+	since := time.Now()
+	if log.InProgress {
+		since = since.Add(-followEvery)
+	}
+	app, err := c.open(ctx, r, log, since)
 	if err != nil {
 		return App{}, err
 	}
-	if reading != nil {
-		var patience <-chan time.Time
-		if app, _ := c.result(s); app.Store != nil {
-			patience = time.After(followPatience)
+	return app, c.admit(ctx, r)
+}
+
+// open waits until log has been read as it was at since or later, and leaves its slot among r's.
+func (c *Cache) open(ctx context.Context, r *request, log *eventlog.Log, since time.Time) (App, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.weigh(r, 0) // a request that waits for a replay must not keep others waiting
+	for restarts := 0; c.ctx.Err() == nil; {
+		s := c.slotFor(log, r.background)
+		r.slots = append(r.slots, s)
+		s.requests++
+		err := c.await(ctx, r, s, log, since)
+		if err == nil {
+			return s.app, nil
 		}
+		r.slots = r.slots[:len(r.slots)-1]
+		s.requests--
+		c.releaseIfUnused(s)
+		switch {
+		case errors.Is(err, errDisplaced) && !r.background:
+		case errors.Is(err, eventlog.ErrChanged) && restarts < maxRestarts:
+			log = s.log
+			restarts++
+		default:
+			return App{}, err
+		}
+	}
+	return App{}, c.ctx.Err()
+}
+
+// await starts a reading of s if one is due, and waits for it. The caller holds mu, which is released meanwhile.
+func (c *Cache) await(ctx context.Context, r *request, s *slot, log *eventlog.Log, since time.Time) error {
+	var timeout <-chan time.Time
+	if s.shown && log.InProgress && !r.background {
+		timeout = time.After(followTimeout)
+	}
+	for waiting := true; waiting && s.err == nil; {
+		if s.reading == nil {
+			if s.app.Store != nil && (s.dropped || !s.log.InProgress || !s.readAt.Before(since)) {
+				break
+			}
+			c.startReading(s)
+		}
+		if err := c.fitTogether(r, s); err != nil {
+			return err
+		}
+		reading, freed := s.reading, c.freed
+		c.mu.Unlock()
 		select {
 		case <-reading:
-		case <-patience:
+		case <-freed:
+		case <-timeout:
+			waiting = false
 		case <-ctx.Done():
-			return App{}, ctx.Err()
+			waiting = false
 		}
+		c.mu.Lock()
 	}
-	return c.result(s)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case s.err != nil:
+		return s.err
+	case r.background:
+		return s.followErr
+	}
+	s.shown = true
+	return nil
 }
 
-func (c *Cache) result(s *slot) (App, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return s.app, s.err
-}
-
-// touch returns log's slot and, if it is being read, a channel that is closed when that ends.
-func (c *Cache) touch(log *eventlog.Log) (*slot, <-chan struct{}, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err := c.ctx.Err(); err != nil {
-		return nil, nil, err
-	}
+// slotFor returns log's slot, and notes that it is in use. The caller holds mu.
+func (c *Cache) slotFor(log *eventlog.Log, background bool) *slot {
 	s := c.slots[log.Key()]
 	if s != nil && s.outdatedBy(log) {
-		c.drop(s)
+		c.drop(s, eventlog.ErrChanged)
 		s = nil
 	}
 	if s == nil {
 		s = c.newSlot(log)
-		c.slots[s.key] = s
 	}
-	s.usedAt = time.Now()
-	if s.reading == nil && (s.app.Store == nil || s.log.InProgress && time.Since(s.readAt) > followEvery) {
-		s.reading, s.readAt = make(chan struct{}), time.Now()
-		if s.app.Store == nil {
-			c.loading.Add(1)
+	if !background {
+		s.usedAt = time.Now()
+		if !s.wanted {
+			c.promote(s)
 		}
-		c.work.Go(func() { c.read(s) })
 	}
-	return s, s.reading, nil
+	return s
 }
 
 // Progress says how far log's first reading has come, from 0 to 1.
@@ -163,37 +229,20 @@ func (c *Cache) Progress(log *eventlog.Log) float64 {
 	return 0
 }
 
-// Forget closes the application of a log that has gone, and deletes its snapshot.
+// Forget closes the application of a log that has gone, and deletes what is saved of it.
 func (c *Cache) Forget(log *eventlog.Log) {
 	c.mu.Lock()
-	if s := c.slots[log.Key()]; s != nil {
-		s.gone = true
-		c.drop(s)
-	}
-	c.mu.Unlock()
-	if c.Store != nil {
-		if err := c.Store.Remove(log.Key()); err != nil {
-			c.Logger.Warn("cannot delete a snapshot", "log", log.Path, "error", err)
+	for s := range c.held {
+		if s.key == log.Key() {
+			s.gone = true
+			c.drop(s, eventlog.ErrChanged)
 		}
 	}
-}
-
-// Yield waits, for a while at most, until nobody is waiting for an application to open.
-func (c *Cache) Yield(ctx context.Context) {
-	if c.loading.Load() == 0 {
-		return
-	}
-	c.mu.Lock()
-	idle, busy := c.idle, c.loading.Load() > 0 && time.Now().After(c.noYieldBefore)
+	delete(c.lastRead, log.Key())
 	c.mu.Unlock()
-	if busy {
-		select {
-		case <-idle:
-		case <-time.After(longestYield):
-			c.mu.Lock()
-			c.noYieldBefore = time.Now().Add(workBetweenYields)
-			c.mu.Unlock()
-		case <-ctx.Done():
+	if c.Store != nil {
+		if err := errors.Join(c.Store.Remove(log.Key()), c.Store.Remove(refusalName(log))); err != nil {
+			c.Logger.Warn("cannot delete a snapshot", "log", log.Path, "error", err)
 		}
 	}
 }
@@ -203,40 +252,6 @@ func (c *Cache) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stats := c.stats
-	for _, s := range c.slots {
-		stats.Open++
-		stats.Memory += s.size
-	}
+	stats.Open, stats.Memory = c.countOpen(), c.memory
 	return stats
-}
-
-// drop takes a slot out of use. Whoever has its App can go on reading it. The caller holds mu.
-func (c *Cache) drop(s *slot) {
-	if c.slots[s.key] == s {
-		delete(c.slots, s.key)
-	}
-	s.cancel()
-	if s.reading == nil {
-		s.closeReplay()
-	}
-}
-
-// evict closes the applications used least recently, but never keep. The caller holds mu.
-func (c *Cache) evict(keep *slot) {
-	var candidates []*slot
-	var memory int64
-	for _, s := range c.slots {
-		if memory += s.size; s != keep && s.reading == nil {
-			candidates = append(candidates, s)
-		}
-	}
-	slices.SortFunc(candidates, func(a, b *slot) int { return a.usedAt.Compare(b.usedAt) })
-	for _, s := range candidates {
-		if len(c.slots) <= c.MaxApps && memory <= c.MaxMemory {
-			return
-		}
-		memory -= s.size
-		c.drop(s)
-		c.stats.Evictions++
-	}
 }

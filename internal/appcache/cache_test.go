@@ -20,6 +20,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/appcache"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/logtest"
 	"github.com/sparklog/sparklog/internal/store"
 	"github.com/sparklog/sparklog/replay"
@@ -195,7 +196,9 @@ func TestTheLeastRecentlyUsedIsClosedFirst(t *testing.T) {
 		for _, i := range []int{0, 1, 0, 2} {
 			open(t, c, logs[i])
 		}
-		must(t, c.Visit(t.Context(), logs[1], func(*status.App, replay.Damage) {}))
+		if err := c.Visit(t.Context(), logs[1], func(*status.App, replay.Damage) {}); !errors.Is(err, apps.ErrBusy) {
+			must(t, err)
+		}
 		if c.Progress(logs[0]) != 1 || c.Progress(logs[1]) != 0 || c.Stats().Open != 2 {
 			t.Errorf("got %+v", c.Stats())
 		}

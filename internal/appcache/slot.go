@@ -15,28 +15,58 @@ import (
 // unreadable is the kind of problem of a running application whose newest events cannot be read for now.
 const unreadable eventlog.ProblemKind = "unreadable"
 
-// A slot is one open application. The cache's mutex guards it, and only one goroutine reads its log at a time.
+// A slot is one application in memory. The cache's mutex guards it, and only one goroutine reads its log at a time.
+// It has one store for life: a log that must be read from its start again gets a new slot.
 type slot struct {
 	key    string
-	ctx    context.Context
-	cancel context.CancelFunc
+	ctx    context.Context // ends when the slot is dropped
+	cancel context.CancelCauseFunc
 
-	listed  string        // the fingerprint that it was opened for
-	log     *eventlog.Log // as last read
-	replay  *replay.Replay
-	app     App
-	err     error
-	size    int64
-	gone    bool
-	reading chan struct{}
+	unwanted context.Context // ends then too, or when a request first asks for the slot
+	want     context.CancelFunc
 
+	listed    string        // the fingerprint that it was opened for
+	log       *eventlog.Log // as last read
+	replay    *replay.Replay
+	app       App
+	err       error // why there is no app
+	followErr error // why app lacks the newest events
+
+	size     int64
+	waitsFor int64 // the size that its reading is waiting to be given
+	visited  bool  // background work has asked for it
+	wanted   bool  // a request has asked for it, and not only background work
+	requests int   // that wait for it or read it
+	saving   bool  // a snapshot is about to be written
+	unsaved  bool  // it is worth one
+	shown    bool  // a request has had it
+	dropped  bool
+	gone     bool // its log has
+
+	reading        chan struct{} // closed when the reading under way ends
+	awaited        bool          // that reading counts in the cache's loading
 	readAt, usedAt time.Time
+	queuedAt       time.Time // when that reading first needed memory; the earlier has the right to it
 }
 
+// newSlot adds a slot that only background work wants so far. The caller holds mu.
 func (c *Cache) newSlot(log *eventlog.Log) *slot {
 	s := &slot{key: log.Key(), log: log, listed: log.Fingerprint()}
-	s.ctx, s.cancel = context.WithCancel(c.ctx)
+	s.ctx, s.cancel = context.WithCancelCause(c.ctx)
+	s.unwanted, s.want = context.WithCancel(s.ctx)
+	c.slots[s.key], c.held[s] = s, true
 	return s
+}
+
+// promote makes s a slot that requests have asked for. The caller holds mu.
+func (c *Cache) promote(s *slot) {
+	s.wanted = true
+	s.want()
+	if s.reading != nil {
+		c.markAwaited(s)
+	}
+	c.saveIfDue(s)
+	c.trim(s)
 }
 
 // outdatedBy reports whether a finished log has changed. One in progress is followed instead.
@@ -54,120 +84,138 @@ func (s *slot) closeReplay() {
 
 // reading is the state of a slot while its log is being read, away from the mutex.
 type reading struct {
-	log    *eventlog.Log
-	replay *replay.Replay
-	app    App
+	log     *eventlog.Log
+	replay  *replay.Replay
+	app     App
+	unsaved bool
 }
 
-// read brings a slot up to date and wakes those who wait for it.
-func (c *Cache) read(s *slot) {
-	c.mu.Lock()
-	before := reading{s.log, s.replay, s.app}
-	c.mu.Unlock()
+// startReading brings a slot up to date in a goroutine of its own. The caller holds mu.
+func (c *Cache) startReading(s *slot) {
+	s.reading, s.readAt, s.queuedAt = make(chan struct{}), time.Now(), time.Time{}
+	c.markAwaited(s)
+	before := reading{log: s.log, replay: s.replay, app: s.app}
+	c.work.Go(func() {
+		r := before
+		err := apps.Guard(func() error { return c.read(s, &r) })
+		if err != nil && s.ctx.Err() != nil {
+			err = context.Cause(s.ctx)
+		}
+		if errors.Is(err, apps.ErrTooLarge) {
+			c.refuse(r.log)
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.endReading(s, r, err)
+	})
+}
 
-	after, err := c.advance(s, before)
-	if err == nil && (after.log.InProgress != before.log.InProgress || before.app.Store != nil && after.app.Store != before.app.Store) {
-		c.Changed(s.ctx, after.log)
-	}
-	var size int64
-	if err == nil {
-		after.app.Store.Read(func(app *status.App) { size = app.Footprint() })
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	close(s.reading)
-	s.reading = nil
-	if before.app.Store == nil && c.loading.Add(-1) == 0 {
-		close(c.idle)
-		c.idle = make(chan struct{})
-	}
+// endReading puts the result of a reading in its slot, and wakes those who wait for it. The caller holds mu.
+func (c *Cache) endReading(s *slot, r reading, err error) {
 	switch {
 	case err == nil:
-		s.log, s.app, s.size = after.log, after.app, size
+		s.log, s.app, s.unsaved, s.followErr = r.log, r.app, r.unsaved || s.unsaved && r.log.Fingerprint() == s.log.Fingerprint(), nil
 		s.app.Derived = new(apps.Derived)
-	case before.app.Store != nil && after.app.Store == before.app.Store && s.replay != nil:
-		s.app.Damage = s.replay.Damage()
+		c.saveIfDue(s)
+	case s.app.Store != nil && s.replay != nil && !s.dropped && !errors.Is(err, eventlog.ErrChanged):
+		problem := eventlog.Problem{Kind: unreadable, File: s.log.Name().String(), Cause: err.Error()}
+		s.app.Damage, s.followErr = s.replay.Damage(), err
 		s.app.Damage.Count++
-		s.app.Damage.Problems = append(slices.Clip(s.app.Damage.Problems), eventlog.Problem{Kind: unreadable, File: s.log.Name().String(), Cause: err.Error()})
+		s.app.Damage.Problems = append(slices.Clip(s.app.Damage.Problems), problem)
 	default:
-		s.app, s.err = App{}, err
-		c.drop(s)
+		s.log, s.err = r.log, err
+		c.drop(s, err)
 	}
-	if s.ctx.Err() != nil || !s.log.InProgress {
+	close(s.reading)
+	s.reading = nil
+	c.unmarkAwaited(s)
+	if s.dropped || !s.log.InProgress {
 		s.closeReplay()
 	}
-	c.evict(s)
+	c.releaseIfUnused(s)
+	c.trim(s)
+	c.wake()
 }
 
-// advance goes on with a replay if there is one, and otherwise starts afresh if the log has changed.
-func (c *Cache) advance(s *slot, r reading) (reading, error) {
-	if r.replay != nil {
-		next, err := c.run(s, r)
-		if !errors.Is(err, eventlog.ErrChanged) {
-			return next, err
-		}
+// read brings r up to date. If the log has been replaced, r has it as it is now, and the error is [eventlog.ErrChanged].
+func (c *Cache) read(s *slot, r *reading) (err error) {
+	wasInProgress := r.log.InProgress
+	switch {
+	case r.app.Store == nil:
+		err = c.load(s, r)
+	case r.replay != nil:
+		err = c.run(s, r)
 	}
-	if r.app.Store != nil {
-		log, err := r.log.Refresh(s.ctx)
-		if err != nil || r.replay == nil && log.Fingerprint() == r.log.Fingerprint() {
-			return r, err
-		}
-		r.log = log
+	if err == nil && r.replay == nil && r.log.InProgress { // a snapshot cannot take more events
+		err = unchanged(s.ctx, r.log)
 	}
-	next, err := c.load(s, r.log)
-	if errors.Is(err, eventlog.ErrChanged) { // since it was listed
-		if r.log, err = r.log.Refresh(s.ctx); err == nil {
-			return c.load(s, r.log)
+	if errors.Is(err, eventlog.ErrChanged) {
+		now, refreshErr := r.log.Refresh(c.ctx)
+		if refreshErr != nil {
+			return refreshErr
 		}
+		r.log = now
 	}
-	return next, err
+	if errors.Is(err, eventlog.ErrChanged) || err == nil && r.log.InProgress != wasInProgress {
+		c.Changed(c.ctx, r.log)
+	}
+	return err
 }
 
-func (c *Cache) load(s *slot, log *eventlog.Log) (reading, error) {
-	if app, ok := c.loadSnapshot(log); ok {
-		c.begin(s, nil, &c.stats.SnapshotLoads)
-		r := reading{log: log, app: app}
-		if log.InProgress { // it may have grown since it was listed
-			return c.advance(s, r)
-		}
-		return r, nil
+func unchanged(ctx context.Context, log *eventlog.Log) error {
+	now, err := log.Refresh(ctx)
+	if err == nil && now.Fingerprint() != log.Fingerprint() {
+		return eventlog.ErrChanged
 	}
-	select {
-	case c.replays <- struct{}{}:
-		defer func() { <-c.replays }()
-	case <-s.ctx.Done():
-		return reading{}, s.ctx.Err()
-	}
-	store := status.NewStore()
-	r := reading{log, replay.New(s.ctx, log, status.NewListener(store).RedactWith(c.Redactor)), App{Store: store}}
-	c.begin(s, r.replay, &c.stats.Replays)
-	r, err := c.run(s, r)
-	if err == nil && r.log.InProgress && time.Since(r.log.ModTime) > presumedDeadAfter {
-		c.saveLater(s, r)
-	}
-	return r, err
+	return err
 }
 
-func (c *Cache) begin(s *slot, r *replay.Replay, counter *int64) {
+// load fills r from a snapshot, or else from the start of the log.
+func (c *Cache) load(s *slot, r *reading) error {
+	if c.isRefused(r.log) {
+		return c.tooLarge()
+	}
+	if found, err := c.loadSnapshot(s, r); found || err != nil {
+		return err
+	}
+	if s.unwanted.Err() != nil { // background work has few replays of its own, and pauses them
+		select {
+		case c.replays <- struct{}{}:
+			defer func() { <-c.replays }()
+		case <-s.ctx.Done():
+			return s.ctx.Err()
+		}
+	}
+	r.app.Store = status.NewStore()
+	listener := &meteredListener{AppStatusListener: status.NewListener(r.app.Store).RedactWith(c.Redactor), c: c, s: s, store: r.app.Store}
+	r.replay = replay.New(s.ctx, r.log, listener)
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	s.closeReplay()
-	s.replay = r
-	*counter++
+	s.replay = r.replay
+	c.stats.Replays++
+	needed := c.lastRead[s.key].displacedAt
+	c.mu.Unlock()
+	// One that had to give way waits until it can come at least as far as it did.
+	if err := c.reserve(s, needed); err != nil {
+		return err
+	}
+	err := c.run(s, r)
+	r.unsaved = r.unsaved || !apps.MayGrow(r.log)
+	return err
 }
 
-func (c *Cache) run(s *slot, r reading) (reading, error) {
+// run delivers the events that the log has gained.
+func (c *Cache) run(s *slot, r *reading) error {
 	start := time.Now()
 	err := r.replay.Run()
-	r.log, r.app.Damage, r.app.Final = r.replay.Log(), r.replay.Damage(), err == nil
+	r.log, r.app.Damage, r.app.Final, r.unsaved = r.replay.Log(), r.replay.Damage(), err == nil, err == nil
 	c.mu.Lock()
 	c.stats.ReplayTime += time.Since(start)
 	c.mu.Unlock()
-	if err == nil {
-		c.saveLater(s, r)
-	} else if errors.Is(err, eventlog.ErrNoMoreYet) {
+	if errors.Is(err, eventlog.ErrNoMoreYet) {
 		err = nil
 	}
-	return r, err
+	if err != nil {
+		return err
+	}
+	return c.settle(s, r)
 }

@@ -2,46 +2,119 @@ package appcache
 
 import (
 	"context"
+	"time"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
 
-// Visit shows log's application and damage to f, for work in the background. It uses what is
-// open or saved, but keeps nothing and closes nothing that people are looking at.
+// After longestYield, background work runs for workBetweenYields, so that a stream of requests cannot stop it altogether.
+const (
+	longestYield      = 2 * time.Second
+	workBetweenYields = 200 * time.Millisecond
+)
+
+// lastRead is what is remembered of a log whose application is not in memory. Most logs have none.
+type lastRead struct {
+	stored, size int64 // of a log in progress: its bytes, and its application's
+	displacedAt  int64 // the size at which its reading had to give way
+	refusal      *refusal
+}
+
+// noteRead records that a slot has read all of log. The caller holds mu.
+func (c *Cache) noteRead(s *slot, log *eventlog.Log) {
+	if log.InProgress && !s.gone {
+		c.lastRead[s.key] = lastRead{stored: log.Size, size: s.size}
+	} else {
+		delete(c.lastRead, s.key)
+	}
+}
+
+// Visit shows log's application and damage to f, for work in the background. It keeps a running application, to read on
+// from there the next time. It closes nothing that people are looking at: if there is no room, the error is [apps.ErrBusy].
 func (c *Cache) Visit(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
 	c.mu.Lock()
-	open := c.slots[log.Key()] != nil
+	last := c.lastRead[log.Key()]
+	putOff := c.slots[log.Key()] == nil && !c.worthRereading(log, last)
 	c.mu.Unlock()
-
-	var app App
-	var err error
-	if open {
-		app, err = c.Open(ctx, log)
-	} else if saved, ok := c.loadSnapshot(log); ok {
-		app = saved
-	} else {
-		app.Store = status.NewStore()
-		app.Damage, err = replay.Log(ctx, log, yielding{status.NewListener(app.Store).RedactWith(c.Redactor), ctx, c})
+	if putOff {
+		return c.busy()
 	}
+	r := &request{background: true}
+	defer c.end(r)
+	app, err := c.open(ctx, r, log, time.Now())
 	if err == nil {
+		defer c.leave(r.slots[0], last)
 		app.Store.Read(func(a *status.App) { f(a, app.Damage) })
 	}
 	return err
 }
 
-// yielding pauses a replay while someone waits for another.
-type yielding struct {
-	*status.AppStatusListener
-	ctx   context.Context
-	cache *Cache
+// worthRereading reports whether to read from its start a running log that was closed for lack of memory: only if it can
+// now stay beside the other running ones, or has doubled. So the reading is at most a few times the log. The caller holds mu.
+func (c *Cache) worthRereading(log *eventlog.Log, last lastRead) bool {
+	if last.stored == 0 || !apps.MayGrow(log) || log.Size >= 2*last.stored {
+		return true
+	}
+	followed := last.size
+	for _, s := range c.slots {
+		if s.replay != nil {
+			followed += s.size
+		}
+	}
+	return followed <= c.MaxMemory/4*3
 }
 
-func (y yielding) OnEvent(e events.Event) {
-	y.cache.Yield(y.ctx)
-	y.AppStatusListener.OnEvent(e)
+// leave closes a slot that only a visit has used, unless its log is growing.
+func (c *Cache) leave(s *slot, last lastRead) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// HDFS does not advance the modification time of a file that is being written.
+	growing := apps.MayGrow(s.log) || s.log.InProgress && last.stored > 0 && s.log.Size > last.stored
+	s.visited = s.visited || growing
+	if !s.wanted && !(s.visited && s.log.InProgress) {
+		c.drop(s, context.Canceled)
+	}
 }
 
-func (y yielding) BorrowsEvents() events.Listener { return y }
+// markAwaited makes background work yield while a request waits for the first reading of s. The caller holds mu.
+func (c *Cache) markAwaited(s *slot) {
+	if s.wanted && !s.shown && !s.awaited {
+		s.awaited = true
+		c.loading.Add(1)
+	}
+}
+
+func (c *Cache) unmarkAwaited(s *slot) {
+	if !s.awaited {
+		return
+	}
+	s.awaited = false
+	c.loading.Add(-1)
+	if c.loading.Load() == 0 {
+		close(c.idle)
+		c.idle = make(chan struct{})
+	}
+}
+
+// Yield waits, for a while at most, until nobody is waiting for an application to open.
+func (c *Cache) Yield(ctx context.Context) {
+	if c.loading.Load() == 0 {
+		return
+	}
+	c.mu.Lock()
+	idle, busy := c.idle, c.loading.Load() > 0 && time.Now().After(c.noYieldBefore)
+	c.mu.Unlock()
+	if busy {
+		select {
+		case <-idle:
+		case <-time.After(longestYield):
+			c.mu.Lock()
+			c.noYieldBefore = time.Now().Add(workBetweenYields)
+			c.mu.Unlock()
+		case <-ctx.Done():
+		}
+	}
+}

@@ -40,6 +40,8 @@ type Provider interface {
 var (
 	ErrNotFound  = errors.New("no such app")
 	ErrForbidden = errors.New("not authorized")
+	ErrTooLarge  = errors.New("it does not fit in memory")
+	ErrBusy      = errors.New("there is no memory for it now")
 )
 
 // Application is one id's attempts.
@@ -101,6 +103,8 @@ type Attempt struct {
 	Summary *insight.Summary
 	// Problems counts the places where that replay found events missing.
 	Problems int64
+	// Failure says, in one line, why that replay could not be made.
+	Failure string
 
 	Completed   bool  // the log is finished, and has an end event
 	LacksStart  bool  // the log has no start event, so Info is pieced together from others

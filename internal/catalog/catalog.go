@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -122,13 +123,20 @@ func (c *Catalog) Log(attempt *apps.Attempt) *eventlog.Log {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entries := c.byApp[attempt.ID]
-	// By path, unless the log has been renamed since: another file with the same id may have other ACLs.
-	for _, e := range entries {
-		if e.Attempt.Log == attempt.Log || e.Attempt.Log+".inprogress" == attempt.Log {
-			return e.log
+	// By path, since another file with the same id may have other ACLs. The log may have been renamed since.
+	for _, path := range []string{attempt.Log, strings.TrimSuffix(attempt.Log, ".inprogress")} {
+		if i := slices.IndexFunc(entries, func(e *entry) bool { return e.Attempt.Log == path }); i >= 0 {
+			return entries[i].log
 		}
 	}
 	return nil
+}
+
+// ListsUnderSparksName reports whether one of an application's listed logs has the name that Spark gives it.
+func (c *Catalog) ListsUnderSparksName(id string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.byApp[id], (*entry).hasSparksName)
 }
 
 // Find looks for a log that no scan has seen yet, and lists it.
@@ -187,7 +195,7 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 		return false
 	}
 	e := &entry{record: record{Key: key, Fingerprint: log.Fingerprint()}, log: log, source: source, found: time.Now()}
-	err := guarded(func() (err error) {
+	err := apps.Guard(func() (err error) {
 		e.Attempt, err = Describe(ctx, log)
 		return err
 	})
@@ -195,9 +203,9 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 		if ctx.Err() != nil {
 			return false
 		}
-		e.Reason, e.Retry = err.Error(), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, ErrNotStarted)
+		e.Reason, e.Retry = firstLine(err), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, ErrNotStarted)
 		if (old == nil || old.Reason != e.Reason) && !errors.Is(err, ErrNotStarted) {
-			c.Logger.Warn("cannot list a log", "path", log.Path, "reason", e.Reason)
+			c.Logger.Warn("cannot list a log", "path", log.Path, "reason", err)
 		}
 	}
 	switch {
@@ -207,7 +215,10 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 	case !old.Attempt.SameRun(e.Attempt):
 		c.Forget(old.log)
 	case log.InProgress:
-		e.Attempt.Summary, e.Attempt.Problems, e.restUntil = old.Attempt.Summary, old.Attempt.Problems, old.restUntil
+		e.Attempt.Summary, e.Attempt.Problems, e.Attempt.Failure = old.Attempt.Summary, old.Attempt.Problems, old.Attempt.Failure
+		if old.log.Size <= log.Size {
+			e.restUntil = old.restUntil
+		}
 		fallthrough
 	default:
 		e.Content = old.Content // until it is counted again

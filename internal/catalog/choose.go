@@ -71,42 +71,66 @@ func assemble(entries []*entry) *apps.Application {
 	return apps.Assemble(rank(entries))
 }
 
-// rank puts the logs of one application id in order of preference:
-//
-//  1. by user: the one who has a log under Spark's name for it, and then the one who started first;
-//  2. by run: one that has a log under that name;
-//  3. by content: the later end event, more events, fewer problems, and a finished log before one in progress.
-//
-// A log that has lost its start event counts as a copy of the first.
+// rank puts the logs of one application id in order of preference: by user, then by run, then by content.
 func rank(entries []*entry) []*apps.Attempt {
-	type run struct {
-		user, attemptID string
-		start           int64
-	}
-	runOf := func(e *entry) run { return run{e.Attempt.User, e.Attempt.AttemptID, e.Attempt.StartTime} }
-	entries = slices.SortedFunc(slices.Values(entries), func(a, b *entry) int {
+	entries = slices.Clone(entries)
+	placeOf := placeRuns(entries)
+	slices.SortFunc(entries, func(a, b *entry) int {
 		return cmp.Or(
-			trueFirst(!a.Attempt.LacksStart, !b.Attempt.LacksStart), trueFirst(a.hasSparksName(), b.hasSparksName()),
-			cmp.Compare(a.Attempt.StartTime, b.Attempt.StartTime), cmp.Compare(a.Key, b.Key))
-	})
-	place, named := map[string]int{"": 0}, map[run]bool{}
-	for i, e := range entries {
-		if _, ok := place[e.Attempt.User]; !ok {
-			place[e.Attempt.User] = i
-		}
-		named[runOf(e)] = named[runOf(e)] || e.hasSparksName() || e.Attempt.LacksStart && named[runOf(entries[0])]
-	}
-	slices.SortStableFunc(entries, func(a, b *entry) int {
-		return cmp.Or(
-			cmp.Compare(place[a.Attempt.User], place[b.Attempt.User]), trueFirst(named[runOf(a)], named[runOf(b)]),
-			cmp.Compare(b.endTime(), a.endTime()), cmp.Compare(b.Content.Events, a.Content.Events),
-			cmp.Compare(a.Content.Problems, b.Content.Problems), trueFirst(!a.log.InProgress, !b.log.InProgress))
+			cmp.Compare(placeOf[a.run()], placeOf[b.run()]),
+			cmp.Compare(b.endTime(), a.endTime()),
+			cmp.Compare(b.Content.Events, a.Content.Events),
+			cmp.Compare(a.Content.Problems, b.Content.Problems),
+			trueFirst(!a.log.InProgress, !b.log.InProgress),
+			trueFirst(a.hasSparksName(), b.hasSparksName()),
+			cmp.Compare(a.log.Path, b.log.Path))
 	})
 	attempts := make([]*apps.Attempt, len(entries))
 	for i, e := range entries {
 		attempts[i] = e.Attempt
 	}
 	return attempts
+}
+
+// A run is what the copies of a log have in common.
+type run struct {
+	user, attemptID string
+	start           int64
+}
+
+func (e *entry) run() run { return run{e.Attempt.User, e.Attempt.AttemptID, e.Attempt.StartTime} }
+
+// placeRuns numbers the runs of one application id in order of preference, and reorders entries.
+//
+// The first user is the one with a log under Spark's name for it, then with the first attempt, then with the first start.
+// Of a user's runs, one with a log under that name comes first, and then the latest, as if it had overwritten the others.
+// A log that has lost its start event counts as a copy of the first run with its attempt id.
+func placeRuns(entries []*entry) map[run]int {
+	byName := func(a, b *entry) int {
+		return cmp.Or(trueFirst(!a.Attempt.LacksStart, !b.Attempt.LacksStart), trueFirst(a.hasSparksName(), b.hasSparksName()))
+	}
+	slices.SortFunc(entries, func(a, b *entry) int {
+		x, y := a.run(), b.run()
+		return cmp.Or(byName(a, b), cmp.Compare(x.attemptID, y.attemptID), cmp.Compare(x.start, y.start), cmp.Compare(a.log.Path, b.log.Path))
+	})
+	users := map[string]int{}
+	for i, e := range slices.Backward(entries) {
+		users[e.Attempt.User] = i
+	}
+	slices.SortStableFunc(entries, func(a, b *entry) int {
+		x, y := a.run(), b.run()
+		return cmp.Or(cmp.Compare(users[x.user], users[y.user]), byName(a, b), cmp.Compare(y.start, x.start))
+	})
+	runs, attempts := map[run]int{}, map[string]int{}
+	for i, e := range slices.Backward(entries) {
+		runs[e.run()], attempts[e.Attempt.AttemptID] = i, i
+	}
+	for _, e := range entries {
+		if e.Attempt.LacksStart {
+			runs[e.run()] = attempts[e.Attempt.AttemptID]
+		}
+	}
+	return runs
 }
 
 func trueFirst(a, b bool) int {
@@ -134,7 +158,7 @@ func passedOver(app *apps.Application) (passed []eventlog.Skipped) {
 			continue
 		}
 		reason := "it has the same application id as " + used.Log + ", which is used in its place"
-		if !mayBeCopies(attempt, used) {
+		if attempt.User != used.User && !mayBeCopies(attempt, used) {
 			reason += fmt.Sprintf("; this log's user is %q, and that one's is %q", attempt.User, used.User)
 		}
 		passed = append(passed, eventlog.Skipped{Path: attempt.Log, Reason: reason})
@@ -144,5 +168,5 @@ func passedOver(app *apps.Application) (passed []eventlog.Skipped) {
 
 // mayBeCopies reports whether it takes their content to choose between two logs of one application id.
 func mayBeCopies(a, b *apps.Attempt) bool {
-	return a.AttemptID == b.AttemptID && (a.User == b.User || a.LacksStart || b.LacksStart)
+	return a.AttemptID == b.AttemptID && (a.SameRun(b) || a.LacksStart || b.LacksStart)
 }

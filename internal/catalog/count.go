@@ -69,11 +69,11 @@ func (c *Catalog) closeCounter(key string) {
 // count reads on in e's log, or starts again if the log has been replaced.
 func (c *Catalog) count(ctx context.Context, e *entry) {
 	n := c.counters[e.Key]
-	if n == nil || !n.run.SameRun(e.Attempt) || guarded(n.readOn) != nil {
+	if n == nil || !n.run.SameRun(e.Attempt) || apps.Guard(n.readOn) != nil {
 		c.closeCounter(e.Key)
 		n = &counter{run: e.Attempt, reader: e.log.NewReader(ctx)}
 		c.counters[e.Key] = n
-		if err := guarded(n.readOn); err != nil {
+		if err := apps.Guard(n.readOn); err != nil {
 			c.closeCounter(e.Key)
 			c.Logger.Debug("cannot compare a log with its copy", "path", e.log.Path, "error", err)
 			return

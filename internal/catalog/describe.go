@@ -23,6 +23,8 @@ const (
 	smallLog = 64 << 10
 	// A log that is read through gets room for whole zstd frames, which decode faster than their blocks do.
 	headBuffer, wholeBuffer = 256 << 10, 1 << 20
+	// The head of a log in progress is read at each scan, so little more than the head is.
+	growingBuffer = 16 << 10
 )
 
 // A describer reads the few events that say what a log is.
@@ -49,13 +51,15 @@ func Describe(ctx context.Context, log *eventlog.Log) (*apps.Attempt, error) {
 	d := describers.Get().(*describer)
 	defer describers.Put(d)
 	*d = describer{buffer: d.buffer, decoder: d.decoder, room: headBuffer}
-	if !log.InProgress && log.Size <= smallLog {
+	if log.InProgress {
+		d.room = growingBuffer
+	} else if log.Size <= smallLog {
 		d.room = wholeBuffer
 	}
 
 	reader := log.NewReader(ctx)
 	defer reader.Close()
-	if err := d.readUntil(reader, d.headRead); err != nil {
+	if err := d.readUntil(reader, func() bool { return d.headRead() || log.InProgress && d.anyWork }); err != nil {
 		return nil, err
 	}
 	if !log.InProgress && !d.hasEnd {
@@ -107,7 +111,7 @@ func (d *describer) take(lines []byte) {
 		name, _ := events.Name(line)
 		d.anyEvent = d.anyEvent || strings.Contains(name, "SparkListener")
 		switch strings.TrimPrefix(name, "SparkListener") {
-		case "JobStart":
+		case "JobStart", "TaskStart", "TaskEnd":
 			d.anyWork = true
 		case "EnvironmentUpdate":
 			if d.hasSettings { // an application cannot widen its ACLs later

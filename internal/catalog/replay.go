@@ -23,7 +23,7 @@ func Replay(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor, pro
 	r := replay.New(ctx, log, status.NewListener(opened.Store).RedactWith(redactor))
 	defer r.Close()
 	finished := make(chan error)
-	go func() { finished <- r.Run() }()
+	go func() { finished <- apps.Guard(r.Run) }()
 	for ticks := time.Tick(100 * time.Millisecond); ; {
 		select {
 		case <-ticks:

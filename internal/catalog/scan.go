@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/flat"
 	"github.com/sparklog/sparklog/internal/store"
 )
@@ -29,7 +30,7 @@ func (c *Catalog) Scan(ctx context.Context) error {
 	var scans sync.WaitGroup
 	for i := range c.Sources {
 		scans.Go(func() {
-			failures[i] = c.scanSource(ctx, i, saved)
+			failures[i] = apps.Guard(func() error { return c.scanSource(ctx, i, saved) })
 			c.publish()
 		})
 	}
@@ -147,14 +148,16 @@ func (c *Catalog) load() map[string]record {
 	}
 	byKey := map[string]record{}
 	err := c.Store.Load(c.storeName(), "", func(r *io.SectionReader) error {
-		records, err := flat.Read[[]record](r, r.Size())
-		if err != nil {
-			return err
-		}
-		for _, r := range *records {
-			byKey[r.Key] = r
-		}
-		return nil
+		return apps.Guard(func() error {
+			records, err := flat.Read[[]record](r, r.Size())
+			if err != nil {
+				return err
+			}
+			for _, r := range *records {
+				byKey[r.Key] = r
+			}
+			return nil
+		})
 	})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, store.ErrStale) {
 		c.Logger.Warn("rebuilding the catalog from the logs", "reason", err)
@@ -176,7 +179,8 @@ func (c *Catalog) Save(now bool) error {
 		records = append(records, e.record)
 	}
 	c.mu.Unlock()
-	err := c.Store.Save(c.storeName(), "", func(w io.Writer) error { return flat.Write(w, &records) })
+	write := func(w io.Writer) error { return flat.Write(w, &records) }
+	err := apps.Guard(func() error { return c.Store.Save(c.storeName(), "", write) })
 	if err == nil {
 		c.mu.Lock()
 		c.savedAt = version

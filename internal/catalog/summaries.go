@@ -2,11 +2,13 @@ package catalog
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
@@ -16,8 +18,8 @@ const (
 	// roundLength is how soon a new log gets its turn during a long backlog.
 	roundLength = 10 * time.Second
 	// restFactor holds a log that keeps growing to a twentieth of the time.
-	restFactor = 20
-	retryAfter = 10 * time.Minute
+	restFactor                 = 20
+	retryAfter, retryBusyAfter = 10 * time.Minute, 5 * time.Second
 )
 
 // A Visitor replays a log and shows the application to f.
@@ -34,7 +36,8 @@ func (c *Catalog) Summarize(ctx context.Context, visit Visitor, interval time.Du
 		pause = interval
 		start, publisher := time.Now(), pacedPublisher{c: c}
 		for _, e := range c.unsummarized() {
-			if c.Yield(ctx); ctx.Err() != nil || time.Since(start) > roundLength {
+			c.Yield(ctx)
+			if ctx.Err() != nil || time.Since(start) > roundLength {
 				pause = 0
 				break
 			}
@@ -62,13 +65,17 @@ func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
 	start := time.Now()
 	var summary insight.Summary
 	var problems int64
-	err := guarded(func() error {
+	err := apps.Guard(func() error {
 		return visit(ctx, e.log, func(app *status.App, damage replay.Damage) {
 			summary, problems = insight.Summarize(app), damage.Count+int64(len(app.Gaps))
 		})
 	})
-	if err != nil && ctx.Err() == nil {
-		c.Logger.Warn("cannot summarize a log", "path", e.log.Path, "error", err)
+	if ctx.Err() != nil {
+		return
+	}
+	busy := errors.Is(err, apps.ErrBusy)
+	if err != nil && !busy && firstLine(err) != e.Attempt.Failure {
+		c.Logger.Warn("cannot summarize a log", "path", e.log.Path, "application", e.Attempt.ID, "error", err)
 	}
 
 	c.mu.Lock()
@@ -78,20 +85,25 @@ func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
 		return
 	}
 	next := *now
-	if next.restUntil = time.Now().Add(retryAfter); err == nil {
-		next.Attempt = new(*now.Attempt)
-		next.Attempt.Problems = problems
-		next.Attempt.Summary, next.Summarized, next.restUntil = &summary, now.Fingerprint == e.Fingerprint, time.Now().Add(restFactor*time.Since(start))
+	next.Attempt = new(*now.Attempt)
+	rest := restFactor * time.Since(start)
+	switch a := next.Attempt; {
+	case err == nil:
+		a.Summary, a.Problems, a.Failure, next.Summarized = &summary, problems, "", now.Fingerprint == e.Fingerprint
+	case !busy:
+		a.Summary, a.Failure, rest = nil, firstLine(err), retryAfter
+	default:
+		rest = min(max(rest, retryBusyAfter), retryAfter)
+		if a.Summary != nil && a.Summary.LastEventTime < a.LastUpdated { // it has grown, and so is not silent
+			a.Summary = new(*a.Summary)
+			a.Summary.LastEventTime = a.LastUpdated
+		}
 	}
+	next.restUntil = time.Now().Add(rest)
 	c.replace(e.Key, &next)
 }
 
-// guarded keeps a log that finds a fault of ours from hiding the others.
-func guarded(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("reading it panicked: %v", cause)
-		}
-	}()
-	return work()
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
@@ -28,6 +29,9 @@ type Cleaner struct {
 	maxNum           int // 0 is no limit
 	logger           *slog.Logger
 
+	// Visit shows an unfinished log's application to f. A server replaces it with one that keeps to its memory limit.
+	Visit func(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error
+
 	Deleted, Failed atomic.Int64
 }
 
@@ -38,7 +42,8 @@ func New(c *conf.SparkConf, logger *slog.Logger) (*Cleaner, error) {
 		return nil, r.Err()
 	}
 	return &Cleaner{
-		interval: conf.HistoryCleanerInterval.Read(r), maxAge: conf.HistoryCleanerMaxAge.Read(r), maxNum: conf.HistoryCleanerMaxNum.Read(r), logger: logger,
+		interval: conf.HistoryCleanerInterval.Read(r), maxAge: conf.HistoryCleanerMaxAge.Read(r),
+		maxNum: conf.HistoryCleanerMaxNum.Read(r), logger: logger, Visit: replayWhole,
 	}, r.Err()
 }
 
@@ -76,20 +81,26 @@ func (c *Cleaner) pass(ctx context.Context, all []Candidate) {
 	}
 }
 
-// isSilentSince reads an unfinished log's events, because HDFS does not advance
-// the modification time of a file that is being written.
+// isSilentSince reports whether an unfinished log has no event after cutoff.
+// It reads them because HDFS does not advance the modification time of a file that is being written.
 func (c *Cleaner) isSilentSince(ctx context.Context, log *eventlog.Log, cutoff time.Time) (silent bool) {
-	store := status.NewStore()
-	if _, err := replay.Log(ctx, log, status.NewListener(store)); err != nil {
+	check := func(app *status.App, _ replay.Damage) { silent = app.LastEventTime < cutoff.UnixMilli() }
+	if err := apps.Guard(func() error { return c.Visit(ctx, log, check) }); err != nil {
 		c.fail(ctx, log, err)
 		return false
 	}
-	store.Read(func(app *status.App) { silent = app.LastEventTime < cutoff.UnixMilli() })
 	return silent
 }
 
+func replayWhole(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
+	store := status.NewStore()
+	damage, err := replay.Log(ctx, log, status.NewListener(store))
+	store.Read(func(app *status.App) { f(app, damage) })
+	return err
+}
+
 func (c *Cleaner) delete(ctx context.Context, log *eventlog.Log, reason string) {
-	if err := log.Delete(ctx); err != nil {
+	if err := apps.Guard(func() error { return log.Delete(ctx) }); err != nil {
 		c.fail(ctx, log, err)
 		return
 	}

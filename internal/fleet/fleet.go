@@ -17,6 +17,8 @@ type Ranking struct {
 	By      Measure `json:"by"`
 	Total   Usage   `json:"total"`
 	Pending int     `json:"pending"` // runs of the period that have no summary yet, and are left out
+	// Unreadable counts the runs that are left out because their logs could not be replayed.
+	Unreadable int `json:"unreadable,omitzero"`
 
 	Applications []Run   `json:"applications"`
 	Users        []Group `json:"users"`
@@ -104,7 +106,11 @@ func Rank(applications iter.Seq[*apps.Application], q Query) *Ranking {
 	for app := range applications {
 		for _, attempt := range app.Attempts {
 			if attempt.Summary == nil {
-				if q.covers(cmp.Or(attempt.EndTime, attempt.LastUpdated)) {
+				switch {
+				case !q.covers(cmp.Or(attempt.EndTime, attempt.LastUpdated)):
+				case attempt.Failure != "":
+					r.Unreadable++
+				default:
 					r.Pending++
 				}
 			} else if q.covers(cmp.Or(attempt.EndTime, attempt.Summary.LastEventTime)) {

@@ -20,7 +20,7 @@ func outcomeState(outcome insight.Outcome) state {
 		class = "ok"
 	case insight.Failed:
 		class = "bad"
-	case insight.FailedJobs, insight.Silent:
+	case insight.FailedJobs, insight.Silent, unreadable:
 		class = "warn"
 	case insight.Running:
 		class = "run"
@@ -67,12 +67,17 @@ type appRow struct {
 	application *apps.Application
 }
 
-// notRead is the outcome of a finished application whose events have not been summed up yet.
-const notRead insight.Outcome = "not read yet"
+// The outcomes of an application whose events have not been summed up.
+const (
+	notRead    insight.Outcome = "not read yet"
+	unreadable insight.Outcome = "cannot be read"
+)
 
 // outcomeAt does as [insight.Summary.At] does, with or without a summary.
 func (r appRow) outcomeAt(now time.Time) insight.Outcome {
 	switch {
+	case r.Failure != "":
+		return unreadable
 	case r.Summary != nil && r.Summary.Outcome != insight.Running:
 		return r.Summary.Outcome
 	case r.Completed:
@@ -194,6 +199,6 @@ func (v *view) outcomeCell(r appRow) cell {
 	if outcome == insight.Silent {
 		c.Text, c.Time = "silent since ", timeCell(r.lastHeard(), "2006-01-02 15:04").Time
 	}
-	c.Sub = clip(r.summary().Cause, maxLine)
+	c.Sub = clip(cmp.Or(r.Failure, r.summary().Cause), maxLine)
 	return c
 }

@@ -31,6 +31,9 @@ func fleetPage(v *view) error {
 		v.page.Refresh = 5 * time.Second
 		controls.Blocks = append(controls.Blocks, remark("Left out until they have been read: "+units.Counted(r.Pending, "run")+"."))
 	}
+	if r.Unreadable > 0 {
+		controls.Blocks = append(controls.Blocks, remark("Left out because they cannot be read: "+units.Counted(r.Unreadable, "run")+"."))
+	}
 	if r.Total.Runs == 0 {
 		controls.Blocks = append(controls.Blocks, remark("There is no run to rank in this period."))
 		return nil

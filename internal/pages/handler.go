@@ -182,6 +182,8 @@ func (h *handler) explain(v *view, err error) {
 		v.page.status, n.Title = http.StatusForbidden, "You may not see this application"
 	case errors.As(err, new(notFoundError)), errors.Is(err, apps.ErrNotFound):
 		v.page.status, n.Title, n.Class = http.StatusNotFound, "Not found", "warn"
+	case errors.Is(err, apps.ErrTooLarge), errors.Is(err, apps.ErrBusy):
+		v.page.status, n.Title = http.StatusServiceUnavailable, "The server lacks the memory for this application"
 	default:
 		v.page.status, n.Title = http.StatusInternalServerError, "This log cannot be opened"
 		h.Logger.Warn("cannot open an application", "error", err)
