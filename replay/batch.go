@@ -20,6 +20,7 @@ type batch struct {
 	buffer  []byte
 	decoder *events.Decoder
 	home    *sync.Pool
+	err     error // a panic in reading or decoding it
 }
 
 // decoded has neither field for a blank line.
@@ -73,7 +74,8 @@ func (b *batch) decode() {
 			d.event, d.err = b.decoder.Decode(line)
 		}
 		if d.err != nil {
-			if damaged++; damaged > MaxProblems {
+			damaged++
+			if damaged > MaxProblems {
 				d.err = errOnlyCounted
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // maxWorkers is about as many as one decompressor and one listener can keep busy.
@@ -51,15 +52,20 @@ func (p *pipeline) run() error {
 
 func (p *pipeline) work() {
 	b := takeBatch(borrows(p.listener))
-	defer b.giveBack()
 	for {
 		turn, done, ok := p.read(b)
 		if !ok {
+			b.giveBack()
 			return
 		}
-		b.decode()
+		if b.err == nil {
+			b.err = panics.Run(p.path, b.decode)
+		}
 		<-turn
 		p.deliver(b, done)
+		if b.err != nil { // its decoder cannot be trusted, so it is not given back
+			return
+		}
 		b.release()
 		b.Data = nil
 	}
@@ -71,15 +77,20 @@ func (p *pipeline) read(b *batch) (turn <-chan struct{}, done chan<- struct{}, o
 	if p.hugeChunk {
 		<-p.lastTurn
 	}
-	if p.err = cmp.Or(p.err, p.ctx.Err()); p.err != nil || p.panicked.Load() {
+	p.err = cmp.Or(p.err, p.ctx.Err())
+	if p.err != nil || p.panicked.Load() {
 		return nil, nil, false
 	}
-	if p.err = b.read(p.reader); p.err != nil {
+	b.err = panics.Run(p.path, func() { p.err = b.read(p.reader) })
+	if b.err != nil {
+		p.panicked.Store(true) // no other worker may use the reader
+	} else if p.err != nil {
 		return nil, nil, false
 	}
 	p.hugeChunk = len(b.Data) > hugeChunkSize
 	// A small log, or a look at a growing one, needs only the caller's goroutine.
-	if p.chunks++; p.chunks > 1 && p.idle > 0 {
+	p.chunks++
+	if p.chunks > 1 && p.idle > 0 {
 		p.idle--
 		p.workers.Go(p.work)
 	}
@@ -90,6 +101,11 @@ func (p *pipeline) read(b *batch) (turn <-chan struct{}, done chan<- struct{}, o
 func (p *pipeline) deliver(b *batch, done chan<- struct{}) {
 	defer close(done)
 	if p.broken != nil {
+		return
+	}
+	if b.err != nil {
+		p.broken = b.err
+		p.panicked.Store(true)
 		return
 	}
 	returned := false

@@ -51,7 +51,8 @@ type Replay struct {
 	ctx      context.Context
 	reader   *eventlog.Reader
 	listener events.Listener
-	broken   error // the listener's panic, after which its state cannot be trusted
+	path     string
+	broken   error // a panic, after which the reader's or the listener's state cannot be trusted
 	at       eventlog.Position
 
 	mu     sync.Mutex
@@ -60,13 +61,13 @@ type Replay struct {
 
 // New returns a Replay at the start of log. ctx covers its whole life.
 func New(ctx context.Context, log *eventlog.Log, listener events.Listener) *Replay {
-	return &Replay{ctx: ctx, reader: log.NewReader(ctx), listener: listener}
+	return &Replay{ctx: ctx, reader: log.NewReader(ctx), listener: listener, path: log.Path}
 }
 
 // Run delivers every event that is there to be read. It returns nil at the end
 // of a finished log, and [eventlog.ErrNoMoreYet] at the end of one in progress.
 // After that, or an error from storage, Run goes on from where it stopped.
-// A panic in the listener is returned as an error, and ends the Replay for good.
+// A panic in reading, decoding or the listener is returned as an error, and ends the Replay for good.
 func (r *Replay) Run() error {
 	if r.broken != nil {
 		return r.broken

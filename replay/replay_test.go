@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/logtest"
 	"github.com/sparklog/sparklog/replay"
@@ -140,6 +141,41 @@ func TestAListenersPanicIsAnError(t *testing.T) {
 	}))
 	if err == nil || !strings.Contains(err.Error(), "app: line 3000: the listener panicked: boom") || delivered != 3000 {
 		t.Errorf("%d events delivered: %v", delivered, err)
+	}
+}
+
+type explosive struct{}
+
+func (*explosive) EventName() string          { return "test.Explosive" }
+func (*explosive) UnmarshalJSON([]byte) error { panic("boom") }
+
+func TestAPanicInDecodingIsAnError(t *testing.T) {
+	events.Register[explosive]()
+	text := longLog(t)
+	r := replay.New(t.Context(), write(t, "app", slices.Concat(text, []byte(`{"Event":"test.Explosive"}`+"\n"), text)), &borrower{})
+	defer r.Close()
+	for range 2 {
+		if err := r.Run(); err == nil || !strings.Contains(err.Error(), "app: internal error: panic: boom") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAPanicInReadingIsAnError(t *testing.T) {
+	store := storagetest.NewMemory(t)
+	file, err := store.Create(t.Context(), "/app")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = file.Write(longLog(t))
+	if err := errors.Join(err, file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	stored := logtest.Open(t, store.Location("/app"))
+	store.Before(store.Operations()+3, func() error { panic("boom") })
+	_, err = replay.Log(t.Context(), stored, &borrower{})
+	if err == nil || !strings.Contains(err.Error(), "app: internal error: panic: boom") {
+		t.Errorf("got %v", err)
 	}
 }
 

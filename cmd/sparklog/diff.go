@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sparklog/sparklog/internal/compare"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/units"
 )
 
@@ -20,12 +21,18 @@ func newDiff(s *session) *cobra.Command {
 			var runs [2]*compare.Run
 			for i, location := range args {
 				opened, err := s.replayLog(command.Context(), command.ErrOrStderr(), location)
+				if err == nil {
+					err = panics.Run(location, func() { runs[i] = compare.RunOf(opened) })
+				}
 				if err != nil {
 					return err
 				}
-				runs[i] = compare.RunOf(opened)
 			}
-			comparison := compare.Diff(runs[0], runs[1])
+			var comparison *compare.Comparison
+			err := panics.Run(args[0]+" and "+args[1], func() { comparison = compare.Diff(runs[0], runs[1]) })
+			if err != nil {
+				return err
+			}
 			if asJSON {
 				return printJSON(command.OutOrStdout(), comparison)
 			}

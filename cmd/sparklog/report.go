@@ -17,6 +17,7 @@ import (
 	"github.com/sparklog/sparklog/internal/catalog"
 	"github.com/sparklog/sparklog/internal/findings"
 	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/printable"
 	"github.com/sparklog/sparklog/internal/units"
 )
@@ -39,7 +40,11 @@ func newReport(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			report := findings.NewReport(opened)
+			var report *findings.Report
+			err = panics.Run(args[0], func() { report = findings.NewReport(opened) })
+			if err != nil {
+				return err
+			}
 			if asJSON {
 				err = printJSON(command.OutOrStdout(), report)
 			} else {
@@ -70,8 +75,13 @@ func (s *session) replayLog(ctx context.Context, stderr io.Writer, location stri
 	}
 	defer log.Close()
 	bar := newProgress(stderr, "Reading")
-	opened, err := catalog.Replay(ctx, log, redactor, bar.set)
-	if bar.clear(); err != nil {
+	var opened *apps.Opened
+	err = panics.Catch(log.Path, func() (err error) {
+		opened, err = catalog.Replay(ctx, log, redactor, bar.set)
+		return err
+	})
+	bar.clear()
+	if err != nil {
 		return nil, fmt.Errorf("%s: %s", log.Path, strings.TrimPrefix(err.Error(), log.Path+": "))
 	}
 	if opened.Damage.Count > 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/fleet"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -33,12 +34,18 @@ func Baseline(ctx context.Context, provider apps.Provider, of *apps.Attempt, id,
 	return app.Attempt(attemptID), nil
 }
 
-// Attempts compares two opened attempts, reading both at once.
+// Attempts compares two opened attempts, reading both at once. A panic in either reading is raised on the caller's goroutine.
 func Attempts(before, after *apps.Opened) *Comparison {
-	earlier := make(chan *Run, 1)
-	go func() { earlier <- RunOf(before) }()
+	var earlier *Run
+	done := make(chan error, 1)
+	go func() {
+		done <- panics.Run(before.ID, func() { earlier = RunOf(before) })
+	}()
 	later := RunOf(after)
-	return Diff(<-earlier, later)
+	if err := <-done; err != nil {
+		panic(err)
+	}
+	return Diff(earlier, later)
 }
 
 // RunOf returns the run of an opened attempt, under the id and name by which it is listed.

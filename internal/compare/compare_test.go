@@ -11,6 +11,7 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/compare"
 	it "github.com/sparklog/sparklog/internal/insight/insighttest"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 var diff = compare.Attempts
@@ -122,5 +123,14 @@ func TestIDsAndLinesMayShift(t *testing.T) {
 	}
 	if d := cmp.Diff([]compare.Setting{{Key: "spark.sql.shuffle.partitions", After: events.Some("3"), Query: "count at job.py:12"}}, c.Settings); d != "" {
 		t.Error(d)
+	}
+}
+
+func TestAPanicInEitherRunReachesTheCaller(t *testing.T) {
+	sound, broken := it.NewScript(1, 1).End(1), &apps.Opened{Attempt: &apps.Attempt{}}
+	for _, pair := range [][2]*apps.Opened{{broken, sound}, {sound, broken}} {
+		if panics.Run("diff", func() { diff(pair[0], pair[1]) }) == nil {
+			t.Error("an attempt with no store was compared")
+		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/catalog"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/sift"
 )
 
@@ -47,7 +48,11 @@ type Result struct {
 
 // Log converts log. The new one is in progress if log is. After an error there is none.
 func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error) {
-	attempt, err := catalog.Describe(ctx, log)
+	var attempt *apps.Attempt
+	err := panics.Catch(log.Path, func() (err error) {
+		attempt, err = catalog.Describe(ctx, log)
+		return err
+	})
 	if err != nil {
 		if !strings.HasPrefix(err.Error(), log.Path) {
 			err = fmt.Errorf("%s: %w", log.Path, err)

@@ -2,9 +2,11 @@ package sift
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // Output takes what a filter makes of a line.
@@ -59,11 +61,11 @@ type batch struct {
 	loss        *eventlog.Problem
 	done, total int64
 	output      Output
-	filtered    chan struct{}
+	filtered    chan error // a panic of the filter, or nil
 }
 
 func newBatch() *batch {
-	return &batch{output: Output{decoder: events.NewBorrowingDecoder()}, filtered: make(chan struct{}, 1)}
+	return &batch{output: Output{decoder: events.NewBorrowingDecoder()}, filtered: make(chan error, 1)}
 }
 
 func (b *batch) fill(reader *eventlog.LineReader) error {
@@ -96,12 +98,16 @@ func (b *batch) filter(filter func(eventlog.StoredLine, *Output)) {
 	out.Lines, out.notes = out.Lines[:0], out.notes[:0]
 	for i := range b.lines {
 		out.line = &b.lines[i]
-		filter(b.lines[i], out)
+		err := panics.Run(out.line.Part, func() { filter(b.lines[i], out) })
+		if err != nil {
+			b.filtered <- fmt.Errorf("%w, at line %d", err, out.line.NumberInPart)
+			return
+		}
 	}
 	if b.loss != nil {
 		out.add(*b.loss)
 	}
-	b.filtered <- struct{}{}
+	b.filtered <- nil
 }
 
 func (b *batch) deliver(job Job) error {

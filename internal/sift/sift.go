@@ -3,6 +3,7 @@
 package sift
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 const (
@@ -37,7 +39,7 @@ type Job struct {
 	Follow bool
 }
 
-// Run does job with every line of log.
+// Run does job with every line of log. A panic in reading it, or in one of job's functions, is returned as an error.
 func Run(ctx context.Context, log *eventlog.Log, job Job) error {
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
@@ -47,13 +49,15 @@ func Run(ctx context.Context, log *eventlog.Log, job Job) error {
 	var readErr, writeErr error
 	go func() {
 		defer close(inOrder)
-		readErr = job.read(reading, log, free, inOrder)
+		readErr = panics.Catch(log.Path, func() error { return job.read(reading, log, free, inOrder) })
 	}()
 	for b := range inOrder {
-		if <-b.filtered; writeErr == nil {
-			if writeErr = b.deliver(job); writeErr != nil {
-				stop()
-			}
+		writeErr = cmp.Or(writeErr, <-b.filtered)
+		if writeErr == nil {
+			writeErr = panics.Catch(log.Path, func() error { return b.deliver(job) })
+		}
+		if writeErr != nil {
+			stop()
 		}
 		free <- b
 	}

@@ -29,3 +29,19 @@ func TestHugeLinesKeepTheirBytesAndTheirPlaces(t *testing.T) {
 		t.Errorf("%d bytes of %d did not come in their place: %v", len(rest), len(text), err)
 	}
 }
+
+func TestAPanicIsAnErrorThatNamesTheLog(t *testing.T) {
+	log := logtest.Open(t, logtest.Append(t, filepath.Join(t.TempDir(), "app"), logtest.Application(t, "app", 500, 1)))
+	for name, job := range map[string]sift.Job{
+		"filter": {Filter: func(eventlog.StoredLine, *sift.Output) { panic("boom") }},
+		"write": {
+			Filter: func(line eventlog.StoredLine, out *sift.Output) { out.Add(line.Text) },
+			Write:  func([]byte) error { panic("boom") },
+		},
+	} {
+		err := sift.Run(t.Context(), log, job)
+		if err == nil || !strings.Contains(err.Error(), "app: internal error: panic: boom (sift_test.") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
