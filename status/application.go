@@ -26,8 +26,9 @@ func (l *AppStatusListener) environmentUpdate(e *events.EnvironmentUpdate) {
 		ClasspathEntries:  slices.Clone(e.ClasspathEntries),
 	}
 	env := &l.app.Environment
-	l.app.recount(&l.environment, propertiesSize(env.JVMInformation)+propertiesSize(env.SparkProperties)+propertiesSize(env.HadoopProperties)+
-		propertiesSize(env.SystemProperties)+propertiesSize(env.MetricsProperties)+propertiesSize(env.ClasspathEntries))
+	size := propertiesSize(env.JVMInformation) + propertiesSize(env.SparkProperties) + propertiesSize(env.HadoopProperties)
+	size += propertiesSize(env.SystemProperties) + propertiesSize(env.MetricsProperties) + propertiesSize(env.ClasspathEntries)
+	l.app.recount(&l.environment, size)
 	if cpus, err := strconv.Atoi(e.SparkProperties.Get("spark.task.cpus")); err == nil && cpus > 0 {
 		l.cpusPerTask = cpus
 	}

@@ -6,5 +6,6 @@
 // as Spark's listener does, but has no retention limits: it forgets nothing.
 // Events that are missing or out of order leave counts off, never a panic.
 //
-// Times are milliseconds since the Unix epoch, and 0 where there is none.
+// Times are milliseconds since the Unix epoch, and 0 where there is none
+// or the log gives an impossible one. Tasks' stack traces share their frames: see [Trace].
 package status

@@ -1,6 +1,9 @@
 package findings
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/units"
 	"github.com/sparklog/sparklog/status"
@@ -9,20 +12,23 @@ import (
 // analysis is what the rules share.
 type analysis struct {
 	app        *status.App
+	causes     []insight.Cause
 	summary    insight.Summary
 	wallTime   insight.WallTime
 	start, end int64
 	held, busy insight.Level
-	stages     []*stage // the attempts in which a task has ended
-	waste      *waste   // see wasted
+	stages     []*stage      // the attempts in which a task has ended
+	waste      *waste        // see wasted
+	runs       map[int][]run // see runsOf
 
 	idleExplained float64 // idle core time that a finding of balance accounts for
 }
 
 func newAnalysis(app *status.App) *analysis {
+	causes := insight.Causes(app)
 	a := &analysis{
-		app: app, summary: insight.Summarize(app), wallTime: insight.Breakdown(app),
-		held: insight.CoresHeld(app), busy: insight.CoresBusy(app),
+		app: app, causes: causes, summary: insight.SummarizeWith(app, causes), wallTime: insight.Breakdown(app),
+		held: insight.CoresHeld(app), busy: insight.CoresBusy(app), runs: map[int][]run{},
 	}
 	a.start, a.end = insight.Span(app)
 	critical := make(map[*status.Stage]int64, len(a.wallTime.Critical))
@@ -35,6 +41,37 @@ func newAnalysis(app *status.App) *analysis {
 		}
 	}
 	return a
+}
+
+// A run is an attempt at a stage, with the task time of itself and all that were submitted later.
+type run struct {
+	*status.Stage
+	taskTimeSince float64
+}
+
+// runsOf returns the attempts at a stage in order of submission.
+func (a *analysis) runsOf(stageID int) []run {
+	runs, known := a.runs[stageID]
+	if known {
+		return runs
+	}
+	for _, s := range a.app.StageAttempts(stageID) {
+		runs = append(runs, run{Stage: s})
+	}
+	slices.SortStableFunc(runs, func(x, y run) int { return cmp.Compare(x.SubmissionTime, y.SubmissionTime) })
+	var sum float64
+	for i, r := range slices.Backward(runs) {
+		sum += float64(insight.TaskTime(r.Stage))
+		runs[i].taskTimeSince = sum
+	}
+	a.runs[stageID] = runs
+	return runs
+}
+
+// submittedSince returns those of runs that were submitted at a time or later.
+func submittedSince(runs []run, time int64) []run {
+	i, _ := slices.BinarySearchFunc(runs, time, func(r run, time int64) int { return cmp.Compare(r.SubmissionTime, time) })
+	return runs[i:]
 }
 
 // coreTime is what the run cost, or as much of that as the log shows.

@@ -7,6 +7,9 @@ import (
 )
 
 func fewTasks(a *analysis) (places []place) {
+	if !a.summary.CoreTimeIdle().Valid { // work that the log lacks may have filled the cores
+		return nil
+	}
 	for _, s := range a.stages {
 		if s.claimed || s.duration() < fewTasksDuration || float64(s.NumTasks) > fewTasksShare*s.slots+0.01 {
 			continue
@@ -14,7 +17,7 @@ func fewTasks(a *analysis) (places []place) {
 		if s.Attempt > 0 { // it runs only the partitions that were lost
 			continue
 		}
-		used := a.busy.Mean(s.from, s.to) / a.held.Mean(s.from, s.to) // other stages may have filled the cores
+		used := a.busy.Mean(s.from, s.to) / max(1, a.held.Mean(s.from, s.to)) // other stages may have filled the cores
 		if used > fewTasksShare+0.01 {
 			continue
 		}

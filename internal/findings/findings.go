@@ -2,6 +2,7 @@ package findings
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/sparklog/sparklog/internal/insight"
@@ -91,7 +92,7 @@ func (a *analysis) findings() []Finding {
 		places := r.check(a)
 		sum := totalCost(places)
 		share := max(sum.time/float64(max(a.summary.Duration, 1)), sum.coreTime/max(a.coreTime(), 1))
-		if share < minShare || sum.coreTime < minCoreTime {
+		if math.IsNaN(share) || share < minShare || sum.coreTime < minCoreTime {
 			continue
 		}
 		slices.SortStableFunc(places, func(a, b place) int { return cmp.Compare(b.coreTime, a.coreTime) })

@@ -113,6 +113,20 @@ func TestWorkThatTheLogLacksIsNotIdleness(t *testing.T) {
 	}
 }
 
+func TestACompactedLogCannotTellThatAStageLeftCoresIdle(t *testing.T) {
+	for compacted, want := range map[bool]bool{false: true, true: false} {
+		driver := &events.ExecutorAdded{Time: it.Epoch, ExecutorID: "driver", Info: events.ExecutorInfo{TotalCores: 8}}
+		script := it.NewScript(0, 0).Post(driver)
+		opened := script.Job("", nil, it.Task{From: 1, To: 60_000}).End(60_000)
+		if compacted {
+			script.Compact()
+		}
+		if got := rulesOf(opened); slices.Contains(got, "few-tasks") != want {
+			t.Errorf("compacted %v: %v", compacted, got)
+		}
+	}
+}
+
 func TestALocalRunIsNotToldToAllocateExecutors(t *testing.T) {
 	for _, master := range []string{"local", "local[4]"} {
 		environment := &events.EnvironmentUpdate{SparkProperties: events.Properties{{Key: "spark.master", Value: master}}}

@@ -25,6 +25,8 @@ func (a *analysis) memories() (all []memory) {
 		}
 		return fallback
 	}
+	master, managedShare := settings.Get("spark.master"), fraction("spark.memory.fraction", 0.6)
+	overheadFactor := fraction("spark.executor.memoryOverheadFactor", fraction("spark.kubernetes.memoryOverheadFactor", 0.1))
 	profiles := map[int]events.Map[events.ExecutorResourceRequest]{}
 	for _, profile := range a.app.ResourceProfiles {
 		profiles[profile.ID] = profile.ExecutorResources
@@ -37,15 +39,14 @@ func (a *analysis) memories() (all []memory) {
 		amount := func(name string) int64 { return profiles[e.ResourceProfileID].Get(name).Amount * mib }
 		if m.heap = amount("memory"); m.heap <= 0 || e.ID == events.DriverID {
 			// Spark takes for itself a fraction of what is left of the heap after 300 MiB.
-			m.heap = int64(float64(e.MaxOnHeap.Or(e.MaxMemory))/fraction("spark.memory.fraction", 0.6)) + 300*mib
+			m.heap = int64(float64(e.MaxOnHeap.Or(e.MaxMemory))/managedShare) + 300*mib
 		}
 		if e.ID == events.DriverID {
 			m.setting = "spark.driver.memory"
-		} else if master := settings.Get("spark.master"); master == "yarn" || strings.HasPrefix(master, "k8s:") {
+		} else if master == "yarn" || strings.HasPrefix(master, "k8s:") {
 			overhead := amount("memoryOverhead")
 			if overhead == 0 {
-				factor := fraction("spark.executor.memoryOverheadFactor", fraction("spark.kubernetes.memoryOverheadFactor", 0.1))
-				overhead = max(384*mib, int64(factor*float64(m.heap)))
+				overhead = max(384*mib, int64(overheadFactor*float64(m.heap)))
 			}
 			m.container = m.heap + overhead + amount("offHeap") + amount("pyspark.memory")
 		}

@@ -95,10 +95,8 @@ func (a *analysis) taskTime(query *status.Execution) (sum float64) {
 	seen := map[int]bool{}
 	for _, jobID := range query.JobIDs {
 		for _, id := range a.app.Job(jobID).StageIDs {
-			for _, s := range a.app.StageAttempts(id) {
-				if !seen[id] && s.SubmissionTime >= query.SubmissionTime {
-					sum += float64(insight.TaskTime(s))
-				}
+			if runs := submittedSince(a.runsOf(id), query.SubmissionTime); len(runs) > 0 && !seen[id] {
+				sum += runs[0].taskTimeSince
 			}
 			seen[id] = true
 		}

@@ -29,13 +29,13 @@ type Account struct {
 func AccountOf(opened *apps.Opened, app *status.App) Account {
 	return apps.Derive(opened, app, func(app *status.App) Account {
 		a := newAnalysis(app)
-		return Account{a.summary, insight.Causes(app), a.wallTime, a.findings()}
+		return Account{a.summary, a.causes, a.wallTime, a.findings()}
 	})
 }
 
 // What a report keeps of lists that grow with the log.
 const (
-	maxCauses    = 10
+	maxCauses    = insight.MaxDetails
 	maxPathSteps = 10
 )
 

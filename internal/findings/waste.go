@@ -7,13 +7,14 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-// waste is the work that was thrown away, each piece laid at one door.
+// waste is the work that was thrown away, each piece attributed to one cause.
 type waste struct {
 	byExecutor map[*status.Executor]*lostWork // that was lost
 	byFetch    map[*stage]*lostWork           // that could not fetch from an executor which lived on
 	byError    map[string]*lostWork           // by the error's pattern
 	errors     []*lostWork                    // the same, in order of appearance
-	headlines  map[string]string              // thousands of tasks may share one long trace
+	lost       map[*status.Executor]bool      // removed, and not by being released
+	charged    map[int]int                    // how many of the last attempts at each stage count as recomputed
 }
 
 type lostWork struct {
@@ -32,31 +33,31 @@ func entry[K comparable](m map[K]*lostWork, key K) *lostWork {
 	return m[key]
 }
 
-func isLost(e *status.Executor) bool {
-	return e != nil && e.Removed && insight.LossOf(e.RemoveReason) != insight.Released
-}
-
 func (a *analysis) wasted() *waste {
 	if a.waste != nil {
 		return a.waste
 	}
 	w := &waste{
 		byExecutor: map[*status.Executor]*lostWork{}, byFetch: map[*stage]*lostWork{}, byError: map[string]*lostWork{},
-		headlines: map[string]string{},
+		lost: map[*status.Executor]bool{}, charged: map[int]int{},
 	}
-	seen := map[*status.Stage]bool{}
+	a.waste = w
+	for _, e := range a.app.Executors {
+		if e.Removed && insight.LossOf(e.RemoveReason) != insight.Released {
+			w.lost[e] = true
+		}
+	}
 	for _, s := range a.stages {
 		if s.FailedTasks == 0 {
 			continue
 		}
 		if fetch := w.addFailures(s); fetch != nil {
-			a.addRecomputed(fetch, s.Stage, s.SubmissionTime, seen)
+			a.addRecomputed(fetch, s.Stage, s.SubmissionTime)
 		}
 		if s.CompletedTasks > s.CompletedIndices {
 			w.addResubmitted(s)
 		}
 	}
-	a.waste = w
 	return w
 }
 
@@ -68,24 +69,22 @@ func (w *waste) addFailures(s *stage) (fetch *lostWork) {
 		}
 		task := s.app.Task(ref)
 		var account *lostWork
-		message, known := w.headlines[task.Error]
-		if !known {
-			message = insight.Headline(task.Error)
-			w.headlines[task.Error] = message
-		}
+		message := insight.Headline(task.Error)
 		switch own, source := s.app.Executor(task.ExecutorID), insight.FetchSource(s.app, task.Error); {
-		case isLost(source):
+		case w.lost[source]:
 			account = entry(w.byExecutor, source)
 		case insight.IsFetchFailure(task.Error):
 			account = entry(w.byFetch, s)
-		case isLost(own) && insight.IsExecutorLoss(task.Error):
+		case w.lost[own] && insight.IsExecutorLoss(task.Error):
 			account = entry(w.byExecutor, own)
 		default:
-			if account = entry(w.byError, insight.Pattern(message)); account.failed == 0 {
+			account = entry(w.byError, insight.Pattern(message))
+			if account.failed == 0 {
 				w.errors = append(w.errors, account)
 			}
 		}
-		if account.failed++; account.failed == 1 {
+		account.failed++
+		if account.failed == 1 {
 			account.stage, account.message = s, message
 		}
 		account.coreTime += float64(task.Duration) * s.taskCores
@@ -97,14 +96,14 @@ func (w *waste) addFailures(s *stage) (fetch *lostWork) {
 }
 
 // addRecomputed charges the ancestors that ran again after a stage had failed to fetch their output.
-func (a *analysis) addRecomputed(account *lostWork, child *status.Stage, since int64, seen map[*status.Stage]bool) {
+func (a *analysis) addRecomputed(account *lostWork, child *status.Stage, since int64) {
 	for pending := slices.Clone(child.ParentIDs); len(pending) > 0; pending = pending[1:] {
-		for _, parent := range a.app.StageAttempts(pending[0]) {
-			if parent.SubmissionTime > since && !seen[parent] {
-				seen[parent], pending = true, append(pending, parent.ParentIDs...)
-				account.repeated += parent.CompletedTasks
-				account.coreTime += float64(insight.TaskTime(parent) * insight.TaskCores(a.app, parent))
-			}
+		runs := a.runsOf(pending[0])
+		for _, parent := range submittedSince(runs[:len(runs)-a.waste.charged[pending[0]]], since+1) {
+			a.waste.charged[pending[0]]++
+			pending = append(pending, parent.ParentIDs...)
+			account.repeated += parent.CompletedTasks
+			account.coreTime += float64(insight.TaskTime(parent.Stage) * insight.TaskCores(a.app, parent.Stage))
 		}
 	}
 }
@@ -114,7 +113,7 @@ func (w *waste) addResubmitted(s *stage) {
 	later := map[int]bool{}
 	for _, ref := range slices.Backward(s.tasks()) {
 		task := s.app.Task(ref)
-		if executor := s.app.Executor(task.ExecutorID); later[task.Index] && isLost(executor) {
+		if executor := s.app.Executor(task.ExecutorID); later[task.Index] && w.lost[executor] {
 			account := entry(w.byExecutor, executor)
 			account.repeated++
 			account.coreTime += float64(task.Duration) * s.taskCores

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sparklog/sparklog/events"
@@ -15,7 +14,7 @@ import (
 // where the error first did so, as far as the log tells.
 type Cause struct {
 	Message string `json:"message"`          // one line
-	Detail  string `json:"detail,omitempty"` // the whole text, with its stack trace
+	Detail  string `json:"detail,omitempty"` // the whole text, with its stack trace; only in the first MaxDetails causes
 	Ending  string `json:"ending,omitempty"` // how the job ended, if by something other than this error
 	Time    int64  `json:"time"`
 	Fatal   bool   `json:"fatal"` // the application ended, and nothing succeeded after this
@@ -31,8 +30,13 @@ type Cause struct {
 	Tasks int `json:"tasks"` // attempts that failed with this error, in those jobs
 	Jobs  int `json:"jobs"`  // that it failed, with those cancelled after it
 
-	cancelled bool // its job did not fail by itself
+	cancelled bool          // its job did not fail by itself
+	shutDown  bool          // it was cancelled with its context
+	detail    func() string // puts Detail together
 }
+
+// MaxDetails is how many causes have their whole text. Those of thousands would not fit in memory.
+const MaxDetails = 10
 
 // Causes returns each distinct error that failed a job, a query or a stream.
 // The one that ended the application comes first, and the others in order of time.
@@ -52,7 +56,7 @@ func Causes(app *status.App) []Cause {
 			// Ids decide within a millisecond, and in logs so old that jobs have no times.
 			wentOn = cmp.Or(cmp.Compare(lastSuccess.SubmissionTime, job.CompletionTime), cmp.Compare(lastSuccess.ID, job.ID)) > 0
 		}
-		onRequest := c.cancelled && !c.TaskID.Valid && !strings.Contains(c.Detail, shutDown)
+		onRequest := c.cancelled && !c.TaskID.Valid && !c.shutDown
 		c.Fatal = app.EndTime > 0 && !wentOn && !onRequest
 	}
 	slices.SortStableFunc(all, func(a, b Cause) int {
@@ -89,6 +93,12 @@ func Causes(app *status.App) []Cause {
 		message := fmt.Sprintf("The driver exited with code %d; only its own log can say why", code)
 		causes = slices.Insert(causes, 0, Cause{Message: message, Time: app.EndTime, Fatal: true})
 	}
+	for i := range causes {
+		if i < MaxDetails && causes[i].detail != nil {
+			causes[i].Detail = causes[i].detail()
+		}
+		causes[i].detail = nil
+	}
 	return causes
 }
 
@@ -111,25 +121,34 @@ func failures(app *status.App) (all []Cause) {
 	for _, stream := range app.Streams {
 		stopped[stream.RunID] = stream.Terminated
 	}
+	failedTasks, lastFailed := failuresByJob(app), map[int]*status.Stage{}
+	for _, stage := range app.Stages {
+		if stage.Status == status.StageFailed {
+			lastFailed[stage.ID] = stage
+		}
+	}
 	for _, job := range app.Jobs {
 		if job.Status != status.JobFailed || givenUp(app, job, stopped) {
 			continue
 		}
-		cause := jobCause(app, job)
+		cause := jobCause(app, job, failedTasks[job.ID], lastFailed)
 		if query := app.Execution(job.ExecutionID.Value); query != nil && job.ExecutionID.Valid && !cause.cancelled {
 			explained[query.RootID] = true
 		}
 		all = append(all, cause)
 	}
 	for _, query := range slices.Backward(app.Executions) { // a nested query is nearer to the error than its root
-		if text := query.Error.Value; text != "" && !explained[query.RootID] && !isAftermath(text) {
+		detail := func() string { return query.Error.Value }
+		if text := detail(); text != "" && !explained[query.RootID] && !isAftermath(Headline(text)) {
 			explained[query.RootID] = true
-			all = append(all, Cause{Message: Headline(text), Detail: text, Time: query.CompletionTime, ExecutionID: events.Some(query.ID)})
+			cause := Cause{Message: Headline(text), detail: detail, Time: query.CompletionTime, ExecutionID: events.Some(query.ID)}
+			all = append(all, cause)
 		}
 	}
 	for _, stream := range app.Streams {
-		if stream.Error != "" {
-			all = append(all, Cause{Message: Headline(stream.Error), Detail: stream.Error, Time: stream.EndTime})
+		detail := func() string { return stream.Error }
+		if text := detail(); text != "" {
+			all = append(all, Cause{Message: Headline(text), detail: detail, Time: stream.EndTime})
 		}
 	}
 	return all
@@ -138,11 +157,12 @@ func failures(app *status.App) (all []Cause) {
 // givenUp reports whether a job was cancelled in the ordinary course of things:
 // adaptive execution drops the jobs that it no longer needs, and so does a stream that is stopped.
 func givenUp(app *status.App, job *status.Job, stoppedStreams map[string]bool) bool {
-	if !isCancellation(job.Failure) {
+	failure := job.Failure
+	if !isCancellation(failure) {
 		return false
 	}
 	if query := app.Execution(job.ExecutionID.Value); query != nil && job.ExecutionID.Valid && query.Error == events.Some("") {
-		return !strings.Contains(job.Failure, shutDown)
+		return !strings.Contains(failure, shutDown)
 	}
 	return stoppedStreams[job.Group.Value]
 }
@@ -155,109 +175,38 @@ func isCancellation(text string) bool {
 	return jobCancelled().MatchString(line) && !strings.Contains(line, "due to stage failure")
 }
 
-// isAftermath recognizes the errors of work that is being stopped for some other reason.
-func isAftermath(text string) bool {
-	line := Headline(text)
+// isAftermath recognizes the headlines of errors in work that is being stopped for some other reason.
+func isAftermath(line string) bool {
 	return isCancellation(line) || slices.ContainsFunc(
 		[]string{"InterruptedException", "InterruptedIOException", "ClosedByInterruptException", "TaskKilledException", "Filesystem closed"},
 		func(sign string) bool { return strings.Contains(line, sign) })
 }
 
-// A failedTask is an attempt that failed for a reason of its own, or lost its input.
-type failedTask struct {
-	status.Task
-	stage *status.Stage
-}
-
-func (t *failedTask) end() int64 { return t.LaunchTime + t.Duration }
-
-// secondary errors only tell of something that happened elsewhere.
-func (t *failedTask) secondary() bool {
-	return IsFetchFailure(t.Error) || strings.Contains(t.Error, "unrelated to the running tasks")
-}
-
-func failedTasks(app *status.App, job *status.Job) (failed []failedTask) {
-	for _, id := range job.StageIDs {
-		for _, stage := range app.StageAttempts(id) {
-			if stage.FailedTasks == 0 || !slices.Contains(stage.JobIDs, job.ID) {
-				continue
-			}
-			for _, ref := range stage.Tasks {
-				if app.TaskStatus(ref) == status.TaskFailed {
-					failed = append(failed, failedTask{app.Task(ref), stage})
-				}
-			}
-		}
-	}
-	slices.SortStableFunc(failed, func(a, b failedTask) int { return cmp.Compare(a.end(), b.end()) })
-	return failed
-}
-
-var lastStraw = lazily(`most recent failure: Lost task \S+ in stage \S+ \(TID (\d+)`)
-
-// culprit picks the attempt whose error explains a job's failure, or nil.
-func culprit(job *status.Job, failed []failedTask) *failedTask {
-	pick := func(wanted func(*failedTask) bool) *failedTask {
-		if i := slices.IndexFunc(failed, func(t failedTask) bool { return wanted(&t) }); i >= 0 {
-			return &failed[i]
-		}
-		return nil
-	}
-	if match := lastStraw().FindStringSubmatch(job.Failure); match != nil {
-		id, _ := strconv.ParseInt(match[1], 10, 64) // one out of range matches no task
-		last := pick(func(t *failedTask) bool { return t.ID == id })
-		if last == nil {
-			return nil
-		}
-		// Spark quotes the last attempt, which often only trips over what the first left behind.
-		return cmp.Or(pick(func(t *failedTask) bool { return t.stage == last.stage && t.Index == last.Index && !t.secondary() }), last)
-	}
-	switch {
-	case strings.Contains(job.Failure, "FetchFailed"):
-		return cmp.Or(
-			pick(func(t *failedTask) bool { return IsExecutorLoss(t.Error) }),
-			pick((*failedTask).secondary))
-	case strings.Contains(job.Failure, shutDown), strings.Contains(job.Failure, "cannot run anywhere"), strings.Contains(job.Failure, "barrier"):
-		return pick(func(t *failedTask) bool {
-			return t.stage.Status != status.StageComplete && !t.secondary() && !isAftermath(t.Error)
-		})
-	}
-	return nil
-}
-
-func jobCause(app *status.App, job *status.Job) Cause {
+// jobCause takes the last failed attempt at each stage by the stage's id.
+func jobCause(app *status.App, job *status.Job, failed jobFailures, lastFailed map[int]*status.Stage) Cause {
+	detail := func() string { return job.Failure }
+	failure := detail()
 	c := Cause{
-		Message: cmp.Or(Headline(job.Failure), fmt.Sprintf("Job %d failed with no message", job.ID)), Detail: job.Failure,
+		Message: cmp.Or(Headline(failure), fmt.Sprintf("Job %d failed with no message", job.ID)), detail: detail,
 		Time: job.CompletionTime, JobID: events.Some(job.ID), ExecutionID: job.ExecutionID, Jobs: 1,
-		cancelled: isCancellation(job.Failure),
+		cancelled: isCancellation(failure), shutDown: strings.Contains(failure, shutDown),
 	}
-	failed := failedTasks(app, job)
-	task := culprit(job, failed)
-	if task == nil {
+	culprit := failed.culprit(failure)
+	if culprit == nil {
 		for _, id := range job.StageIDs {
-			for _, stage := range app.StageAttempts(id) {
-				if stage.Status == status.StageFailed {
-					c.StageID, c.StageAttempt = events.Some(stage.ID), stage.Attempt
-				}
+			if stage := lastFailed[id]; stage != nil {
+				c.StageID, c.StageAttempt = events.Some(stage.ID), stage.Attempt
 			}
 		}
 		return c
 	}
 
-	ending := c.Message
-	c.Message, c.Detail, c.Time = Headline(task.Error), task.Error, task.end()
+	task, ending := app.Task(culprit.ref), c.Message
+	c.Message, c.Time = Headline(task.Error), culprit.end
+	c.detail = func() string { return app.Text(app.TaskError(culprit.ref)) }
 	c.TaskID, c.ExecutorID, c.Host = events.Some(task.ID), task.ExecutorID, task.Host
-	c.StageID, c.StageAttempt = events.Some(task.stage.ID), task.stage.Attempt
-	pattern, patterns := Pattern(c.Message), map[string]string{}
-	for i := range failed {
-		text := failed[i].Error
-		if _, known := patterns[text]; !known {
-			patterns[text] = Pattern(Headline(text))
-		}
-		if patterns[text] == pattern {
-			c.Tasks++
-		}
-	}
+	c.StageID, c.StageAttempt = events.Some(culprit.stage.ID), culprit.stage.Attempt
+	c.Tasks = failed.count(Pattern(c.Message))
 	if source := FetchSource(app, task.Error); source != nil && source.Removed {
 		c.Message = lossHeadline(source.ID, source.RemoveReason)
 	}

@@ -155,3 +155,14 @@ func TestCauses(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheFirstCausesHoldTheirTraces(t *testing.T) {
+	script := it.NewScript(1, 1)
+	for i := range 26 {
+		script.Job(fmt.Sprintf("Error%c\n\tat frame", 'a'+i), nil, it.Task{From: int64(i), To: int64(i + 1)})
+	}
+	causes := it.Read(script.End(30), insight.Causes)
+	if last := insight.MaxDetails - 1; len(causes) != 26 || causes[last].Detail != "Errorj\n\tat frame" || causes[last+1].Detail != "" {
+		t.Errorf("got %+v", causes)
+	}
+}

@@ -14,7 +14,7 @@ type Timeline struct {
 	Start int64     `json:"start"`
 	Step  int64     `json:"step"`
 	Held  []float64 `json:"held"` // by executors
-	Busy  []float64 `json:"busy"` // with a task; never above Held, if the log gives any executor's cores
+	Busy  []float64 `json:"busy"` // with a task; never above Held, if the log gives the executors' cores
 }
 
 // CoreTimeline divides an application's life into at most the given number of steps.
@@ -22,7 +22,7 @@ func CoreTimeline(app *status.App, steps int) Timeline {
 	start, end := Span(app)
 	step := max(1, ceilDiv(end-start, int64(max(steps, 1))))
 	t := Timeline{Start: start, Step: step, Held: spread(held(app), start, end, step), Busy: spread(busy(app), start, end, step)}
-	if total(held(app)) > 0 {
+	if total(held(app)) > 0 && !executorsMissing(app) {
 		// The driver hears of a task's end after it has launched the next on that core.
 		for i := range t.Busy {
 			t.Busy[i] = min(t.Busy[i], t.Held[i])

@@ -1,6 +1,7 @@
 package insight
 
 import (
+	"math"
 	"strings"
 
 	"github.com/sparklog/sparklog/status"
@@ -17,7 +18,7 @@ func jobsMissing(app *status.App) bool {
 	var missing, next int
 	for i, job := range app.Jobs {
 		if gap := job.ID - next; gap > 1 && (i == 0 || !skipsIDs) {
-			missing += gap
+			missing += min(gap, math.MaxInt32) // so that the sum cannot overflow
 		}
 		next = job.ID + 1
 	}

@@ -40,7 +40,10 @@ type Summary struct {
 
 // Summarize sums up an application. The result does not depend on the clock,
 // so it can be stored: it is never [Silent] until [Summary.At] says so.
-func Summarize(app *status.App) Summary {
+func Summarize(app *status.App) Summary { return SummarizeWith(app, Causes(app)) }
+
+// SummarizeWith is [Summarize] for a caller that has the application's [Causes] already.
+func SummarizeWith(app *status.App, causes []Cause) Summary {
 	start, end := Span(app)
 	s := Summary{
 		Outcome:       Succeeded,
@@ -53,7 +56,6 @@ func Summarize(app *status.App) Summary {
 	for _, stage := range app.Stages {
 		s.InputBytes += stage.Totals[status.InputBytes]
 	}
-	causes := Causes(app)
 	for _, cause := range causes {
 		s.FailedJobs += cause.Jobs
 	}

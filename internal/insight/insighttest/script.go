@@ -82,6 +82,9 @@ func (s *Script) Job(failure string, properties events.Properties, tasks ...Task
 	return s.Post(&events.StageCompleted{Stage: stage}, &events.JobEnd{JobID: id, Time: Epoch + to, Result: result})
 }
 
+// Compact says that Spark has dropped some of the log.
+func (s *Script) Compact() { s.listener.OnCompacted() }
+
 // End ends the application.
 func (s *Script) End(at int64) *apps.Opened {
 	s.Post(&events.ApplicationEnd{Time: Epoch + at})
