@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -13,15 +12,6 @@ import (
 	"github.com/sparklog/sparklog/internal/export"
 	"github.com/sparklog/sparklog/internal/units"
 )
-
-// exported is the result of export.
-type exported struct {
-	Written   int                `json:"written"`
-	Unchanged int                `json:"unchanged"`
-	Damaged   []string           `json:"damaged"` // written, as far as they could be read
-	Skipped   []eventlog.Skipped `json:"skipped"` // no logs, or second logs of an application
-	Failed    []eventlog.Skipped `json:"failed"`  // the next export tries them again
-}
 
 func newExport(s *session) *cobra.Command {
 	var asJSON bool
@@ -44,7 +34,7 @@ func newExport(s *session) *cobra.Command {
 			switch {
 			case len(result.Failed) > 0:
 				return fmt.Errorf("%s could not be exported", units.Counted(len(result.Failed), "log"))
-			case len(result.Skipped) > 0 && result.Written+result.Unchanged == 0:
+			case len(result.Skipped) > 0 && result.Written+result.Unchanged+result.Copies == 0:
 				return fmt.Errorf("%s holds no event log", args[0])
 			}
 			return err
@@ -54,7 +44,7 @@ func newExport(s *session) *cobra.Command {
 	return command
 }
 
-func (s *session) export(ctx context.Context, stderr io.Writer, from, to string) (result exported, err error) {
+func (s *session) export(ctx context.Context, stderr io.Writer, from, to string) (result export.Result, err error) {
 	source, err := eventlog.OpenSource(ctx, from, s.conf)
 	if err != nil {
 		return result, err
@@ -64,41 +54,28 @@ func (s *session) export(ctx context.Context, stderr io.Writer, from, to string)
 	if err != nil {
 		return result, err
 	}
-	exporter, err := export.Open(ctx, to, logs, s.conf)
-	if err != nil {
-		return result, err
-	}
-	defer exporter.Close()
 
 	bar := newProgress(stderr, "Exporting")
 	defer bar.clear()
-	note := func(list *[]eventlog.Skipped, verb string, file eventlog.Skipped) {
-		*list = append(*list, file)
-		bar.println(stderr, verb+" "+catalog.Explain(file))
+	observer := export.Observer{
+		Progress: bar.set,
+		Skipped:  func(file eventlog.Skipped) { bar.println(stderr, "Skipped "+catalog.Explain(file)) },
+		Failed:   func(file eventlog.Skipped) { bar.println(stderr, "Cannot read "+catalog.Explain(file)) },
+		Damaged: func(log string, problems int64) {
+			bar.println(stderr, fmt.Sprintf("%s lacks events in %s; the rest is written", log, units.Counted(problems, "place")))
+		},
 	}
 	for _, file := range skipped {
-		note(&result.Skipped, "Skipped", file)
+		observer.Skipped(file)
 	}
-	for i, log := range logs {
-		bar.set(int64(i), int64(len(logs)))
-		outcome, problems, err := exporter.Add(ctx, log)
-		switch {
-		case ctx.Err() != nil:
-			return result, context.Cause(ctx)
-		case errors.Is(err, export.ErrWrite):
-			return result, err
-		case errors.Is(err, eventlog.ErrNotALog), errors.Is(err, catalog.ErrNotStarted), errors.Is(err, export.ErrDuplicate):
-			note(&result.Skipped, "Skipped", eventlog.Skipped{Path: log.Path, Reason: err.Error()})
-		case err != nil:
-			note(&result.Failed, "Cannot read", eventlog.Skipped{Path: log.Path, Reason: err.Error()})
-		case outcome == export.Unchanged:
-			result.Unchanged++
-		default:
-			if result.Written++; problems > 0 {
-				result.Damaged = append(result.Damaged, log.Path)
-				bar.println(stderr, fmt.Sprintf("%s lacks events in %s; the rest is written", log.Path, units.Counted(problems, "place")))
-			}
-		}
+	result, err = export.Logs(ctx, logs, to, s.conf, observer)
+	result.Skipped = append(skipped, result.Skipped...)
+	if result.Removed > 0 {
+		bar.println(stderr, "Removed the rows of "+units.Counted(result.Removed, "application")+" whose log was overwritten by another")
 	}
-	return result, nil
+	if n := len(result.OtherRedaction); n > 0 {
+		bar.println(stderr, fmt.Sprintf("Kept the rows of %s written under another redaction, which this source cannot replace. "+
+			"They may hold secrets. The first is %s; --json lists all.", units.Counted(n, "application"), result.OtherRedaction[0]))
+	}
+	return result, err
 }

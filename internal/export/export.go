@@ -1,170 +1,220 @@
 package export
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"path"
-	"strings"
+	"slices"
 	"time"
+
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/internal/catalog"
 	"github.com/sparklog/sparklog/internal/findings"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/status"
 )
 
-// markerDir begins with an underscore, so that Spark takes it for no table.
-const markerDir = "_exported"
+// ErrWrite is a failure of the destination, which ends an export.
+var ErrWrite = errors.New("cannot write the tables")
 
-// Result is what an export did with one log.
-type Result int
+// errCopy is why a log is skipped whose attempt came from a better one in an earlier export.
+var errCopy = errors.New("the tables have this attempt from another log")
 
-// The results.
-const (
-	Written   Result = iota
-	Unchanged        // since the last export
-)
+// Result is what an export did.
+type Result struct {
+	Written   int                `json:"written"`
+	Unchanged int                `json:"unchanged"`
+	Removed   int                `json:"removed"` // attempts whose log now holds another
+	Damaged   []string           `json:"damaged"` // written, as far as they could be read
+	Skipped   []eventlog.Skipped `json:"skipped"` // no logs, or second logs of an attempt
+	Failed    []eventlog.Skipped `json:"failed"`  // the next export tries them again
 
-// The errors of [Exporter.Add] that do not come from reading the log.
-var (
-	ErrDuplicate = errors.New("another log holds the same application")
-	ErrWrite     = errors.New("cannot write the tables")
-)
+	// The file, in the applications table if it has one, of each attempt that is kept as it was written under another redaction.
+	OtherRedaction []string `json:"otherRedaction"`
 
-// A marker says that a log, in some state, was exported as an attempt. Each part is a digest.
-type marker struct{ log, state, attempt string }
-
-func (m marker) name() string { return m.log + "-" + m.state + "-" + m.attempt }
-
-func digest(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return fmt.Sprintf("%x", sum[:8])
+	Copies int `json:"-"` // how many of Skipped give way to the rows of an earlier export
 }
 
-// An Exporter adds the logs of one source to the tables in a directory.
-type Exporter struct {
-	store    storage.Store
-	dir      string
-	redactor *conf.Redactor
-	markers  map[string][]marker // by log; more than one only after an interruption
-	owners   map[string]string   // the log of each attempt, among those that the source holds
+// An Observer is told of an export as it goes. Its functions must not be nil.
+type Observer struct {
+	Progress        func(done, total int64) // in logs
+	Skipped, Failed func(eventlog.Skipped)
+	Damaged         func(log string, problems int64)
 }
 
-// Open prepares to export logs, which are all that a source holds, to a directory or URL. The caller closes the Exporter.
-func Open(ctx context.Context, location string, logs []*eventlog.Log, c *conf.SparkConf) (*Exporter, error) {
+type exporter struct {
+	directory
+	Observer
+	redactor  *conf.Redactor
+	redaction string
+	layout    string
+	result    Result
+
+	// holds has the attempt in each log of the source, or "" if the log cannot be read now. Both are digests.
+	holds map[string]string
+}
+
+// Logs brings the tables at a directory or URL up to date with logs, which are all that a source holds.
+// A log that cannot be read, or that makes the analysis panic, is in the result's Failed and is no error.
+func Logs(ctx context.Context, logs []*eventlog.Log, location string, c *conf.SparkConf, observer Observer) (Result, error) {
 	redactor, err := conf.RedactionRegex.Get(c)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	store, dir, err := storage.Open(ctx, location, c)
+	store, root, err := storage.Open(ctx, location, c)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	e := &Exporter{store: store, dir: dir, redactor: redactor, markers: map[string][]marker{}, owners: map[string]string{}}
-	var entries []storage.Entry
-	if err = e.mkdir(ctx, markerDir); err == nil {
-		entries, err = store.List(ctx, path.Join(dir, markerDir))
+	defer store.Close()
+	e := &exporter{
+		directory: directory{store: store, root: root}, Observer: observer,
+		redactor: redactor, redaction: digest(redactor.Fingerprint()), layout: layout(),
+		holds: map[string]string{},
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) { // an object store has no empty directories
-		return nil, errors.Join(err, store.Close())
+	err = e.run(ctx, logs)
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
-	for _, entry := range entries {
-		if parts := strings.Split(entry.Name, "-"); len(parts) == 3 {
-			e.markers[parts[0]] = append(e.markers[parts[0]], marker{parts[0], parts[1], parts[2]})
-		}
-	}
-	for _, log := range logs {
-		for _, m := range e.markers[digest(log.Key())] {
-			e.owners[m.attempt] = m.log
-		}
-	}
-	return e, nil
+	return e.result, err
 }
 
-// Close releases the destination.
-func (e *Exporter) Close() error { return e.store.Close() }
-
-// Add writes a log's rows, in place of any that an earlier export wrote. It also returns how many places in the log are damaged.
-func (e *Exporter) Add(ctx context.Context, log *eventlog.Log) (_ Result, problems int64, err error) {
-	m := marker{log: digest(log.Key()), state: digest(log.Fingerprint())}
-	for _, earlier := range e.markers[m.log] {
-		if earlier.state == m.state {
-			return Unchanged, 0, nil
-		}
+func (e *exporter) run(ctx context.Context, logs []*eventlog.Log) error {
+	if err := e.list(ctx); err != nil {
+		return writeError(err)
 	}
-	opened, err := catalog.Replay(ctx, log, e.redactor, func(_, _ int64) {})
+	changed, err := e.choose(ctx, logs)
 	if err != nil {
-		return 0, 0, err
-	}
-	m.attempt = digest(opened.ID, opened.AttemptID)
-	if owner := e.owners[m.attempt]; owner != "" && owner != m.log {
-		return 0, 0, fmt.Errorf("%w, %s", ErrDuplicate, opened.ID)
-	}
-
-	report := findings.NewReport(opened)
-	partition := "date=" + time.UnixMilli(opened.StartTime).UTC().Format(time.DateOnly)
-	opened.Store.Read(func(app *status.App) {
-		a := &attempt{app, Key{opened.ID, opened.AttemptID}, report, log.Path}
-		for _, table := range tables {
-			err = e.replace(ctx, path.Join(table.name, partition), m.attempt+".parquet", func(w io.Writer) error { return table.write(w, a) })
-			if err != nil {
-				return
-			}
-		}
-	})
-	if err == nil {
-		err = e.mark(ctx, m)
-	}
-	if err != nil {
-		return 0, 0, fmt.Errorf("%w: %w", ErrWrite, err)
-	}
-	return Written, report.Problems, nil
-}
-
-func (e *Exporter) mark(ctx context.Context, m marker) error {
-	if err := e.replace(ctx, markerDir, m.name(), func(io.Writer) error { return nil }); err != nil {
 		return err
 	}
-	for _, earlier := range e.markers[m.log] {
-		if err := e.store.Remove(ctx, path.Join(e.dir, markerDir, earlier.name())); err != nil {
+	for i, log := range changed {
+		e.Progress(int64(i), int64(len(changed)))
+		err := panics.Catch(log.Path, func() error { return e.add(ctx, log) })
+		if errors.Is(err, ErrWrite) || ctx.Err() != nil {
 			return err
 		}
+		e.note(log, err)
 	}
-	e.markers[m.log], e.owners[m.attempt] = []marker{m}, m.log
-	return nil
+	return writeError(e.tidy(ctx))
 }
 
-func (e *Exporter) mkdir(ctx context.Context, dir string) error {
-	if err := e.store.Mkdir(ctx, path.Join(e.dir, dir)); !errors.Is(err, fs.ErrExist) {
-		return err
+func writeError(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%w: %w", ErrWrite, err)
 }
 
-// replace lets no reader see half a file. Both Spark and a pattern of *.parquet pass over the temporary name.
-func (e *Exporter) replace(ctx context.Context, dir, name string, write func(io.Writer) error) error {
-	if err := e.mkdir(ctx, dir); err != nil {
-		return err
+// note records why a log was not written, unless err is nil.
+func (e *exporter) note(log *eventlog.Log, err error) {
+	if err == nil {
+		return
 	}
-	temporary, final := path.Join(e.dir, dir, "."+rand.Text()+".tmp"), path.Join(e.dir, dir, name)
-	file, err := e.store.Create(ctx, temporary)
+	file := eventlog.Skipped{Path: log.Path, Reason: err.Error()}
+	switch {
+	case errors.Is(err, errCopy):
+		e.result.Copies++
+		e.skip(file)
+		return
+	case errors.Is(err, eventlog.ErrNotALog), errors.Is(err, catalog.ErrNotStarted):
+		e.skip(file)
+	default:
+		e.result.Failed = append(e.result.Failed, file)
+		e.Failed(file)
+	}
+	e.holds[digest(log.Key())] = ""
+}
+
+func (e *exporter) skip(file eventlog.Skipped) {
+	e.result.Skipped = append(e.result.Skipped, file)
+	e.Skipped(file)
+}
+
+func (e *exporter) stateOf(log *eventlog.Log) string {
+	return digest(log.Fingerprint(), e.redaction, e.layout)
+}
+
+// add writes a log's rows in place of any that the tables have of its attempt.
+//
+// Wherever it is cut off, no key is in a table twice, and the next export starts the attempt again:
+// the marker says unfinished from before the first change, and the rows of another date go before any is written.
+func (e *exporter) add(ctx context.Context, log *eventlog.Log) error {
+	opened, err := catalog.Replay(ctx, log, e.redactor, func(_, _ int64) {})
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(write(file), file.Sync(), file.Close()); err == nil {
-		err = e.store.Rename(ctx, temporary, final)
+	a := &attempt{key: Key{opened.ID, opened.AttemptID}, report: findings.NewReport(opened), log: log.Path}
+	opened.Store.Read(func(app *status.App) { a.App = app }) // no listener runs any more
+	m := marker{digest(log.Key()), unfinished, digest(opened.ID, opened.AttemptID), digest(opened.ID), unfinished}
+	if err := e.giveWay(ctx, m.attempt, a.application()); err != nil {
+		return err
 	}
+
+	partition := partitionPrefix + time.UnixMilli(opened.StartTime).UTC().Format(time.DateOnly)
+	if err := e.markOnly(ctx, m); err != nil {
+		return writeError(err)
+	}
+	if err := e.removeFiles(ctx, m.attempt, func(f file) bool { return f.partition != partition || f.temporary() }); err != nil {
+		return writeError(err)
+	}
+	for _, table := range tables {
+		var panicked error
+		err := e.replace(ctx, table.name, partition, m.attempt, func(w io.Writer) (err error) {
+			panicked = panics.Run(log.Path, func() { err = table.write(w, a) })
+			return cmp.Or(panicked, err)
+		})
+		if err != nil {
+			return cmp.Or(panicked, writeError(err))
+		}
+	}
+	m.state, m.redaction = e.stateOf(log), e.redaction
+	if err := e.markOnly(ctx, m); err != nil {
+		return writeError(err)
+	}
+
+	e.holds[m.log] = m.attempt
+	e.result.Written++
+	if a.report.Problems > 0 {
+		e.result.Damaged = append(e.result.Damaged, log.Path)
+		e.Damaged(log.Path, a.report.Problems)
+	}
+	return nil
+}
+
+// giveWay returns [errCopy] if the tables have the attempt from a log that this source does not hold,
+// and that log was the better: another user's that started first, or else one that ended later or held more.
+func (e *exporter) giveWay(ctx context.Context, attempt string, row applicationRow) error {
+	markers := e.markers[attempt]
+	file, ok := e.application(attempt)
+	replaceable := func(m marker) bool {
+		_, inSource := e.holds[m.log]
+		return inSource || m.state == unfinished
+	}
+	if !ok || len(markers) == 0 || slices.ContainsFunc(markers, replaceable) {
+		return nil
+	}
+	stored, err := e.read(ctx, file)
 	if err != nil {
-		_ = e.store.Remove(context.WithoutCancel(ctx), temporary) // the first error is the one to tell
-		return fmt.Errorf("%s: %w", e.store.Location(final), err)
+		return writeError(unlessMissing(err))
+	}
+	rows, _ := parquet.Read[applicationRow](bytes.NewReader(stored), int64(len(stored))) // a damaged file is replaced
+	if len(rows) != 1 {
+		return nil
+	}
+	kept := rows[0]
+	better := cmp.Or(cmp.Compare(kept.EndTime, row.EndTime), cmp.Compare(kept.StartTime, row.StartTime), cmp.Compare(kept.Tasks, row.Tasks),
+		cmp.Compare(kept.Jobs, row.Jobs), cmp.Compare(kept.Duration, row.Duration), cmp.Compare(row.Problems, kept.Problems)) > 0
+	if kept.User != row.User && kept.User != "" && row.User != "" {
+		better = kept.StartTime <= row.StartTime
+	}
+	if better {
+		return fmt.Errorf("%w, %s, which is used in its place", errCopy, kept.Log)
 	}
 	return nil
 }

@@ -24,23 +24,19 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// run exports a source, and returns how many logs it wrote.
-func run(t *testing.T, from, to string) (written int, failures error) {
+// run exports a source.
+func run(t *testing.T, from, to string, settings ...string) (export.Result, error) {
 	source := must(eventlog.OpenSource(t.Context(), from, nil))
 	defer source.Close()
 	logs, _, err := source.List(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	exporter := must(export.Open(t.Context(), to, logs, conf.Empty()))
-	defer exporter.Close()
-	for _, log := range logs {
-		result, _, err := exporter.Add(t.Context(), log)
-		if failures = errors.Join(failures, err); err == nil && result == export.Written {
-			written++
-		}
-	}
-	return written, failures
+	return export.Logs(t.Context(), logs, to, conf.Empty().SetPairs(settings...), unobserved)
+}
+
+var unobserved = export.Observer{
+	Progress: func(_, _ int64) {}, Skipped: func(eventlog.Skipped) {}, Failed: func(eventlog.Skipped) {}, Damaged: func(string, int64) {},
 }
 
 func read[Row any](dir, table string) (rows []Row) {
@@ -67,8 +63,8 @@ type work struct {
 
 func TestTasksAddUpToTheirStagesAndApplications(t *testing.T) {
 	dir := t.TempDir()
-	if written, err := run(t, it.Sample(""), dir); written != 12 || err != nil {
-		t.Fatal(written, err)
+	if result, err := run(t, it.Sample(""), dir); result.Written != 12 || err != nil {
+		t.Fatal(result, err)
 	}
 	sum := func(rows []work) map[work][2]int64 {
 		sums := map[work][2]int64{}
@@ -118,29 +114,30 @@ func TestOnlyChangedLogsAreWrittenAgain(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	expect := func(wantWritten int, outcome string, wantErr error) application {
+	expect := func(wantWritten int, outcome string, wantSkipped int) application {
 		t.Helper()
-		written, err := run(t, logs, dir)
+		result, err := run(t, logs, dir)
 		rows, markers := read[application](dir, "applications"), must(os.ReadDir(filepath.Join(dir, "_exported")))
-		if written != wantWritten || !errors.Is(err, wantErr) || len(rows) != 1 || rows[0].Outcome != outcome || len(markers) != 1 {
-			t.Fatalf("wrote %d, %v: %+v, %d markers", written, err, rows, len(markers))
+		if result.Written != wantWritten || err != nil || len(result.Skipped) != wantSkipped ||
+			len(rows) != 1 || rows[0].Outcome != outcome || len(markers) != 1 {
+			t.Fatalf("%+v, %v: %+v, %d markers", result, err, rows, len(markers))
 		}
 		return rows[0]
 	}
 
 	write("app.inprogress", whole[:strings.Index(string(whole), `{"Event":"SparkListenerStageCompleted"`)])
-	expect(1, "unfinished", nil)
-	expect(0, "unfinished", nil)
+	expect(1, "unfinished", 0)
+	expect(0, "unfinished", 0)
 	write("app", whole)
 	if err := os.Remove(filepath.Join(logs, "app.inprogress")); err != nil {
 		t.Fatal(err)
 	}
-	row := expect(1, "succeeded", nil)
+	row := expect(1, "succeeded", 0)
 	if row.Settings["my.password"] != conf.Redacted || strings.Join(row.Findings, ",") != "skew" || len(read[work](dir, "tasks")) != 18 {
 		t.Errorf("%+v", row)
 	}
-	write("a-copy", whole)
-	expect(0, "succeeded", export.ErrDuplicate)
+	write("copy", whole)
+	expect(0, "succeeded", 1)
 }
 
 func TestALogThatFailedIsTriedAgain(t *testing.T) {
@@ -155,7 +152,7 @@ func TestALogThatFailedIsTriedAgain(t *testing.T) {
 	if err := os.Remove(obstacle); err != nil {
 		t.Fatal(err)
 	}
-	if written, err := run(t, it.Fault("skew"), dir); written != 1 || err != nil {
-		t.Fatal(written, err)
+	if result, err := run(t, it.Fault("skew"), dir); result.Written != 1 || err != nil {
+		t.Fatal(result, err)
 	}
 }

@@ -3,6 +3,7 @@ package export
 import (
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -19,39 +20,42 @@ type attempt struct {
 	log    string
 }
 
-var tables = []struct {
-	name  string
-	write func(io.Writer, *attempt) error
-}{
-	{"jobs", func(w io.Writer, a *attempt) error { return writeRows(w, each(a.Jobs, a.job)) }},
-	{"stages", func(w io.Writer, a *attempt) error { return writeRows(w, each(a.Stages, a.stage)) }},
-	{"tasks", func(w io.Writer, a *attempt) error { return writeRows(w, a.tasks) }},
-	{"executors", func(w io.Writer, a *attempt) error { return writeRows(w, each(a.Executors, a.executor)) }},
-	{"queries", func(w io.Writer, a *attempt) error { return writeRows(w, each(a.Executions, a.query)) }},
-	// Last, so that a reader who finds an application finds all its rows.
-	{"applications", func(w io.Writer, a *attempt) error { return writeRows(w, each([]*attempt{a}, (*attempt).application)) }},
+type table struct {
+	name   string
+	schema func() string
+	write  func(io.Writer, *attempt) error
 }
 
-const (
-	batchRows    = 256
-	rowGroupRows = 1 << 20
-)
+func newTable[Row any](name string, rows func(*attempt) iter.Seq[Row]) table {
+	return table{
+		name:   name,
+		schema: func() string { return parquet.SchemaOf(new(Row)).String() },
+		write:  func(w io.Writer, a *attempt) error { return writeRows(w, rows(a)) },
+	}
+}
 
-func writeRows[Row any](w io.Writer, rows iter.Seq[Row]) error {
-	writer := parquet.NewGenericWriter[Row](w, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowGroupRows))
-	batch := make([]Row, 0, batchRows)
-	for row := range rows {
-		if batch = append(batch, row); len(batch) == batchRows {
-			if _, err := writer.Write(batch); err != nil {
-				return err
-			}
-			batch = batch[:0]
-		}
+const applicationsTable = "applications"
+
+var tables = []table{
+	newTable("jobs", func(a *attempt) iter.Seq[jobRow] { return each(a.Jobs, a.job) }),
+	newTable("stages", func(a *attempt) iter.Seq[stageRow] { return each(a.Stages, a.stage) }),
+	newTable("tasks", func(a *attempt) iter.Seq[taskRow] { return a.tasks }),
+	newTable("executors", func(a *attempt) iter.Seq[executorRow] { return each(a.Executors, a.executor) }),
+	newTable("queries", func(a *attempt) iter.Seq[queryRow] { return each(a.Executions, a.query) }),
+	// Last, so that a reader who finds an application finds all its rows.
+	newTable(applicationsTable, func(a *attempt) iter.Seq[applicationRow] { return each([]*attempt{a}, (*attempt).application) }),
+}
+
+// revision is raised when a column comes to hold something else under the same name and type.
+const revision = "1"
+
+// layout returns a digest that changes with the columns and the rules of findings, so that every log is then written again.
+func layout() string {
+	parts := append(findings.Rules(), revision)
+	for _, t := range tables {
+		parts = append(parts, t.name, t.schema())
 	}
-	if _, err := writer.Write(batch); err != nil {
-		return err
-	}
-	return writer.Close()
+	return digest(parts...)
 }
 
 func each[Item, Row any](items []Item, row func(Item) Row) iter.Seq[Row] {
@@ -125,8 +129,12 @@ func (a *attempt) stage(s *status.Stage) stageRow {
 }
 
 func (a *attempt) tasks(yield func(taskRow) bool) {
+	repeated := a.repeatedTasks()
 	for _, s := range a.Stages {
 		for _, ref := range s.Tasks {
+			if kept, ok := repeated[a.TaskID(ref)]; ok && kept != ref {
+				continue
+			}
 			t := a.Task(ref)
 			row := taskRow{
 				Key: a.key, StageID: int64(s.ID), StageAttempt: int64(s.Attempt), TaskID: t.ID, Index: int64(t.Index), Attempt: int64(t.Attempt),
@@ -141,6 +149,33 @@ func (a *attempt) tasks(yield func(taskRow) bool) {
 			}
 		}
 	}
+}
+
+// repeatedTasks returns the row to keep of each task id that a damaged log starts more than once: the last, of those that ended if any did.
+func (a *attempt) repeatedTasks() map[int64]status.TaskRef {
+	ids := make([]int64, 0, a.NumTasks())
+	for _, s := range a.Stages {
+		for _, ref := range s.Tasks {
+			ids = append(ids, a.TaskID(ref))
+		}
+	}
+	slices.Sort(ids)
+	const none = -1
+	kept := map[int64]status.TaskRef{}
+	for i := 1; i < len(ids); i++ {
+		if ids[i] == ids[i-1] {
+			kept[ids[i]] = none
+		}
+	}
+	for _, s := range a.Stages {
+		for _, ref := range s.Tasks {
+			before, ok := kept[a.TaskID(ref)]
+			if ok && (before == none || a.TaskStatus(ref).Finished() || !a.TaskStatus(before).Finished()) {
+				kept[a.TaskID(ref)] = ref
+			}
+		}
+	}
+	return kept
 }
 
 func (a *attempt) executor(e *status.Executor) executorRow {
