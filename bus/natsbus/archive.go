@@ -5,29 +5,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc64"
-	"io"
 	"io/fs"
 	"sync"
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/events"
 )
 
-// afterword is how long a log stays open after its application's end, since Spark
-// writes the ends of cancelled jobs after it.
-const afterword = 2 * time.Second
-
-var gapEvent = (*events.Gap)(nil).EventName()
+const (
+	// endWait is how long a log stays open after its application's end, since Spark
+	// writes the ends of cancelled jobs after it.
+	endWait = 2 * time.Second
+	// manyCopies is how many logs are open before idle ones are closed early. Each takes megabytes.
+	manyCopies = 32
+	// maxFailures is how many errors an archive keeps to return. All are logged.
+	maxFailures = 100
+)
 
 // Archive writes a subscription's logs where, and as, the spark.eventLog.* settings
 // of target say. A gap event stands for missing or damaged lines. It returns as
 // [Client.Subscribe] does, unless single logs failed: then it returns their errors.
 //
-// A log that is there already is replaced only by one that begins with all its
-// lines, unless spark.eventLog.overwrite is set. So Archive can be run again.
+// A copy that is there already is extended, also when the stream has lost its start,
+// and lines that it has are no gap. A different log of the same name is replaced only
+// if spark.eventLog.overwrite is set. So Archive can be run again.
 func (c *Client) Archive(ctx context.Context, s Subscription, target *conf.SparkConf) error {
 	if len(s.Events) > 0 || s.FromNow || s.Durable != "" {
 		return errors.New("an archive needs each log whole, so it takes no event filter, no durable and no late start")
@@ -38,16 +40,22 @@ func (c *Client) Archive(ctx context.Context, s Subscription, target *conf.Spark
 		return r.Err()
 	}
 	a := &archive{
-		client: c, target: target.Clone().Set(conf.EventLogOverwrite.Key(), "true"), dir: dir, overwrite: overwrite,
-		copies: map[LogID]*logCopy{},
+		client: c, ledger: &ledger{client: c}, target: target.Clone().Set(conf.EventLogOverwrite.Key(), "true"),
+		dir: dir, overwrite: overwrite, report: c.gapHandler(s), copies: map[LogID]*logCopy{},
 	}
-	defer a.closeSource()
-	err := c.wholeLines(ctx, s, c.gapHandler(s), func(line Line) error { return a.add(ctx, line) })
+	sweeping, stop := context.WithCancel(ctx)
+	var sweeper sync.WaitGroup
+	sweeper.Go(func() {
+		for sleep(sweeping, tick/2) {
+			a.closeQuiet(ctx)
+		}
+	})
+	err := a.run(ctx, s)
+	stop()
+	sweeper.Wait()
 
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	for _, log := range a.copies {
-		a.finish(log)
+		a.close(ctx, log)
 	}
 	if len(a.failures) > 0 && ctx.Err() != nil {
 		err = nil // or a caller who expects it would overlook them
@@ -55,194 +63,154 @@ func (c *Client) Archive(ctx context.Context, s Subscription, target *conf.Spark
 	return errors.Join(append(a.failures, err)...)
 }
 
-// wholeLines subscribes to lines that Spark can read. A gap's line has the event
-// of a gap, and the number of the first line that it stands for.
-func (c *Client) wholeLines(ctx context.Context, s Subscription, report func(Gap) error, handle func(Line) error) error {
-	s.OnGap = func(gap Gap) error {
-		if err := report(gap); err != nil {
-			return err
-		}
-		return handle(Line{Log: gap.Log, Number: gap.First, Event: gapEvent, JSON: bytes.TrimSpace(gapLine(gap))})
-	}
-	decoder := events.NewDecoder() // a borrowing one leaves plans unchecked
-	return c.Subscribe(ctx, s, func(line Line) error {
-		if _, err := decoder.Decode(line.JSON); err != nil || bytes.IndexByte(line.JSON, '\n') >= 0 {
-			return s.OnGap(damagedLine(line))
-		}
-		return handle(line)
-	})
-}
-
 type archive struct {
 	client    *Client
+	ledger    *ledger
 	target    *conf.SparkConf
 	dir       string
 	overwrite bool
-	source    *eventlog.Source // of dir, once that exists
+	report    func(Gap) error
 
-	mu       sync.Mutex // shared with the timers that finish logs
+	mu       sync.Mutex // shared with the goroutine that closes quiet logs
 	copies   map[LogID]*logCopy
-	lastEnd  *logCopy
+	taken    int64 // lines, of all logs
 	failures []error
 }
 
-// A logCopy lets as many lines go by as an earlier copy has. If they are the same
-// and there are more, it writes a new copy.
-type logCopy struct {
-	log     LogID
-	earlier tally
-	seen    tally
-	ended   bool
-	ignored bool
-	writer  *eventlog.Writer
-}
-
-// A tally sums up the first lines of a log.
-type tally struct {
-	lines    int64
-	checksum uint64
-	ended    bool // the log is named as finished
-}
-
-func (t *tally) add(line []byte) {
-	t.lines, t.checksum = t.lines+1, crc64.Update(t.checksum, crc64.MakeTable(crc64.ECMA), line)
-}
-
-func (a *archive) add(ctx context.Context, line Line) (err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	c := a.copies[line.Log]
-	if c == nil {
-		c = &logCopy{log: line.Log}
-		a.copies[line.Log] = c
-		if c.earlier, err = a.tallyEarlier(ctx, line.Log); err != nil {
-			return err
+func (a *archive) run(ctx context.Context, s Subscription) error {
+	s.OnGap = func(gap Gap) error {
+		if gap.Log == (LogID{}) {
+			return a.report(gap)
 		}
-		// The copy has what the stream has lost.
-		c.ignored = c.earlier.lines > 0 && line.Event == gapEvent
-		if c.ignored && !c.earlier.ended {
-			a.fail(fmt.Errorf("%s: its start has left the stream, so the unfinished log in %s is left as it is", c.log, a.dir))
-		}
+		return a.add(ctx, gap.Log, func(c *logCopy) error { return c.addGap(ctx, gap) })
 	}
-	c.ended = c.ended || line.Event == applicationEnd
-	switch {
-	case c.ignored:
-		return nil
-	case c.seen.lines < c.earlier.lines:
-		if c.seen.add(line.JSON); c.seen.lines < c.earlier.lines {
-			return nil
-		}
-		if c.ignored = c.seen.checksum != c.earlier.checksum; c.ignored {
-			a.fail(fmt.Errorf("%s: the log in %s differs from the stream's, and is left as it is; set %s=true to replace it",
-				c.log, a.dir, conf.EventLogOverwrite.Key()))
-		}
-		if c.ignored || c.earlier.ended || !c.ended {
-			return nil
-		}
-		err = a.startWriting(ctx, c) // the copy lacks only its final name
-	default:
-		if c.writer == nil {
-			err = a.startWriting(ctx, c)
-		}
-		if err == nil {
-			err = c.writer.WriteLine(line.JSON)
-		}
-		c.seen.lines++
-	}
-	if c.ended = c.ended && err == nil; c.ended {
-		a.finishSoon(c)
-	}
-	return err
-}
-
-func (a *archive) tallyEarlier(ctx context.Context, id LogID) (t tally, err error) {
-	if a.overwrite {
-		return t, nil
-	}
-	if a.source == nil {
-		a.source, err = eventlog.OpenSource(ctx, a.dir, a.target)
-	}
-	var log *eventlog.Log
-	if err == nil {
-		log, err = a.source.Find(ctx, id.App, id.Attempt)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return t, nil
-	}
-	if err != nil {
-		return t, err
-	}
-	t.ended = !log.InProgress
-	err = eachLine(ctx, log, lineHandlers{
-		line:    func(line eventlog.StoredLine) error { t.add(line.Text); return nil },
-		problem: func(eventlog.Problem) error { return nil },
-		pause:   func(int64) error { return io.EOF },
-	})
-	return t, err
-}
-
-// startWriting begins the log anew, and fetches again the lines that went by unwritten.
-func (a *archive) startWriting(ctx context.Context, c *logCopy) (err error) {
-	if c.writer, err = eventlog.NewWriter(ctx, a.target, c.log.App, c.log.Attempt); err != nil || c.seen.lines == 0 {
+	if err := a.catchUp(ctx, s); err != nil {
 		return err
 	}
-	// A signal must not leave the new copy shorter than the one that it replaces.
-	ctx, left := context.WithoutCancel(ctx), c.seen.lines
-	err = a.client.wholeLines(ctx, Subscription{Apps: []string{c.log.App}}, func(Gap) error { return nil }, func(line Line) error {
-		if line.Log != c.log {
-			return nil
+	var decoder lineDecoder
+	return a.client.Subscribe(ctx, s, func(line Line) error {
+		if _, err := decoder.decode(line.JSON); err != nil || bytes.IndexByte(line.JSON, '\n') >= 0 {
+			return s.OnGap(damagedLine(line))
 		}
-		if err := c.writer.WriteLine(line.JSON); err != nil {
-			return err
-		}
-		if left--; left == 0 {
-			return io.EOF
-		}
-		return nil
-	})
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return errors.Join(fmt.Errorf("%s could not be read again from its start", c.log), err)
-}
-
-// finishSoon finishes the log after the afterword, or when the next log ends.
-func (a *archive) finishSoon(c *logCopy) {
-	if a.lastEnd != nil && a.lastEnd != c {
-		a.finish(a.lastEnd)
-	}
-	a.lastEnd = c
-	lines := c.seen.lines
-	time.AfterFunc(afterword, func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if c.seen.lines == lines {
-			a.finish(c)
-		}
+		return a.add(ctx, line.Log, func(c *logCopy) error { return c.addLine(ctx, line) })
 	})
 }
 
-func (a *archive) finish(c *logCopy) {
-	if c.writer == nil {
-		return
+// catchUp declares the logs that have left the stream whole since an earlier run: those
+// with an unfinished copy, and those that were published after the last copy was written.
+func (a *archive) catchUp(ctx context.Context, s Subscription) error {
+	stream, _, err := a.client.awaitStream(ctx, s.Follow)
+	if err != nil {
+		return err
 	}
-	end := c.writer.Abandon
-	if c.ended {
-		end = c.writer.Close
+	state := &stream.CachedInfo().State
+	if state.FirstSeq <= 1 && deleted(state) == 0 {
+		return nil
 	}
-	if err := end(); err != nil {
-		a.fail(err)
+	source, err := eventlog.OpenSource(ctx, a.dir, a.target)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	c.writer = nil
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	logs, _, err := source.List(ctx)
+	if err != nil || len(logs) == 0 {
+		return err
+	}
+	var written time.Time
+	unfinished := map[string]bool{}
+	for _, log := range logs {
+		unfinished[log.Name().Base] = log.InProgress
+		if log.ModTime.After(written) {
+			written = log.ModTime
+		}
+	}
+	return a.client.persist(ctx, a.client.patience(s.Follow), func() error {
+		return a.ledger.each(ctx, stream, 0, func(log LogID, entry ledgerEntry, _ uint64) error {
+			if !allows(s.Apps, log.App) || !entry.Stored.After(written) && !unfinished[eventlog.BaseName(log.App, log.Attempt)] {
+				return nil
+			}
+			if entry.Sequence >= state.FirstSeq {
+				last, err := lastMessage(ctx, stream, log.subject(a.client.prefix, "*"))
+				if err != nil || last.Sequence > 0 {
+					return err
+				}
+			}
+			return s.OnGap(Gap{Log: log, First: 1, Count: entry.Lines, Time: entry.Stored})
+		})
+	})
 }
 
-func (a *archive) fail(err error) {
+// add calls change with a log's copy. A failure ends only that copy, unless it is the caller's own.
+func (a *archive) add(ctx context.Context, log LogID, change func(*logCopy) error) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c := a.copies[log]
+	if c == nil {
+		a.makeRoom(ctx)
+		c = &logCopy{archive: a, log: log}
+		a.copies[log] = c
+	}
+	a.taken++
+	c.touched, c.taken = time.Now(), a.taken
+	if c.failed {
+		return nil
+	}
+	err := func() (err error) {
+		defer catchPanic(&err)
+		return change(c)
+	}()
+	if own, ok := errors.AsType[callersError](err); ok {
+		return own.error
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err != nil {
+		c.failed = true
+		a.fail(c, errors.Join(err, c.close(ctx)))
+	}
+	return nil
+}
+
+// callersError is one from [Subscription.OnGap].
+type callersError struct{ error }
+
+// makeRoom closes the copies that ended some lines ago. If many are open, it also closes
+// those that would cost far less to write again than what was read since their last line.
+func (a *archive) makeRoom(ctx context.Context) {
+	for _, c := range a.copies {
+		since := a.taken - c.taken
+		if c.ended && since > 0 || len(a.copies) >= manyCopies && since > rereadFactor*c.next {
+			a.close(ctx, c)
+		}
+	}
+}
+
+func (a *archive) closeQuiet(ctx context.Context) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, c := range a.copies {
+		if quiet := time.Since(c.touched); c.ended && quiet > endWait || quiet > staleAfter {
+			a.close(ctx, c)
+		}
+	}
+}
+
+// close forgets a log. Should it go on, its copy is opened again.
+func (a *archive) close(ctx context.Context, c *logCopy) {
+	delete(a.copies, c.log)
+	if err := c.close(ctx); err != nil {
+		a.fail(c, err)
+	}
+}
+
+func (a *archive) fail(c *logCopy, err error) {
+	err = fmt.Errorf("%s: %w", c.log, err)
 	a.client.logger.Error("a log was not archived", "error", err)
-	a.failures = append(a.failures, err)
-}
-
-func (a *archive) closeSource() {
-	if a.source != nil {
-		a.source.Close()
+	if len(a.failures) < maxFailures {
+		a.failures = append(a.failures, err)
 	}
 }

@@ -28,8 +28,9 @@ type Client struct {
 	logger *slog.Logger
 	conn   *nats.Conn
 	js     jetstream.JetStream
-	turns  chan struct{} // of the logs being published
-	ledger ledger
+	ledger *ledger // as publishers use it
+
+	turns, recentTurns chan struct{} // of the logs being published
 }
 
 type settings struct {
@@ -59,7 +60,7 @@ func Connect(c *conf.SparkConf, logger *slog.Logger) (*Client, error) {
 
 func newClient(c *conf.SparkConf, logger *slog.Logger) (*Client, error) {
 	r := c.Reader()
-	client := &Client{logger: cmp.Or(logger, slog.Default()), turns: make(chan struct{}, publishAtOnce), settings: settings{
+	client := &Client{logger: cmp.Or(logger, slog.Default()), settings: settings{
 		stream:      conf.NATSStream.Read(r),
 		prefix:      conf.NATSSubjectPrefix.Read(r),
 		replicas:    conf.NATSReplicas.Read(r),
@@ -71,6 +72,8 @@ func newClient(c *conf.SparkConf, logger *slog.Logger) (*Client, error) {
 		gapWait:     conf.NATSGapWait.Read(r),
 		redactor:    conf.RedactionRegex.Read(r),
 	}}
+	client.turns, client.recentTurns = make(chan struct{}, publishAtOnce), make(chan struct{}, publishAtOnce)
+	client.ledger = &ledger{client: client, writes: true}
 	urls := conf.NATSURL.Read(r)
 	if r.Err() != nil {
 		return nil, r.Err()

@@ -14,17 +14,18 @@ import (
 // redeliveryWait is short because a repeat costs little: the sequencer drops it.
 const redeliveryWait = 5 * time.Second
 
-// joinDurable creates the durable if it is absent, and moves the feed to where it stands.
-func (r *reading) joinDurable(ctx context.Context, s Subscription) error {
+// joinDurable creates the durable if it is absent, and moves the subscriber to where it stands.
+func (s *subscriber) joinDurable(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	description := fmt.Sprintf("sparklog: applications %s, events %s", tokens(s.Apps, true), tokens(s.Events, true))
-	consumer, err := r.feed.stream.Consumer(ctx, s.Durable)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		config := r.feed.consumerConfig()
-		config.Durable, config.Description = s.Durable, description
+	s.filters = fmt.Sprintf("sparklog: applications %s, events %s", tokens(s.Apps, true), tokens(s.Events, true))
+	consumer, err := s.feed.stream.Consumer(ctx, s.Durable)
+	isNew := errors.Is(err, jetstream.ErrConsumerNotFound)
+	if isNew {
+		config := s.feed.consumerConfig()
+		config.Durable, config.Description = s.Durable, s.bookmark.describe(s.filters, nil)
 		config.AckPolicy, config.AckWait, config.MaxAckPending = jetstream.AckExplicitPolicy, redeliveryWait, -1
-		consumer, err = r.feed.stream.CreateConsumer(ctx, config)
+		consumer, err = s.feed.stream.CreateConsumer(ctx, config)
 	}
 	if errors.Is(err, jetstream.ErrInvalidConsumerName) {
 		return finalError{err}
@@ -33,20 +34,45 @@ func (r *reading) joinDurable(ctx context.Context, s Subscription) error {
 		return err
 	}
 	info := consumer.CachedInfo()
-	if info.Config.Description != description {
-		return finalError{fmt.Errorf("durable %s exists as %q, not %q; choose another name", s.Durable, info.Config.Description, description)}
+	filters, mark, found := parseDescription(info.Config.Description)
+	if filters != s.filters {
+		return finalError{fmt.Errorf("durable %s exists as %q, not %q; choose another name", s.Durable, filters, s.filters)}
 	}
 	// Its own filters hold, even if a newer server would now allow narrower ones.
-	r.feed.subjects = slices.DeleteFunc(append(info.Config.FilterSubjects, info.Config.FilterSubject), func(s string) bool { return s == "" })
-	r.order.byEvent = !strings.HasSuffix(r.feed.subjects[0], ".*")
-	r.feed.durable = s.Durable
-	r.feed.last = max(info.AckFloor.Stream, info.Config.OptStartSeq-1)
+	s.feed.subjects = slices.DeleteFunc(append(info.Config.FilterSubjects, info.Config.FilterSubject), func(s string) bool { return s == "" })
+	s.order.byEvent = !strings.HasSuffix(s.feed.subjects[0], ".*")
+	s.feed.durable, s.config = s.Durable, info.Config
+	if isNew {
+		return nil
+	}
+	if !found { // release 0.1.0 made it
+		floor := max(info.AckFloor.Stream, info.Config.OptStartSeq-1)
+		mark = bookmark{checked: floor, forgotten: floor}
+	}
+	s.bookmark, s.feed.last, s.uncounted, s.deleted = mark, mark.checked, mark.checked, 0
+	return nil
+}
+
+// saveBookmark stores the subscriber's position in its durable. The server's own will
+// not do: a purge or an expiry moves it past what was never delivered.
+func (s *subscriber) saveBookmark(ctx context.Context) error {
+	config := s.config
+	config.Description = s.bookmark.describe(s.filters, s.counter().tracks)
+	if config.Description == s.config.Description {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if _, err := s.feed.stream.UpdateConsumer(ctx, config); err != nil {
+		return fmt.Errorf("saving the position of durable %s: %w", s.Durable, err)
+	}
+	s.config = config
 	return nil
 }
 
 // settle acknowledges what was handled on a detour, which is possible only when
 // the durable sends it again. Otherwise every run would repeat it.
-func (r *reading) settle(ctx context.Context) error {
+func (r *reading) settle(ctx context.Context, add func(*message) error) error {
 	if !r.feed.detoured {
 		return nil
 	}
@@ -59,7 +85,7 @@ func (r *reading) settle(ctx context.Context) error {
 			return err
 		}
 		if m != nil && m.seq <= handled {
-			if err := r.add(m); err != nil {
+			if err := add(m); err != nil {
 				return err
 			}
 		}

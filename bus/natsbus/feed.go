@@ -128,7 +128,8 @@ func (f *feed) accept(msg jetstream.Msg, meta *jetstream.MsgMetadata) *message {
 	f.last = max(f.last, meta.Sequence.Stream)
 	m, err := parseMessage(f.client.prefix, msg, f.headersOnly)
 	if err != nil {
-		f.client.logger.Warn("skipping a message that is no line of an event log", "stream", f.client.stream, "sequence", meta.Sequence.Stream, "error", err)
+		f.client.logger.Warn("skipping a message that is no line of an event log",
+			"stream", f.client.stream, "sequence", meta.Sequence.Stream, "error", err)
 		if f.durable != "" {
 			_ = msg.Ack() // or it is skipped once more
 		}
@@ -244,8 +245,6 @@ func (f *feed) close() {
 	f.pull.stop()
 	f.pull, f.caughtUp = nil, false
 	if f.durable == "" {
-		ctx, cancel := context.WithTimeout(context.Background(), tick)
-		defer cancel()
-		_ = f.stream.DeleteConsumer(ctx, f.consumer.CachedInfo().Name) // or it expires
+		f.client.deleteConsumer(f.consumer)
 	}
 }

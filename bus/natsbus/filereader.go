@@ -42,7 +42,7 @@ func (r *fileReader) plan() {
 	r.pieces = f.pieces[first:max(first, min(at(r.end)+1, len(f.pieces)))]
 	r.expiredBytes, r.gaps, r.early = f.expiredBytes, maps.Clone(f.gaps), map[uint64][]byte{}
 	if r.offset < f.expiredBytes {
-		gap := Gap{Time: f.modTime}
+		gap := Gap{Log: f.id, Time: f.modTime}
 		if r.offset == 0 { // otherwise the reader has had an unknown number of them
 			gap.Count = f.expiredLines
 		}

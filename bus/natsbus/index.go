@@ -24,6 +24,7 @@ type index struct {
 	building map[LogID]*logFile
 	filled   map[LogID]bool // a line has come after its gap was written
 	versions map[LogID]int
+	deleted  uint64 // from inside the stream, when last looked at
 
 	mu     sync.Mutex // guards what follows, and the fields of each logFile
 	stream jetstream.Stream
@@ -37,7 +38,7 @@ func (x *index) start(ctx context.Context, stream jetstream.Stream) (err error) 
 	r := x.client.newReading(ctx, stream, true)
 	r.feed.subjects, r.feed.headersOnly = []string{x.subject}, true
 	r.order.onLine, r.order.onGap, r.order.onRepeat = x.addLine, x.addGap, x.noteRepeat
-	x.reading = r
+	x.reading, x.deleted = r, deleted(&stream.CachedInfo().State)
 	x.mu.Lock()
 	x.stream, x.files = stream, map[string]*logFile{}
 	x.mu.Unlock()
@@ -85,7 +86,7 @@ func (x *index) followStream(ctx context.Context) error {
 	}
 	defer x.reading.feed.close()
 	for checked := time.Now(); ; {
-		if err := x.reading.step(ctx); err != nil {
+		if err := x.reading.step(ctx, x.reading.add); err != nil {
 			return err
 		}
 		if len(x.filled) > 0 && x.reading.feed.caughtUp && time.Since(checked) > tick {
@@ -96,6 +97,7 @@ func (x *index) followStream(ctx context.Context) error {
 		}
 		if time.Since(checked) > expiryCheck {
 			_ = x.dropExpired(ctx) // the next check may do better
+			_ = x.dropPurged(ctx)
 			x.forgetEmpty()
 			checked = time.Now()
 		}
@@ -127,7 +129,8 @@ func (x *index) fileOf(id LogID) *logFile {
 	f := x.building[id]
 	if f == nil {
 		f = &logFile{id: id, base: baseName(id), gaps: map[int64]Gap{}}
-		if x.versions[id]++; x.versions[id] > 1 {
+		x.versions[id]++
+		if x.versions[id] > 1 {
 			f.base += "~" + strconv.Itoa(x.versions[id])
 		}
 		x.building[id], x.files[f.base] = f, f
@@ -196,6 +199,31 @@ func (x *index) dropExpired(ctx context.Context) error {
 	for _, f := range x.files {
 		f.expireBefore(stream.CachedInfo().State.FirstSeq)
 	}
+	return nil
+}
+
+// dropPurged forgets the messages of logs that were purged by subject, which leaves the stream's first sequence as it was.
+func (x *index) dropPurged(ctx context.Context) error {
+	stream, err := x.client.openStream(ctx)
+	if err != nil {
+		return err
+	}
+	now := deleted(&stream.CachedInfo().State)
+	if now == x.deleted {
+		return nil
+	}
+	for id, f := range x.building {
+		last, err := lastMessage(ctx, stream, id.subject(x.client.prefix, "*"))
+		if err != nil {
+			return err
+		}
+		if last.Sequence == 0 {
+			x.mu.Lock()
+			f.expireBefore(noEnd)
+			x.mu.Unlock()
+		}
+	}
+	x.deleted = now
 	return nil
 }
 

@@ -3,112 +3,202 @@ package natsbus
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// ledgerBytes holds the entries of about 300,000 logs.
-const ledgerBytes = 64 << 20
+const (
+	// ledgerBytes holds the entries of about 150,000 logs.
+	ledgerBytes = 256 << 20
+	// denialCheck is how often a request to the ledger looks whether it was forbidden.
+	denialCheck = 50 * time.Millisecond
+)
 
-// A ledger is a small stream beside that of events, which says how much of each
-// stored log was sent. Nothing else tells a log that has expired from a new one.
+// A ledger is a small stream beside that of events, with an entry for each log that
+// says how much of it was sent. Nothing else is left of a log that has expired.
 type ledger struct {
+	client *Client
+	writes bool // so it creates the stream if that is absent
+
 	mu      sync.Mutex
 	stream  jetstream.Stream
 	refused bool
 }
 
+// A ledgerEntry is described in docs/nats-contract.md. Those of release 0.1.0 have no user, first or events.
 type ledgerEntry struct {
-	Started   int64     `json:"started"` // tells runs with the same ids apart
-	Compacted string    `json:"compacted,omitempty"`
-	Lines     int64     `json:"lines"`
-	Sequence  uint64    `json:"sequence"` // of the log's last message
-	Stored    time.Time `json:"stored"`   // and its time
+	Started   int64           `json:"started"`
+	User      string          `json:"user,omitempty"`
+	Compacted string          `json:"compacted,omitempty"`
+	Lines     int64           `json:"lines"`
+	First     uint64          `json:"first"`    // the sequence of the log's first message, or a lower one
+	Sequence  uint64          `json:"sequence"` // of the log's last message
+	Stored    time.Time       `json:"stored"`   // and its time
+	Events    map[string]mark `json:"events,omitempty"`
 }
 
-// expiredFrom tells the work of a stream's limits from a purge, which asks for the log to be sent again.
-func (e ledgerEntry) expiredFrom(stream *jetstream.StreamInfo, maxPayload int64) bool {
-	config, state := &stream.Config, &stream.State
-	old := config.MaxAge > 0 && time.Since(e.Stored) > config.MaxAge/10*9 // clocks differ
-	// A stream removes only enough for the next message, so it stays within one of its limit.
-	room := config.MaxBytes - int64(state.Bytes)
-	full := config.MaxBytes > 0 && room < min(2*maxPayload, config.MaxBytes/2) || config.MaxMsgs > 0 && int64(state.Msgs) >= config.MaxMsgs
-	return e.Stored.After(stream.Created) && (old || full && e.Sequence < state.FirstSeq)
+// A mark says that the stream had Count lines of some kind by the sequence Sequence.
+type mark struct {
+	Count    int64  `json:"count"`
+	Sequence uint64 `json:"sequence"`
 }
 
+// describes reports whether the entry is about this stream, and not an earlier one of its name.
+func (e ledgerEntry) describes(stream *jetstream.StreamInfo) bool {
+	return e.Sequence > 0 && (e.Stored.After(stream.Created) || predatesItsCreation(stream))
+}
+
+// isOf reports whether the entry can be that of a log with this start event.
+func (e ledgerEntry) isOf(r run) bool {
+	return e.Started == 0 && e.User == "" || e.Started == r.started && (e.User == "" || e.User == r.user)
+}
+
+func (c *Client) ledgerName() string   { return c.stream + "_SENT" }
 func (c *Client) ledgerPrefix() string { return "sparklog.sent." + c.stream }
 
-// useLedger calls use with the ledger, which it creates if it is absent. Where NATS
-// refuses one, logs are published without it.
-func (p *publisher) useLedger(ctx context.Context, use func(ctx context.Context, ledger jetstream.Stream, subject string) error) (err error) {
-	c, l := p.client, &p.client.ledger
+func (c *Client) ledgerSubject(log LogID) string {
+	return c.ledgerPrefix() + "." + escape(log.App) + "." + escape(log.Attempt)
+}
+
+// ledgerDenial returns the connection's last error, if that forbade a use of the ledger.
+func (c *Client) ledgerDenial() error {
+	err := c.conn.LastError()
+	if !errors.Is(err, nats.ErrPermissionViolation) {
+		return nil
+	}
+	if !strings.Contains(err.Error(), "."+c.ledgerName()) && !strings.Contains(err.Error(), `"`+c.ledgerPrefix()) {
+		return nil
+	}
+	return err
+}
+
+// request returns the context for a request to the ledger. The server never answers
+// a forbidden request, so the context also ends when the connection reports one.
+func (l *ledger) request(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	before := l.client.ledgerDenial()
+	go func() {
+		for sleep(ctx, denialCheck) {
+			if l.client.ledgerDenial() != before { //nolint:errorlint // each denial is a new value
+				cancel()
+			}
+		}
+	}()
+	return ctx, cancel
+}
+
+// use calls call with the ledger's stream. It does nothing if there is none, or if NATS refuses it.
+func (l *ledger) use(ctx context.Context, events jetstream.Stream, call func(context.Context, jetstream.Stream) error) (err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.refused {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	c, before := l.client, l.client.ledgerDenial()
+	ctx, cancel := l.request(ctx)
 	defer cancel()
-	config := jetstream.StreamConfig{
-		Name: c.stream + "_SENT", Description: "How much of each log sparklog has published", Subjects: []string{c.ledgerPrefix() + ".>"},
-		MaxMsgsPerSubject: 1, MaxBytes: ledgerBytes, Replicas: p.stream.CachedInfo().Config.Replicas,
-	}
 	if l.stream == nil {
-		if l.stream, err = c.js.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
-			l.stream, err = c.js.CreateStream(ctx, config)
+		l.stream, err = c.js.Stream(ctx, c.ledgerName())
+	}
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if !l.writes {
+			return nil
 		}
+		l.stream, err = c.js.CreateStream(ctx, jetstream.StreamConfig{
+			Name: c.ledgerName(), Description: "How much of each log sparklog has published", Subjects: []string{c.ledgerPrefix() + ".>"},
+			MaxMsgsPerSubject: 1, MaxBytes: ledgerBytes, Replicas: events.CachedInfo().Config.Replicas,
+		})
 	}
 	if err == nil {
-		err = use(ctx, l.stream, c.ledgerPrefix()+"."+escape(p.log.App)+"."+escape(p.log.Attempt))
+		err = call(ctx, l.stream)
 	}
 	if err == nil {
 		return nil
 	}
-	if err = c.withDenial(err); l.stream == nil && isRefusal(err) || needsAnOperator(err) {
-		c.logger.Warn("without the stream "+config.Name+", a log whose messages have all expired is sent again", "error", err)
-		l.refused, err = true, nil
-	}
+	l.refused = l.stream == nil && isRefusal(err) && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse)
 	l.stream = nil
-	return err
+	if denial := c.ledgerDenial(); denial != nil && denial != before { //nolint:errorlint // as above
+		l.refused, err = true, denial
+	}
+	if !l.refused {
+		return err
+	}
+	c.logger.Warn("without the stream "+c.ledgerName()+", nothing tells which logs have left the stream of events", "error", err)
+	return nil
 }
 
-// noteSent enters that the stream has had the log's first lines.
-func (p *publisher) noteSent(ctx context.Context, lines int64) error {
-	return p.client.persist(ctx, p.patience, func() error {
-		last, err := lastMessage(ctx, p.stream, p.wildcard)
-		if err != nil || last.Sequence == 0 {
-			return err
+// entry returns the entry of a log, or the zero value.
+func (l *ledger) entry(ctx context.Context, events jetstream.Stream, log LogID) (entry ledgerEntry, err error) {
+	err = l.use(ctx, events, func(ctx context.Context, stream jetstream.Stream) error {
+		msg, err := lastMessage(ctx, stream, l.client.ledgerSubject(log))
+		if err == nil {
+			entry, _ = parseEntry(msg.Data, events)
 		}
-		entry, err := json.Marshal(ledgerEntry{p.started, p.compacted, lines, last.Sequence, last.Time})
+		return err
+	})
+	return entry, err
+}
+
+func parseEntry(data []byte, events jetstream.Stream) (entry ledgerEntry, ok bool) {
+	if json.Unmarshal(data, &entry) != nil || !entry.describes(events.CachedInfo()) {
+		return ledgerEntry{}, false
+	}
+	return entry, true
+}
+
+func (l *ledger) put(ctx context.Context, events jetstream.Stream, log LogID, entry ledgerEntry) error {
+	data, err := json.Marshal(entry)
+	if err != nil {
+		return finalError{err}
+	}
+	return l.use(ctx, events, func(ctx context.Context, _ jetstream.Stream) error {
+		_, err := l.client.js.Publish(ctx, l.client.ledgerSubject(log), data)
+		return err
+	})
+}
+
+// each visits the entries that follow the ledger's own sequence after, oldest first.
+func (l *ledger) each(ctx context.Context, events jetstream.Stream, after uint64, visit func(LogID, ledgerEntry, uint64) error) error {
+	var consumer jetstream.Consumer
+	err := l.use(ctx, events, func(ctx context.Context, stream jetstream.Stream) (err error) {
+		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1, FilterSubject: l.client.ledgerPrefix() + ".*.*",
+			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: idleTimeout,
+		})
+		return err
+	})
+	if consumer == nil {
+		return err
+	}
+	defer l.client.deleteConsumer(consumer)
+	pull, err := startPull(consumer, l.client.conn.MaxPayload())
+	if err != nil {
+		return err
+	}
+	defer pull.stop()
+	for delivered, pending := uint64(1), consumer.CachedInfo().NumPending; pending > 0; delivered++ {
+		msg, err := pull.next(ctx)
 		if err != nil {
 			return err
 		}
-		return p.useLedger(ctx, func(ctx context.Context, _ jetstream.Stream, subject string) error {
-			_, err := p.client.js.Publish(ctx, subject, entry)
-			return err
-		})
-	})
-}
-
-// recallExpired asks the ledger about a log of which the stream holds nothing.
-func (p *publisher) recallExpired(ctx context.Context) error {
-	var entry ledgerEntry
-	err := p.useLedger(ctx, func(ctx context.Context, ledger jetstream.Stream, subject string) error {
-		msg, err := lastMessage(ctx, ledger, subject)
-		if err == nil && json.Unmarshal(msg.Data, &entry) != nil {
-			entry = ledgerEntry{}
+		meta, err := msg.Metadata()
+		if err != nil || meta.Sequence.Consumer != delivered {
+			return errors.New("entries of the ledger were lost on the way")
 		}
-		return err
-	})
-	if err != nil || entry.Started != p.started || !entry.expiredFrom(p.stream.CachedInfo(), p.client.conn.MaxPayload()) {
-		return err
+		pending = meta.NumPending
+		log, _, err := parseSubject(l.client.ledgerPrefix(), msg.Subject())
+		entry, ok := parseEntry(msg.Data(), events)
+		if err != nil || !ok {
+			continue
+		}
+		if err := visit(log, entry, meta.Sequence.Stream); err != nil {
+			return finalError{err}
+		}
 	}
-	if entry.Compacted != p.compacted {
-		return finalError{ErrCompacted}
-	}
-	p.held.expired = max(p.held.expired, entry.Lines)
 	return nil
 }

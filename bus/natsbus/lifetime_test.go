@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -16,6 +18,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sparklog/sparklog/bus/natsbus"
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/internal/natsserver/natstest"
 )
 
@@ -46,7 +50,9 @@ func TestStaleLogsHoldNoMemoryAndAreTakenUpAgain(t *testing.T) {
 	for i := range logs {
 		app := fmt.Sprint("app", i) // every other one crashed before it had named itself
 		paths = append(paths, writeFile(t, filepath.Join(dir, app+".inprogress"), text(sampleLines(app, 9)[:1+i%2*4])))
-		succeed(t, os.Chtimes(paths[i], yesterday, yesterday))
+		if i%4 < 2 { // the others have only just crashed
+			succeed(t, os.Chtimes(paths[i], yesterday, yesterday))
+		}
 	}
 	before := heap()
 	followLogs(t, connect(t, url), paths...)
@@ -213,4 +219,128 @@ func TestAFollowerSendsAgainWhatAServerHasLost(t *testing.T) {
 	appendLines(t, path, lines[7:])
 	awaitMessages(t, node.URL, 9)
 	sameLines(t, subscribe(t, connect(t, node.URL), natsbus.Subscription{}).lines, lines)
+}
+
+// It runs alone, since it weighs the heap.
+func TestAFollowerForgetsEndedLogsAndStillKnowsTheirLateLines(t *testing.T) {
+	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
+	runtime.MemProfileRate = 1
+	url := natstest.Start(t).URL
+	plainStream(t, url, 1)
+	js, seen := natstest.JetStream(t, url), make(chan natsbus.Line, 1)
+	ctx, stop := context.WithCancel(t.Context())
+	client, done := connect(t, url), make(chan error)
+	go func() {
+		s := natsbus.Subscription{Follow: true, OnGap: func(gap natsbus.Gap) error { return errors.New(gap.String()) }}
+		done <- client.Subscribe(ctx, s, func(line natsbus.Line) error {
+			seen <- line
+			return nil
+		})
+	}()
+	lines, name := []string{sampleLines("", 3)[2], `{"Event":"test.Step"}`}, "app"
+	pass := func(app string, n int) {
+		put(t, js, app, lines, n)
+		select {
+		case <-seen:
+		case err := <-done:
+			t.Fatal(err)
+		}
+	}
+	const logs = 1000
+	for i := range logs {
+		pass(fmt.Sprint(name, i), 1)
+	}
+	natstest.Await(t, "the logs to be forgotten", func() error {
+		if kept := objectsAllocatedBy("natsbus.(*sequencer).trackOf"); kept == 0 || kept > logs/2 {
+			return fmt.Errorf("%d objects are kept", kept)
+		}
+		return nil
+	})
+	pass(name+"0", 2)
+	stop()
+	<-done
+}
+
+// objectsAllocatedBy counts the live objects that a function made.
+func objectsAllocatedBy(function string) (n int64) {
+	runtime.GC()
+	runtime.GC()
+	size, _ := runtime.MemProfile(nil, false)
+	records := make([]runtime.MemProfileRecord, size+1000)
+	size, _ = runtime.MemProfile(records, false)
+	for _, record := range records[:size] {
+		frames := runtime.CallersFrames(record.Stack())
+		frame, more := frames.Next()
+		for more && strings.HasPrefix(frame.Function, "runtime.") {
+			frame, more = frames.Next()
+		}
+		if strings.HasSuffix(frame.Function, function) {
+			n += record.InUseObjects()
+		}
+	}
+	return n
+}
+
+func TestALogThatIsPurgedBySubjectIsNoLongerListed(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t).URL
+	for _, app := range []string{"a", "b", "c"} {
+		publish(t, connect(t, url), writeLog(t, sampleLines(app, 3)))
+	}
+	source := openSource(t, url)
+	purgeApp(t, url, "b")
+	awaitLogs(t, source, 0, "a", "c")
+}
+
+func TestAFollowerWaitsForPartsThatAreCopiedOutOfOrder(t *testing.T) {
+	t.Parallel()
+	url, dir, lines := natstest.Start(t).URL, filepath.Join(t.TempDir(), "eventlog_v2_app"), sampleLines("app", 9)
+	writeFile(t, filepath.Join(dir, "appstatus_app"), "")
+	writeFile(t, filepath.Join(dir, "events_1_app"), text(lines[:3]))
+	writeFile(t, filepath.Join(dir, "events_3_app"), text(lines[6:]))
+	client, done := connect(t, url), make(chan error)
+	go func() {
+		_, err := tryPublish(t.Context(), client, dir, true)
+		done <- err
+	}()
+	awaitMessages(t, url, 3)
+	writeFile(t, filepath.Join(dir, "events_2_app"), text(lines[3:6]))
+	succeed(t, <-done)
+	sameLines(t, subscribe(t, client, natsbus.Subscription{}).lines, lines)
+
+	purge(t, url)
+	succeed(t, os.Remove(filepath.Join(dir, "events_2_app")))
+	must(tryPublish(t.Context(), connect(t, url, "spark.eventLog.nats.gapWait=1ms"), dir, true))
+	if got := subscribe(t, client, natsbus.Subscription{}); got.String() != "1 2 3 [4+0missingPart] 4 5 6" {
+		t.Errorf("when the part never comes: %s", got)
+	}
+}
+
+// brokenStore panics when a file is read.
+type brokenStore struct{ storage.Store }
+
+func (brokenStore) Open(_ context.Context, _ string, _, length int64) (io.ReadCloser, error) {
+	panic(fmt.Sprint("cannot read ", length))
+}
+
+func init() {
+	storage.Register("broken", func(ctx context.Context, u *url.URL, c *conf.SparkConf) (storage.Store, error) {
+		local, _, err := storage.Open(ctx, u.Path, c)
+		return brokenStore{local}, err
+	})
+}
+
+func TestAPanicCostsOnlyItsLog(t *testing.T) {
+	t.Parallel()
+	client, path := connect(t, natstest.Start(t).URL), writeLog(t, sampleLines("app", 3))
+	logs, _, err := openSource(t, "broken://"+filepath.Dir(path)).List(t.Context())
+	succeed(t, err)
+	for range 5 { // more than there are turns
+		if _, err := client.Publish(t.Context(), logs[0], false); err == nil || !strings.Contains(err.Error(), "cannot read") {
+			t.Fatalf("got %v", err)
+		}
+	}
+	if got := publish(t, client, path); got.Sent != 3 {
+		t.Errorf("got %+v", got)
+	}
 }

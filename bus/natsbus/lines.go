@@ -21,6 +21,8 @@ type lineHandlers struct {
 	problem func(eventlog.Problem) error
 	// pause is called at the present end of a log in progress, with the size that was read.
 	pause func(size int64) error
+	// end, which may be nil, is called likewise at the end of a finished log.
+	end func(size int64)
 }
 
 func eachLine(ctx context.Context, log *eventlog.Log, on lineHandlers) error {
@@ -37,6 +39,9 @@ func eachLine(ctx context.Context, log *eventlog.Log, on lineHandlers) error {
 		case errors.Is(err, eventlog.ErrNoMoreYet):
 			_, size := lines.Progress()
 			err = on.pause(size)
+		case errors.Is(err, io.EOF) && on.end != nil:
+			_, size := lines.Progress()
+			on.end(size)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -55,13 +60,14 @@ func awaitPoll(ctx context.Context, grew time.Time) error {
 	return nil
 }
 
-// awaitChange returns a log in progress once it is finished or has another size.
-func awaitChange(ctx context.Context, log *eventlog.Log, grew time.Time) (*eventlog.Log, error) {
+// awaitChange returns a log once it has changed, or once the deadline has passed, unless that is zero.
+func awaitChange(ctx context.Context, log *eventlog.Log, grew, deadline time.Time) (*eventlog.Log, error) {
 	for {
 		if err := awaitPoll(ctx, grew); err != nil {
 			return nil, err
 		}
-		if now, err := log.Refresh(ctx); err != nil || !now.InProgress || now.Size != log.Size {
+		now, err := log.Refresh(ctx)
+		if err != nil || now.Fingerprint() != log.Fingerprint() || !deadline.IsZero() && time.Now().After(deadline) {
 			return now, err
 		}
 	}

@@ -82,7 +82,8 @@ func (f *logFile) expireBefore(first uint64) {
 			lines += f.gaps[p.end].Count
 			continue
 		}
-		if expired = expired || p.seq < first; !expired {
+		expired = expired || p.seq < first
+		if !expired {
 			break
 		}
 		if p.endsLine() {

@@ -21,19 +21,20 @@ type publisher struct {
 	log       LogID
 	wildcard  string // the subject of all the log's messages
 	compacted string
-	started   int64 // the time of a stored log's start event
+	run       run // a live log's is zero until its start event
 	patience  time.Duration
 	// live says that the lines cannot be read again, so that if the stream is
 	// replaced, the best that can be done is to go on in the new one.
 	live bool
 
-	stream jetstream.Stream
-	synced bool   // no attempt has failed since held and last were brought up to date
-	origin uint64 // the sequence of the log's first message
-	last   uint64 // and of its last
-	held   holdings
-	link   link
-	window int // the most messages in a flight
+	stream   jetstream.Stream
+	synced   bool   // no attempt has failed since held and last were brought up to date
+	origin   uint64 // the sequence of the log's first message
+	last     uint64 // and of its last
+	held     holdings
+	progress progress
+	link     link
+	window   int // the most messages in a flight
 
 	pending []outgoing // oldest first: those in flight, then those that wait
 	loans   []loan     // the batches whose text they use
@@ -59,7 +60,7 @@ type loan struct {
 func (c *Client) newPublisher(log LogID, patience time.Duration) *publisher {
 	return &publisher{
 		client: c, log: log, wildcard: log.subject(c.prefix, "*"), patience: patience,
-		held: newHoldings(), link: link{conn: c.conn}, window: flightMessages,
+		held: newHoldings(), progress: newProgress(), link: link{conn: c.conn}, window: flightMessages,
 	}
 }
 
@@ -83,7 +84,8 @@ func (p *publisher) sendWhile(ctx context.Context, wake <-chan struct{}, needed 
 	for p.settleLoans(); err == nil && !woken && needed(); p.settleLoans() {
 		err = p.persist(ctx, func() error {
 			err := p.advance(ctx, wake)
-			if woken = errors.Is(err, errWoken); woken {
+			woken = errors.Is(err, errWoken)
+			if woken {
 				return nil
 			}
 			return err
@@ -113,7 +115,9 @@ func (p *publisher) persist(ctx context.Context, step func() error) error {
 			if err := p.sync(ctx); err != nil {
 				return err
 			}
+			doubtful := len(p.pending)
 			p.pending = slices.DeleteFunc(p.pending, func(m outgoing) bool { return p.held.has(m.position) })
+			p.progress.changed = p.progress.changed || len(p.pending) < doubtful
 		}
 		err := step()
 		p.synced = err == nil

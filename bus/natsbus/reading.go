@@ -2,7 +2,6 @@ package natsbus
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -13,7 +12,6 @@ type reading struct {
 	client *Client
 	feed   *feed
 	order  sequencer
-	follow bool
 
 	backlogEnd uint64    // the stream's last sequence when the reading began
 	nextCheck  time.Time // for overdue holes
@@ -23,47 +21,22 @@ type reading struct {
 
 func (c *Client) newReading(ctx context.Context, stream jetstream.Stream, follow bool) *reading {
 	r := &reading{
-		client: c, feed: c.newFeed(stream, nil, 0), follow: follow,
+		client: c, feed: c.newFeed(stream, nil, 0),
 		backlogEnd: stream.CachedInfo().State.LastSeq, reconnects: c.conn.Stats().Reconnects,
 	}
 	r.feed.patience = c.patience(follow)
-	r.order.startIsGone = func() bool { return r.startIsGone(ctx) }
-	r.order.startOf = func(trackKey) (int64, error) { return 1, nil }
+	r.order.isLost = func(t *track) bool { return t.next == 1 && r.startIsGone(ctx) }
 	return r
 }
 
-func (r *reading) run(ctx context.Context) error {
-	defer r.feed.close()
-	defer r.confirmAcks(ctx)
-	start := r.feed.last
-	r.order.startOf = func(key trackKey) (int64, error) { return r.numberAfter(ctx, key, start) }
-	if !r.follow {
-		if err := r.feed.endBy(ctx, noEnd); err != nil {
-			return err
-		}
-	}
-	var err error
-	for err == nil {
-		err = r.step(ctx)
-	}
-	if !errors.Is(err, errEnd) {
-		return err
-	}
-	// A durable leaves a young hole for its next run, by when it may be filled.
-	if err := r.order.giveUp(time.Now().Add(-r.client.gapWait), r.feed.durable == ""); err != nil {
-		return err
-	}
-	return r.settle(ctx)
-}
-
-// step handles one message or one tick.
-func (r *reading) step(ctx context.Context) error {
+// step handles one message, with add, or one tick.
+func (r *reading) step(ctx context.Context, add func(*message) error) error {
 	m, err := r.feed.next(ctx)
 	if err != nil {
 		return err
 	}
 	if m != nil {
-		if err := r.add(m); err != nil {
+		if err := add(m); err != nil {
 			return err
 		}
 	}
@@ -107,26 +80,4 @@ func (r *reading) startIsGone(ctx context.Context) bool {
 	}
 	stream, err := r.client.openStream(ctx)
 	return err == nil && stream.CachedInfo().State.FirstSeq > 1
-}
-
-// numberAfter returns the number that follows those of a track up to the sequence start.
-func (r *reading) numberAfter(ctx context.Context, key trackKey, start uint64) (int64, error) {
-	if start == 0 {
-		return 1, nil
-	}
-	event := "*"
-	if r.order.byEvent {
-		event = escape(key.event)
-	}
-	scan := r.client.newFeed(r.feed.stream, []string{key.log.subject(r.client.prefix, event)}, 0)
-	scan.headersOnly, scan.patience = true, r.feed.patience
-	if err := scan.endBy(ctx, start); err != nil {
-		return 0, err
-	}
-	var highest int64
-	err := scan.each(ctx, func(m *message) error {
-		highest = max(highest, r.order.number(m))
-		return nil
-	})
-	return highest + 1, err
 }

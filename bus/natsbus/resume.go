@@ -20,6 +20,7 @@ var (
 	// ErrDifferentLog means that the stream holds other lines under the same ids.
 	ErrDifferentLog = errors.New("the stream holds a different log under the same application and attempt")
 
+	errOtherStart     = fmt.Errorf("%w: it has another start event", ErrDifferentLog)
 	errStreamWentBack = errors.New("the stream has lost its newest messages")
 )
 
@@ -93,7 +94,7 @@ func (p *publisher) sync(ctx context.Context) error {
 			return finalError{errStreamReplaced}
 		}
 		p.client.logger.Warn("the stream was replaced, so it lacks the log's earlier lines", "stream", p.client.stream, "log", p.log)
-		p.stream, p.origin, p.held = nil, 0, newHoldings()
+		p.stream, p.origin, p.held, p.progress = nil, 0, newHoldings(), newProgress()
 	}
 	state := stream.CachedInfo().State
 	if state.LastSeq < p.held.scanned { // a server has lost its newest messages
@@ -118,6 +119,7 @@ func (p *publisher) sync(ctx context.Context) error {
 		}
 		p.origin = cmp.Or(p.origin, m.seq)
 		p.held.add(m)
+		p.progress.add(m.event, m.envelope, m.seq)
 		return nil
 	})
 	if err != nil {
@@ -127,8 +129,8 @@ func (p *publisher) sync(ctx context.Context) error {
 		p.held.batch = ""
 	}
 	p.stream, p.last, p.held.scanned, p.held.doubtful = stream, scan.until, scan.until, noEnd
-	if !p.live && p.last == 0 && state.FirstSeq > 1 {
-		return p.recallExpired(ctx)
+	if !p.progress.recalled {
+		return p.recall(ctx)
 	}
 	return nil
 }
@@ -136,6 +138,13 @@ func (p *publisher) sync(ctx context.Context) error {
 // checkSameLog compares two lines with the stream's own: the application's start,
 // which tells one run from another, and the highest, which shows any shift.
 func (p *publisher) checkSameLog(ctx context.Context, m *outgoing) error {
+	if p.live && p.run == (run{}) && m.kind.name == applicationStart {
+		_, r := parseStart(m.data)
+		if !p.progress.earlier.isOf(r) {
+			return finalError{errOtherStart}
+		}
+		p.run = r
+	}
 	for _, theirs := range [...]*message{p.held.start, p.held.highest} {
 		if theirs == nil || theirs.line != m.line {
 			continue
@@ -157,7 +166,12 @@ func (p *publisher) checkSameLog(ctx context.Context, m *outgoing) error {
 	return nil
 }
 
-// equalBeforeRedaction allows for two publishers with different patterns.
+// equalBeforeRedaction allows for two publishers with different patterns, but not for another start time or user.
 func equalBeforeRedaction(a, b []byte) bool {
-	return bytes.Equal(a, b) || bytes.Contains(a, []byte(conf.Redacted)) || bytes.Contains(b, []byte(conf.Redacted))
+	if bytes.Equal(a, b) {
+		return true
+	}
+	_, runA := parseStart(a)
+	_, runB := parseStart(b)
+	return runA == runB && (bytes.Contains(a, []byte(conf.Redacted)) || bytes.Contains(b, []byte(conf.Redacted)))
 }

@@ -60,7 +60,7 @@ func (c *Client) persist(ctx context.Context, patience time.Duration, try func()
 // withDenial adds the likely cause to err. The server answers a forbidden request
 // with silence, and says why apart.
 func (c *Client) withDenial(err error) error {
-	if c.conn != nil && errors.Is(c.conn.LastError(), nats.ErrPermissionViolation) {
+	if c.conn != nil && errors.Is(c.conn.LastError(), nats.ErrPermissionViolation) && c.ledgerDenial() == nil {
 		return fmt.Errorf("%w, after %w", err, c.conn.LastError())
 	}
 	return err

@@ -16,12 +16,14 @@ const (
 type sequencer struct {
 	// byEvent says that only some types are read, so that each is numbered alone.
 	byEvent bool
-	// startIsGone says that what precedes a track's first message has expired.
-	startIsGone func() bool
-	// startOf gives the number that a track's first line should have.
-	startOf func(trackKey) (int64, error)
-	onLine  func(parts []*message) error
-	onGap   func(Gap) error
+	// isLost says that the lines which a track lacks have left the stream, so that waiting is no use.
+	isLost func(*track) bool
+	// resume fills in a new track, given the number of a line that it has. It may be nil.
+	resume func(t *track, n int64) error
+	// isSentAnew says that a track's lines so far have left the stream. It may be nil.
+	isSentAnew func(*track) (bool, error)
+	onLine     func(parts []*message) error
+	onGap      func(Gap) error
 	// onRepeat hears of a message whose line was delivered or given up. It may be nil.
 	onRepeat func(*message)
 
@@ -39,6 +41,8 @@ type trackKey struct {
 type track struct {
 	key     trackKey
 	next    int64
+	last    uint64 // the highest sequence among its lines so far
+	ended   bool   // its application has
 	waiting map[int64]*waitingLine
 	held    int
 }
@@ -60,11 +64,29 @@ func (s *sequencer) number(m *message) int64 {
 
 // add takes a message, which has been available since the given time.
 func (s *sequencer) add(m *message, since time.Time) error {
-	t, err := s.trackOf(m)
+	n, key := s.number(m), trackKey{log: m.log}
+	if s.byEvent {
+		key.event = m.event
+	}
+	t, err := s.trackOf(key, n)
 	if err != nil {
 		return err
 	}
-	switch n := s.number(m); {
+	if n == 1 && t.next > 1 && m.seq > t.last && len(t.waiting) == 0 && s.isSentAnew != nil {
+		anew, err := s.isSentAnew(t)
+		if err != nil {
+			return err
+		}
+		if anew {
+			*t = track{key: key, next: 1}
+		}
+	}
+	if n > t.next && len(t.waiting) == 0 && s.isLost(t) {
+		if err := s.skipTo(t, n, m.stored); err != nil {
+			return err
+		}
+	}
+	switch {
 	case n < t.next:
 		if s.onRepeat != nil {
 			s.onRepeat(m)
@@ -72,10 +94,9 @@ func (s *sequencer) add(m *message, since time.Time) error {
 		m.ack()
 		return nil
 	case n == t.next && m.parts == 1 && len(t.waiting) == 0:
-		if err := s.onLine([]*message{m}); err != nil {
+		if err := s.deliver(t, []*message{m}); err != nil {
 			return err
 		}
-		t.next++
 		m.ack()
 		return nil
 	}
@@ -87,11 +108,8 @@ func (s *sequencer) add(m *message, since time.Time) error {
 	return s.skipHoles(largest, time.Time{}, true)
 }
 
-func (s *sequencer) trackOf(m *message) (*track, error) {
-	key := trackKey{log: m.log}
-	if s.byEvent {
-		key.event = m.event
-	}
+// trackOf returns the track that has a line numbered n.
+func (s *sequencer) trackOf(key trackKey, n int64) (*track, error) {
 	if t := s.tracks[key]; t != nil {
 		return t, nil
 	}
@@ -99,18 +117,39 @@ func (s *sequencer) trackOf(m *message) (*track, error) {
 		s.tracks, s.stalled = map[trackKey]*track{}, map[trackKey]*track{}
 	}
 	t := &track{key: key, next: 1}
+	if s.resume != nil {
+		if err := s.resume(t, n); err != nil {
+			return nil, err
+		}
+	}
 	s.tracks[key] = t
-	if s.number(m) == 1 {
-		return t, nil
+	return t, nil
+}
+
+// deliver hands over a track's next line.
+func (s *sequencer) deliver(t *track, parts []*message) error {
+	if err := s.onLine(parts); err != nil {
+		return err
 	}
-	var err error
-	if t.next, err = s.startOf(key); err != nil {
-		return nil, err
+	t.next++
+	t.ended = t.ended || parts[0].event == applicationEnd
+	for _, m := range parts {
+		t.last = max(t.last, m.seq)
 	}
-	if t.next == 1 && s.startIsGone() {
-		err = s.skipTo(t, s.number(m), m.stored)
+	return nil
+}
+
+// firstHeld returns the lowest sequence among the messages that wait, or noEnd.
+func (s *sequencer) firstHeld() uint64 {
+	first := uint64(noEnd)
+	for _, t := range s.stalled {
+		for _, line := range t.waiting {
+			for _, m := range line.messages {
+				first = min(first, m.seq)
+			}
+		}
 	}
-	return t, err
+	return first
 }
 
 func (s *sequencer) hold(t *track, m *message, since time.Time) {
@@ -133,7 +172,8 @@ func (s *sequencer) hold(t *track, m *message, since time.Time) {
 	size := len(m.data) + messageOverhead
 	line.held, t.held, s.held = line.held+size, t.held+size, s.held+size
 	line.messages[m.position] = m
-	if line.counts[m.parts]++; line.counts[m.parts] == m.parts && line.whole == nil {
+	line.counts[m.parts]++
+	if line.counts[m.parts] == m.parts && line.whole == nil {
 		for _, part := range line.messages {
 			if part.parts == m.parts {
 				line.whole = append(line.whole, part)
@@ -146,11 +186,10 @@ func (s *sequencer) hold(t *track, m *message, since time.Time) {
 // drain delivers the waiting lines whose turn has come.
 func (s *sequencer) drain(t *track) error {
 	for line := t.waiting[t.next]; line != nil && line.whole != nil; line = t.waiting[t.next] {
-		if err := s.onLine(line.whole); err != nil {
+		if err := s.deliver(t, line.whole); err != nil {
 			return err
 		}
-		s.release(t, t.next)
-		t.next++
+		s.release(t, t.next-1)
 	}
 	return nil
 }
@@ -161,18 +200,22 @@ func (s *sequencer) release(t *track, n int64) {
 		m.ack()
 	}
 	t.held, s.held = t.held-line.held, s.held-line.held
-	if delete(t.waiting, n); len(t.waiting) == 0 {
+	delete(t.waiting, n)
+	if len(t.waiting) == 0 {
 		t.waiting = nil
 		delete(s.stalled, t.key)
 	}
 }
 
 func (s *sequencer) skipTo(t *track, n int64, noticed time.Time) error {
-	gap := Gap{Log: t.key.log, Event: t.key.event, First: t.next, Count: n - t.next, Time: noticed}
-	if t.next = n; gap.Count == 0 {
+	if n <= t.next {
 		return nil
 	}
-	return s.onGap(gap)
+	if err := s.onGap(Gap{Log: t.key.log, Event: t.key.event, First: t.next, Count: n - t.next, Time: noticed}); err != nil {
+		return err
+	}
+	t.next = n
+	return nil
 }
 
 // giveUp reports as gaps the holes that lines have waited behind since before

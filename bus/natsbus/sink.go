@@ -1,6 +1,7 @@
 package natsbus
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +12,14 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/events"
 )
 
 // linger is how long a batch stays open for more lines. A server allows only so many at once.
 const linger = 20 * time.Millisecond
+
+// notePause is how long a sink leaves a ledger that has failed.
+const notePause = 30 * time.Second
 
 // Sink publishes the lines of a running application. Give it to an
 // [eventlog.EventLoggingListener], which closes it.
@@ -50,6 +55,7 @@ func NewSink(c *conf.SparkConf, log LogID, logger *slog.Logger) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
+	log = client.redactID(log)
 	s := &Sink{
 		client: client, log: log, numbering: client.newNumbering(log),
 		wake: make(chan struct{}, 1), done: make(chan struct{}), open: newBatch(),
@@ -73,7 +79,11 @@ func NewSink(c *conf.SparkConf, log LogID, logger *slog.Logger) (*Sink, error) {
 // WriteLine adds a line to the backlog, or counts it as lost if that is full. It
 // never waits for NATS and never fails: Close reports what was not delivered.
 func (s *Sink) WriteLine(line eventlog.Line) error {
-	numbered := s.numbering.next(line.Number, line.Event)
+	event := line.Event
+	if !bytes.HasPrefix(bytes.TrimPrefix(line.JSON, []byte(`{"Event":"`)), []byte(event)) {
+		event, _ = events.Name(line.JSON) // the subject must not show what the line hides
+	}
+	numbered := s.numbering.next(line.Number, event)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.written++
@@ -85,7 +95,8 @@ func (s *Sink) WriteLine(line eventlog.Line) error {
 	s.memory += s.open.memory()
 	if b := s.open; b.full() {
 		// Compressing slows the logger, so it is left until the room is needed.
-		if s.open = newBatch(); s.memory > s.client.backlog/4 {
+		s.open = newBatch()
+		if s.memory > s.client.backlog/4 {
 			s.memory -= b.memory()
 			s.mu.Unlock() // or the sender would seldom get it during a burst
 			b = b.pack()
@@ -106,7 +117,8 @@ func (s *Sink) admits(line eventlog.Line) bool {
 		return true
 	}
 	if !s.dropping {
-		s.client.logger.Error("the backlog for NATS is full, so the stream will have a gap", "log", s.log, "line", line.Number, conf.NATSBacklog.Key(), s.client.backlog)
+		s.client.logger.Error("the backlog for NATS is full, so the stream will have a gap",
+			"log", s.log, "line", line.Number, conf.NATSBacklog.Key(), s.client.backlog)
 	}
 	s.dropping = true
 	s.dropped++
@@ -134,13 +146,15 @@ func (s *Sink) take() (next *batch, more, closing bool) {
 	return next, len(s.sealed) > 0, s.closing
 }
 
-func (s *Sink) run(ctx context.Context) error {
+func (s *Sink) run(ctx context.Context) (err error) {
+	defer catchPanic(&err)
 	if err := s.client.persist(ctx, forever, s.dial); err != nil {
 		return err
 	}
 	p := s.client.newPublisher(s.log, forever)
 	p.live = true
 	defer p.close()
+	defer p.noteAtEnd(ctx)
 	for {
 		b, more, closing := s.take()
 		var err error
@@ -156,16 +170,33 @@ func (s *Sink) run(ctx context.Context) error {
 			}
 		case closing:
 			return nil
+		case p.progress.changed:
+			s.wakesWithin(time.Until(p.progress.due))
 		default:
 			<-s.wake
 		}
 		if err == nil && !more {
 			err = p.flush(ctx, s.wake)
 		}
-		if s.confirmed.Store(p.confirmed); err != nil {
+		if err == nil && p.noteIsDue() {
+			err = s.note(ctx, p)
+		}
+		s.confirmed.Store(p.confirmed)
+		if err != nil {
 			return err
 		}
 	}
+}
+
+// note renews the log's entry in the ledger. Lines must not wait for a ledger that fails, so it is then left for a while.
+func (s *Sink) note(ctx context.Context, p *publisher) error {
+	if err := p.flush(ctx, nil); err != nil {
+		return err
+	}
+	if p.note(ctx) != nil {
+		p.progress.due = time.Now().Add(notePause)
+	}
+	return nil
 }
 
 func (s *Sink) wakesWithin(d time.Duration) bool {

@@ -47,11 +47,29 @@ func (c *Client) openStream(ctx context.Context) (jetstream.Stream, error) {
 	return stream, nil
 }
 
-// sameStream tells a stream from one that was made under its name after it was deleted. A
-// stream with a message from before its creation has only had that time reset.
+// sameStream tells a stream from one that was made under its name after it was deleted.
 func sameStream(now, before jetstream.Stream) bool {
-	info := now.CachedInfo()
-	return info.Created.Equal(before.CachedInfo().Created) || info.State.Msgs > 0 && info.State.FirstTime.Before(info.Created.Add(-time.Minute))
+	return now.CachedInfo().Created.Equal(before.CachedInfo().Created) || predatesItsCreation(now.CachedInfo())
+}
+
+// predatesItsCreation reports whether a stream has a message from before its creation, so that this time was only reset.
+func predatesItsCreation(info *jetstream.StreamInfo) bool {
+	return info.State.Msgs > 0 && info.State.FirstTime.Before(info.Created.Add(-time.Minute))
+}
+
+// deleted counts the messages that are missing between a stream's first and its last.
+func deleted(state *jetstream.StreamState) uint64 {
+	if state.Msgs == 0 {
+		return 0
+	}
+	return state.LastSeq - state.FirstSeq + 1 - state.Msgs
+}
+
+// deleteConsumer removes a temporary consumer. If that fails, it expires.
+func (c *Client) deleteConsumer(consumer jetstream.Consumer) {
+	ctx, cancel := context.WithTimeout(context.Background(), tick)
+	defer cancel()
+	_ = c.js.DeleteConsumer(ctx, consumer.CachedInfo().Stream, consumer.CachedInfo().Name)
 }
 
 // coversPrefix reports whether a stream's subject takes in every event's.
@@ -95,7 +113,8 @@ func (c *Client) ensureStream(ctx context.Context) (jetstream.Stream, error) {
 		return nil, errors.New("the new stream is not ready")
 	}
 	if isRefusal(err) {
-		err = fmt.Errorf("%w with %s=%d and %s=%d: %w", errCannotCreate, conf.NATSReplicas.Key(), config.Replicas, conf.NATSMaxBytes.Key(), config.MaxBytes, err)
+		err = fmt.Errorf("%w with %s=%d and %s=%d: %w",
+			errCannotCreate, conf.NATSReplicas.Key(), config.Replicas, conf.NATSMaxBytes.Key(), config.MaxBytes, err)
 	}
 	return nil, err
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/sparklog/sparklog/internal/natsconn"
 )
 
+// gapQueue names the source of the gap events that this package makes.
+const gapQueue = "nats"
+
 // Subscription says what to read. The zero value reads all that the stream holds now.
 type Subscription struct {
 	// Apps and Events keep only these application ids, and only these values of
@@ -28,7 +31,7 @@ type Subscription struct {
 	// it was handled, and the next subscription of this name goes on from there.
 	// One subscription uses a name at a time, and always with the same filters.
 	Durable string
-	// OnGap hears of missing lines, before the line that follows them. An error
+	// OnGap hears of missing lines, before the line that follows them, if one does. An error
 	// ends the subscription. If it is nil, gaps are logged.
 	OnGap func(Gap) error
 }
@@ -44,6 +47,8 @@ type Line struct {
 
 // Gap is a run of lines that will not be delivered.
 type Gap struct {
+	// Log is zero if messages have left the stream unread and nothing tells whose
+	// they were. First and Count then go by the stream's sequences.
 	Log LogID
 	// Event is set if the subscription reads only some types. First and Count then
 	// go by the events of this type, and otherwise by lines.
@@ -56,12 +61,14 @@ type Gap struct {
 	// Cause is the kind of [eventlog.Problem] that the published log has here. It
 	// is empty if the fault is the stream's.
 	Cause string
-	// Time is when the message after the gap was stored.
+	// Time is when the message after the gap was stored, or for a log's last lines the last of them.
 	Time time.Time
 }
 
 func (g Gap) String() string {
 	switch {
+	case g.Log == LogID{}:
+		return fmt.Sprintf("messages %d to %d left the stream unread, and may have held wanted events", g.First, g.First+g.Count-1)
 	case g.Count == 0:
 		return fmt.Sprintf("%s: the published log lacked events before line %d (%s)", g.Log, g.First, escape(g.Cause))
 	case g.Cause != "":
@@ -74,7 +81,10 @@ func (g Gap) String() string {
 
 // AsEvent returns the event that stands for the gap in a log.
 func (g Gap) AsEvent() *events.Gap {
-	return &events.Gap{Queue: "nats", Dropped: g.Count, Time: g.Time.UnixMilli()}
+	if g.Log == (LogID{}) {
+		g.Count = 0 // of events, unknown
+	}
+	return &events.Gap{Queue: gapQueue, Dropped: g.Count, Time: g.Time.UnixMilli()}
 }
 
 // lostBefore returns the gap that a message's publisher found before it, if any.
@@ -88,22 +98,38 @@ func damagedLine(line Line) Gap {
 
 // Listen hands a subscription's events to listeners, one call at a time. It asks
 // listenerFor for the listener of each event's log. A gap, or a line that cannot
-// be decoded, arrives as an [*events.Gap]. It returns as [Client.Subscribe] does.
+// be decoded, arrives as an [*events.Gap]; one that belongs to no known log goes to
+// the listener of the zero LogID. It returns as [Client.Subscribe] does.
 func (c *Client) Listen(ctx context.Context, s Subscription, listenerFor func(LogID) events.Listener) error {
 	report := c.gapHandler(s)
 	s.OnGap = func(gap Gap) error {
 		listenerFor(gap.Log).OnEvent(gap.AsEvent())
 		return report(gap)
 	}
-	decoder := events.NewDecoder()
+	var decoder lineDecoder
 	return c.Subscribe(ctx, s, func(line Line) error {
-		e, err := decoder.Decode(line.JSON)
+		e, err := decoder.decode(line.JSON)
 		if err != nil {
 			return s.OnGap(damagedLine(line))
 		}
 		listenerFor(line.Log).OnEvent(e)
 		return nil
 	})
+}
+
+// A lineDecoder decodes lines, and takes a panic for damage of that line alone.
+type lineDecoder struct{ idle *events.Decoder }
+
+func (d *lineDecoder) decode(line []byte) (e events.Event, err error) {
+	defer catchPanic(&err)
+	decoder := d.idle
+	if decoder == nil {
+		decoder = events.NewDecoder() // a borrowing one leaves plans unchecked
+	}
+	d.idle = nil
+	e, err = decoder.Decode(line)
+	d.idle = decoder
+	return e, err
 }
 
 func (c *Client) gapHandler(s Subscription) func(Gap) error {
@@ -124,36 +150,7 @@ func (c *Client) Subscribe(ctx context.Context, s Subscription, handle func(Line
 	if err != nil {
 		return err
 	}
-	r := c.newReading(ctx, stream, s.Follow)
-	r.feed.subjects, r.order.byEvent = c.filters(stream, s)
-	if s.FromNow && !waited {
-		r.feed.last = stream.CachedInfo().State.LastSeq
-	}
-	if s.Durable != "" {
-		if err := c.persist(ctx, r.feed.patience, func() error { return r.joinDurable(ctx, s) }); err != nil {
-			return err
-		}
-	}
-	onGap := c.gapHandler(s)
-	r.order.onGap = func(gap Gap) error {
-		if !allows(s.Apps, gap.Log.App) {
-			return nil
-		}
-		return onGap(gap)
-	}
-	r.order.onLine = func(parts []*message) error {
-		m := parts[0]
-		if gap, ok := lostBefore(m); ok {
-			if err := r.order.onGap(gap); err != nil {
-				return err
-			}
-		}
-		if !allows(s.Apps, m.log.App) || !allows(s.Events, m.event) {
-			return nil
-		}
-		return handle(Line{Log: m.log, Number: m.line, Event: m.event, JSON: join(parts), Stored: m.stored})
-	}
-	return r.run(ctx)
+	return c.newSubscriber(ctx, stream, s, handle).run(ctx, waited)
 }
 
 func allows(filter []string, name string) bool {
@@ -202,7 +199,8 @@ func tokens(names []string, several bool) []string {
 		escaped = append(escaped, escape(clipEvent(name)))
 	}
 	slices.Sort(escaped)
-	if escaped = slices.Compact(escaped); len(escaped) == 0 || len(escaped) > 1 && !several {
+	escaped = slices.Compact(escaped)
+	if len(escaped) == 0 || len(escaped) > 1 && !several {
 		return []string{"*"}
 	}
 	return escaped

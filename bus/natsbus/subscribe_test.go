@@ -135,7 +135,7 @@ func TestADurableHearsOfWhatExpiredWhileItWasAway(t *testing.T) {
 		subscribe(t, client, s)
 		publish(t, client, writeLog(t, lines))
 		succeed(t, openStream(t, url).Purge(t.Context(), jetstream.WithPurgeSequence(7)))
-		if got := subscribe(t, client, s); got.String() != "[1+6] 7 8 9" {
+		if got := subscribe(t, client, s); got.String() != "[4+3] 7 8 9" {
 			t.Errorf("got %s", got)
 		}
 	})

@@ -97,6 +97,11 @@ func (p *publisher) land(ctx context.Context, wake <-chan struct{}) error {
 		}
 		return err
 	}
+	for i := range p.pending[:f.size] {
+		p.progress.add(p.pending[i].kind.name, p.pending[i].envelope, 0)
+	}
+	p.progress.closeMarks(f.last)
+	p.progress.changed = p.progress.changed || f.size > 0
 	p.pending, p.window = slices.Delete(p.pending, 0, f.size), min(flightMessages, p.window+p.window/8+1)
 	p.last = max(p.last, f.last)
 	p.held.scanned, p.origin = p.last, cmp.Or(p.origin, p.last)

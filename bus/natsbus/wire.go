@@ -147,17 +147,23 @@ func parseMessage(prefix string, msg jetstream.Msg, headersOnly bool) (*message,
 	if err != nil {
 		return nil, err
 	}
-	app, rest, _ := strings.Cut(strings.TrimPrefix(msg.Subject()[len(prefix):], "."), ".")
-	attempt, event, _ := strings.Cut(rest, ".")
 	m := &message{envelope: e, batch: msg.Headers().Get(headerBatch), data: msg.Data(), size: len(msg.Data())}
-	var errs [4]error
-	m.log.App, errs[0] = unescape(app)
-	m.log.Attempt, errs[1] = unescape(attempt)
-	m.event, errs[2] = unescape(event)
-	if headersOnly {
-		m.size, errs[3] = strconv.Atoi(msg.Headers().Get(nats.MsgSize))
+	m.log, m.event, err = parseSubject(prefix, msg.Subject())
+	if err == nil && headersOnly {
+		m.size, err = strconv.Atoi(msg.Headers().Get(nats.MsgSize))
 	}
-	return m, errors.Join(errs[:]...)
+	return m, err
+}
+
+// parseSubject takes apart the subject of a line, or of a ledger's entry, which has no event.
+func parseSubject(prefix, subject string) (log LogID, event string, err error) {
+	app, rest, _ := strings.Cut(strings.TrimPrefix(subject[len(prefix):], "."), ".")
+	attempt, event, _ := strings.Cut(rest, ".")
+	var errs [3]error
+	log.App, errs[0] = unescape(app)
+	log.Attempt, errs[1] = unescape(attempt)
+	event, errs[2] = unescape(event)
+	return log, event, errors.Join(errs[:]...)
 }
 
 // ack is best effort: a message whose acknowledgement is lost comes again.

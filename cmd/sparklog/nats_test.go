@@ -3,10 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sparklog/sparklog/internal/natsserver/natstest"
 )
@@ -117,4 +121,99 @@ func TestDemoShowsANATSConsumerAtWork(t *testing.T) {
 	if jobs := strings.Count(ends, "\n"); jobs == 0 || strings.Count(said, "a NATS consumer saw a job end") != jobs {
 		t.Errorf("for %d jobs:\n%s", jobs, said)
 	}
+}
+
+func natsLog(app, user string, steps int) []string {
+	lines := []string{
+		`{"Event":"SparkListenerLogStart","Spark Version":"4.1.2"}` + "\n",
+		fmt.Sprintf(`{"Event":"SparkListenerApplicationStart","App Name":"n","App ID":%q,"Timestamp":1,"User":%q}`+"\n", app, user),
+	}
+	for i := range steps {
+		lines = append(lines, fmt.Sprintf(`{"Event":"test.Step","app":%q,"n":%d}`+"\n", app, i))
+	}
+	return append(lines, `{"Event":"SparkListenerApplicationEnd","Timestamp":2}`+"\n")
+}
+
+func writeNATSLog(t *testing.T, path string, lines ...string) {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(strings.Join(lines, "")), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func awaitNATSLog(t *testing.T, url, app string, lines []string) {
+	t.Helper()
+	natstest.Await(t, app, func() error {
+		var out strings.Builder
+		run(t.Context(), []string{"subscribe", "--nats", url, "--app", app}, &out, io.Discard)
+		if out.String() != strings.Join(lines, "") {
+			return fmt.Errorf("got %s", &out)
+		}
+		return nil
+	})
+}
+
+func TestNATSPublishFollowsEveryLogThatGrowsAndANewStream(t *testing.T) {
+	url, dir, yesterday := natstest.Start(t).URL, t.TempDir(), time.Now().Add(-24*time.Hour)
+	at := func(name string) string { return filepath.Join(dir, name) }
+	logs := map[string][]string{}
+	for _, app := range []string{"copied", "old", "empty", "dbx", "parts", "before", "after"} {
+		logs[app] = natsLog(app, "u", 6)
+	}
+	writeNATSLog(t, at("copied"), strings.Join(logs["copied"][:4], ""), logs["copied"][4][:9])
+	writeNATSLog(t, at("old"), logs["old"][:4]...)
+	writeNATSLog(t, at("empty"))
+	writeNATSLog(t, at("dbx/eventlog"), logs["dbx"][:4]...)
+	writeNATSLog(t, at("eventlog_v2_parts/appstatus_parts"))
+	writeNATSLog(t, at("eventlog_v2_parts/events_1_parts"), logs["parts"][:4]...)
+	writeNATSLog(t, at("replaced"), logs["before"]...)
+	if err := os.Chtimes(at("old"), yesterday, yesterday); err != nil {
+		t.Fatal(err)
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	code := make(chan int, 1)
+	go func() { code <- run(ctx, []string{"publish", dir, "--nats", url, "--follow"}, t.Output(), t.Output()) }()
+	for _, app := range []string{"copied", "old", "dbx", "parts"} {
+		awaitNATSLog(t, url, app, logs[app][:4])
+	}
+	awaitNATSLog(t, url, "before", logs["before"])
+	delete(logs, "before")
+
+	for _, app := range []string{"copied", "old", "empty"} {
+		writeNATSLog(t, at(app), logs[app]...)
+	}
+	if err := os.Rename(at("dbx/eventlog"), at("dbx/eventlog-2027-01-02--10-00")); err != nil {
+		t.Fatal(err)
+	}
+	writeNATSLog(t, at("dbx/eventlog"), logs["dbx"][4:]...)
+	writeNATSLog(t, at("eventlog_v2_parts/events_2_parts"), logs["parts"][4:]...)
+	writeNATSLog(t, at("replaced"), logs["after"]...)
+	for app, lines := range logs {
+		awaitNATSLog(t, url, app, lines)
+	}
+	if err := natstest.JetStream(t, url).DeleteStream(t.Context(), "SPARK_EVENTS"); err != nil {
+		t.Fatal(err)
+	}
+	for app, lines := range logs {
+		awaitNATSLog(t, url, app, lines)
+	}
+	interrupt()
+	if got := <-code; got != exitOK {
+		t.Errorf("exit %d", got)
+	}
+}
+
+func TestNATSGetsTheCopyThatAServerShows(t *testing.T) {
+	url, dir, lines := natstest.Start(t).URL, t.TempDir(), natsLog("app", "alice", 6)
+	writeNATSLog(t, filepath.Join(dir, "a-cut-copy"), slices.Delete(slices.Clone(lines), 3, 5)...)
+	writeNATSLog(t, filepath.Join(dir, "app"), lines...)
+	if _, said := runForExit(t, exitOK, "publish", dir, "--nats", url); !strings.Contains(said, "a-cut-copy") {
+		t.Error(said)
+	}
+	writeNATSLog(t, filepath.Join(dir, "a-log-of-bobs"), natsLog("app", "bob", 9)...)
+	if _, said := runForExit(t, exitFault, "publish", dir, "--nats", url); !strings.Contains(said, "a-log-of-bobs") {
+		t.Error(said)
+	}
+	awaitNATSLog(t, url, "app", lines)
 }

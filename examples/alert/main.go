@@ -47,7 +47,11 @@ func alert(ctx context.Context, url string, out io.Writer) error {
 					fmt.Fprintf(out, "%s: job %d failed: %q\n", app, e.JobID, cause)
 				}
 			case *events.Gap:
-				fmt.Fprintf(out, "%s: events are missing, so a failure may have gone unseen\n", app)
+				who := app.String()
+				if app == (natsbus.LogID{}) {
+					who = "some application"
+				}
+				fmt.Fprintf(out, "%s: events are missing, so a failure may have gone unseen\n", who)
 			}
 		})
 	})
