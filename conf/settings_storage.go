@@ -1,5 +1,10 @@
 package conf
 
+// FollowSymlinks is the setting for links in a local source.
+var FollowSymlinks = declare("spark.history.fs.followSymlinks", boolean, "false",
+	"Whether symbolic links inside a local source are followed. Anyone who can write there can then read any file "+
+		"that the server can. Not a setting of Spark's.")
+
 // Settings that say who signs in to a Kerberized HDFS.
 var (
 	KerberosPrincipal = declare("spark.kerberos.principal", text, "",

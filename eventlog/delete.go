@@ -27,10 +27,12 @@ func (l *Log) Delete(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", l.Path, ErrChanged)
 	}
 	// Only a link to a full directory can be removed like this, and what it leads to is not ours.
-	if _, local := l.store.(storage.Local); local && l.layout != singleLayout && l.store.Remove(ctx, l.dir) == nil {
-		return nil
+	if isLocal(l.store) && l.layout != singleLayout {
+		if err := l.store.Remove(ctx, l.dir); err == nil {
+			return nil
+		}
 	}
-	for _, file := range now.deletionOrder() {
+	for _, file := range slices.Concat(now.refused, now.deletionOrder()) {
 		if err := l.store.Remove(ctx, l.pathOf(file.Name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -42,6 +44,14 @@ func (l *Log) Delete(ctx context.Context) error {
 		return unless(err, fs.ErrNotExist)
 	}
 	return l.store.Remove(ctx, l.dir)
+}
+
+func isLocal(store storage.Store) bool {
+	switch store.(type) {
+	case storage.Local, storage.Confined:
+		return true
+	}
+	return false
 }
 
 // deletionOrder puts a part last, so that what a failure leaves is still listed.

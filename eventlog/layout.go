@@ -29,7 +29,7 @@ const (
 // layoutOf returns the layout of the log whose parts are directly in dir, or
 // singleLayout if there is none.
 func layoutOf(dir string, entries []storage.Entry) layout {
-	if ParseName(path.Base(dir)).Kind == RollingDir {
+	if isNamedRolling(dir) {
 		return rollingLayout
 	}
 	var markers, parts, undated, others int
@@ -59,6 +59,8 @@ func layoutOf(dir string, entries []storage.Entry) layout {
 	}
 	return singleLayout
 }
+
+func isNamedRolling(dir string) bool { return ParseName(path.Base(dir)).Kind == RollingDir }
 
 // rolloverIndex returns what orders a Databricks part: the minute in its name.
 func rolloverIndex(name string) (index int, ok bool) {
@@ -109,6 +111,8 @@ func directoryLog(store storage.Store, dir string, entries []storage.Entry, layo
 			others = append(others, e)
 		case file != e.Name:
 			l.extras = append(l.extras, e)
+		case e.Refused != "":
+			l.refused = append(l.refused, e)
 		case isMarker:
 			l.marked, finished = true, finished || !name.InProgress
 			l.extras = append(l.extras, e)

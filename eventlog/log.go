@@ -31,12 +31,13 @@ type Log struct {
 	// Parts are the files to read, in order. There is at least one.
 	Parts []Part
 
-	store  storage.Store
-	dir    string // holds the parts
-	layout layout
-	extras []storage.Entry // markers, side files and superseded parts
-	marked bool            // a rolling log has its status marker
-	owner  io.Closer       // set by OpenLog
+	store   storage.Store
+	dir     string // holds the parts
+	layout  layout
+	extras  []storage.Entry // markers, side files and superseded parts
+	refused []storage.Entry // links and the like, named as parts or markers
+	marked  bool            // a rolling log has its status marker
+	owner   io.Closer       // set by OpenLog
 }
 
 // A Part is one file of a log.
@@ -96,6 +97,9 @@ func (l *Log) Fingerprint() string {
 	for _, p := range l.Parts {
 		fmt.Fprintln(h, p.Name, p.Size, p.ModTime.UnixNano())
 	}
+	for _, e := range l.refused {
+		fmt.Fprintln(h, e.Name)
+	}
 	if archive, ok := l.store.(*zipStore); ok {
 		fmt.Fprintln(h, archive.file.Size, archive.file.ModTime.UnixNano())
 	}
@@ -116,6 +120,9 @@ func (l *Log) Refresh(ctx context.Context) (*Log, error) {
 		file, err := statRenamed(ctx, l.store, l.pathOf(l.Parts[0].Name))
 		if err != nil {
 			return nil, err
+		}
+		if file.Refused != "" {
+			return nil, fmt.Errorf("%s: %w: it is %s", l.Path, storage.ErrRefused, file.Refused)
 		}
 		return singleLog(l.store, l.dir, file), nil
 	}
@@ -148,7 +155,7 @@ func statRenamed(ctx context.Context, store storage.Store, file string) (storage
 
 func (l *Log) pathOf(name string) string { return path.Join(l.dir, name) }
 
-// files returns all that belongs to the log, the parts last.
+// files returns all that belongs to the log and can be opened, the parts last.
 func (l *Log) files() []storage.Entry {
 	files := append([]storage.Entry(nil), l.extras...)
 	for _, p := range l.Parts {

@@ -41,6 +41,7 @@ func (o *output) connect(s writerSettings) (string, error) {
 	var root string
 	err := o.do(func() (err error) {
 		o.store, root, err = storage.Open(o.ctx, s.dir, s.conf)
+		o.store = storage.Confine(o.store, root) // overwriting must not delete through a link in the log's place
 		return err
 	})
 	if err != nil {

@@ -27,6 +27,7 @@ const (
 	CutTail       ProblemKind = "cutTail"       // a finished file stops short
 	MissingPart   ProblemKind = "missingPart"   // a part of the log is not there
 	ForeignPart   ProblemKind = "foreignPart"   // a part was saved in another format
+	RefusedFile   ProblemKind = "refusedFile"   // a part or marker is a link, a pipe or a device
 	MissingMarker ProblemKind = "missingMarker" // nothing says whether a rolling log is complete
 	Compacted     ProblemKind = "compacted"     // Spark's compaction dropped events
 	LineTooLong   ProblemKind = "lineTooLong"   // a line is over MaxLineLength

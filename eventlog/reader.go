@@ -11,6 +11,8 @@ import (
 	"path"
 	"slices"
 	"sync/atomic"
+
+	"github.com/sparklog/sparklog/eventlog/storage"
 )
 
 // A Chunk is a run of lines, and what was lost just before it.
@@ -51,7 +53,18 @@ func (l *Log) NewReader(ctx context.Context) *Reader {
 	if l.layout == rollingLayout && !l.marked {
 		r.report(MissingMarker, path.Base(l.dir), "the appstatus_ marker is missing, so the log may not be complete")
 	}
+	r.reportRefused(l.refused, nil)
 	return r
+}
+
+// reportRefused reports the files that are passed over, but for those reported already.
+func (r *Reader) reportRefused(files, reported []storage.Entry) {
+	for _, e := range files {
+		_, known := slices.BinarySearchFunc(reported, e.Name, compareName)
+		if !known {
+			r.report(RefusedFile, e.Name, "the file is skipped: it is "+refusal(e))
+		}
+	}
 }
 
 // Read decompresses the next lines straight into buf, using all its capacity,
@@ -112,7 +125,7 @@ func (r *Reader) read(buf []byte) ([]byte, error) {
 		case errors.Is(err, ErrNoMoreYet) && !lookedAgain:
 			lookedAgain = true
 			err = r.refresh()
-		case errors.Is(err, fs.ErrNotExist):
+		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrRefused):
 			err = r.relocate(err)
 		}
 		if err != nil {
@@ -179,6 +192,7 @@ func (r *Reader) refresh() error {
 		}
 		r.lines.file.atEnd = false
 	}
+	r.reportRefused(now.refused, r.log.refused)
 	r.log = now
 	return nil
 }

@@ -30,6 +30,19 @@ func (sc *scan) skip(store storage.Store, file, reason string) {
 	sc.skipped = append(sc.skipped, Skipped{store.Location(file), reason})
 }
 
+func (sc *scan) skipRefused(store storage.Store, dir string, entries []storage.Entry) {
+	for _, e := range entries {
+		if e.Refused != "" {
+			sc.skip(store, path.Join(dir, e.Name), refusal(e))
+		}
+	}
+}
+
+// refusal says why an entry that the store will not open is left out.
+func refusal(e storage.Entry) string {
+	return e.Refused + ", which is not read inside a source"
+}
+
 // addDirectory adds the log whose parts are in dir, if there is one. With
 // search set, it takes whatever else is there for more logs.
 func (sc *scan) addDirectory(ctx context.Context, store storage.Store, dir string, search bool) error {
@@ -49,14 +62,17 @@ func (sc *scan) addListing(ctx context.Context, store storage.Store, dir string,
 	switch {
 	case log != nil:
 		sc.logs = append(sc.logs, log)
-	case layout == rollingLayout:
+		sc.skipRefused(store, dir, log.refused)
+	case isNamedRolling(dir):
 		sc.skip(store, dir, "a rolling log's directory with no events_ file")
+		sc.skipRefused(store, dir, entries)
 		return nil
 	case !search:
 		sc.skip(store, dir, "a directory that is not one log; name it as a source to search it")
 		return nil
 	}
-	search = search && layout != rollingLayout
+	// A marker and a part that someone puts among other logs must not hide them.
+	search = search && !isNamedRolling(dir)
 	var listed map[string][]storage.Entry
 	if bulk, ok := store.(storage.BulkLister); ok && search && slices.ContainsFunc(entries, isRollingDir) {
 		if listed, err = bulk.ListEach(ctx, dir, rollingDirPrefix); err != nil {
@@ -67,9 +83,11 @@ func (sc *scan) addListing(ctx context.Context, store storage.Store, dir string,
 		file := path.Join(dir, e.Name)
 		switch {
 		case isSideFile(e.Name):
+		case e.Refused != "":
+			sc.skip(store, file, refusal(e))
 		case isHidden(e.Name):
 			sc.skip(store, file, "a hidden file")
-		case !search:
+		case !search || layout == rollingLayout && ParseName(e.Name).Kind == RollingPart:
 			sc.skip(store, file, "not a part of the log in its directory")
 		default:
 			if inside, ok := listed[e.Name]; ok && e.IsDir {
@@ -118,7 +136,7 @@ func laterTwin(e storage.Entry, sorted []storage.Entry) (string, bool) {
 	if !inProgress {
 		name += inProgressSuffix
 	}
-	i, ok := slices.BinarySearchFunc(sorted, name, func(e storage.Entry, name string) int { return strings.Compare(e.Name, name) })
+	i, ok := slices.BinarySearchFunc(sorted, name, compareName)
 	if !ok || sorted[i].Size == 0 {
 		return "", false
 	}
@@ -127,6 +145,8 @@ func laterTwin(e storage.Entry, sorted []storage.Entry) (string, bool) {
 	}
 	return name, sorted[i].ModTime.After(e.ModTime)
 }
+
+func compareName(e storage.Entry, name string) int { return strings.Compare(e.Name, name) }
 
 func (sc *scan) addZip(ctx context.Context, store storage.Store, archive string, file storage.Entry) error {
 	z, ok := sc.knownZips[archive]

@@ -34,8 +34,14 @@ type Skipped struct {
 }
 
 // OpenSource opens a local path or a storage URL, which must exist. c, which
-// may be nil, holds the settings of the storage back end.
+// may be nil, holds the settings of the storage back end. location may lead
+// through symbolic links. Those inside it are passed over and reported, unless
+// spark.history.fs.followSymlinks is true.
 func OpenSource(ctx context.Context, location string, c *conf.SparkConf) (*Source, error) {
+	followLinks, err := conf.FollowSymlinks.Get(c)
+	if err != nil {
+		return nil, err
+	}
 	store, root, err := storage.Open(ctx, location, c)
 	if err != nil {
 		return nil, err
@@ -43,6 +49,9 @@ func OpenSource(ctx context.Context, location string, c *conf.SparkConf) (*Sourc
 	s := &Source{store: store, root: root}
 	if err := s.inspectRoot(ctx); err != nil {
 		return nil, errors.Join(err, store.Close())
+	}
+	if !followLinks {
+		s.store = storage.Confine(s.store, s.root)
 	}
 	return s, nil
 }
@@ -145,7 +154,8 @@ func (s *Source) Find(ctx context.Context, appID, attemptID string) (*Log, error
 		candidates = append(candidates, singleLog(s.store, s.root, storage.Entry{Name: base + c.Suffix() + inProgressSuffix}))
 	}
 	for _, candidate := range candidates {
-		if log, err := candidate.Refresh(ctx); !errors.Is(err, fs.ErrNotExist) {
+		log, err := candidate.Refresh(ctx)
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, storage.ErrRefused) {
 			return log, err
 		}
 	}

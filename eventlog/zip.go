@@ -96,6 +96,9 @@ func (z *zipStore) add(f *zip.File) error {
 }
 
 func zipEntry(member string, f *zip.File) storage.Entry {
+	if f.Mode()&fs.ModeSymlink != 0 {
+		return storage.Entry{Name: path.Base(member), ModTime: f.Modified, Refused: "a symbolic link"}
+	}
 	return storage.Entry{Name: path.Base(member), Size: int64(f.UncompressedSize64), ModTime: f.Modified}
 }
 

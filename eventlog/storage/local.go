@@ -101,9 +101,14 @@ func (Local) Open(ctx context.Context, path string, offset, length int64) (io.Re
 	if err != nil {
 		return nil, err
 	}
+	return rangeOf(f, offset, length)
+}
+
+// rangeOf returns a reader of a range of f, or closes f.
+func rangeOf(f *os.File, offset, length int64) (io.ReadCloser, error) {
 	info, err := f.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = &fs.PathError{Op: "open", Path: path, Err: errors.New("not a regular file")}
+		err = &fs.PathError{Op: "open", Path: f.Name(), Err: ErrRefused}
 	}
 	if err == nil && offset != 0 {
 		_, err = f.Seek(offset, io.SeekStart)

@@ -4,11 +4,16 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 )
 
 // RemoveAll deletes a file, or a directory with all that is in it. It is no error if there is neither.
+// Of a symbolic link, it deletes only the link.
 func RemoveAll(ctx context.Context, s Store, name string) error {
+	if _, ok := s.(Local); ok && ctx.Err() == nil {
+		return os.RemoveAll(name)
+	}
 	entry, err := s.Stat(ctx, name)
 	if err == nil && entry.IsDir {
 		var children []Entry

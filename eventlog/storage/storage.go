@@ -74,6 +74,9 @@ type Entry struct {
 	IsDir   bool
 	Size    int64     // of a file
 	ModTime time.Time // may be zero for a directory
+
+	// Refused says what the entry is, such as "a symbolic link", if the store will not open it.
+	Refused string
 }
 
 // File is a file being written, by one goroutine at a time. On a store that
