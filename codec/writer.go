@@ -1,10 +1,13 @@
 package codec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 const (
@@ -45,7 +48,8 @@ func WithBlockSize(size int) Option {
 // It gathers writes into batches, which other goroutines compress and write to
 // the destination, one at a time and in order. None of them is left once Flush
 // or Close returns. The first error ends the stream: nothing more is written,
-// and a later Write and every Flush and Close return it.
+// and a later Write and every Flush and Close return it. A panic of the
+// destination is such an error.
 type Writer struct {
 	dst     io.Writer
 	encoder encoder
@@ -174,14 +178,16 @@ func (w *Writer) launch(b *batch) {
 // store compresses a batch, and writes it once the one before has been written.
 func (w *Writer) store(b *batch, header []byte, turn <-chan error) error {
 	out := b.raw
+	var err error
 	if w.encoder.appendBlocks != nil {
-		b.stored = w.encoder.appendBlocks(append(b.stored[:0], header...), b.raw)
+		err = panics.Run("compressing", func() { b.stored = w.encoder.appendBlocks(append(b.stored[:0], header...), b.raw) })
 		out = b.stored
 	}
 	if turn != nil {
-		if err := <-turn; err != nil {
-			return err
-		}
+		err = cmp.Or(<-turn, err)
+	}
+	if err != nil {
+		return err
 	}
 	return w.write(out)
 }
@@ -206,9 +212,11 @@ func (w *Writer) write(p []byte) error {
 	if len(p) == 0 {
 		return nil
 	}
-	n, err := w.dst.Write(p)
-	if err == nil && n < len(p) {
-		return io.ErrShortWrite
-	}
-	return err
+	return panics.Catch("writing", func() error {
+		n, err := w.dst.Write(p)
+		if err == nil && n < len(p) {
+			return io.ErrShortWrite
+		}
+		return err
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -109,5 +110,20 @@ func TestWriterRefusesWhatSparkCannotRead(t *testing.T) {
 	}
 	if _, err := codec.LZ4.NewWriter(io.Discard, codec.WithBlockSize(codec.MaxBlockSize+1)); err == nil {
 		t.Error("an oversized block is accepted")
+	}
+}
+
+type panickingWriter struct{}
+
+func (panickingWriter) Write([]byte) (int, error) { panic("a bug") }
+
+func TestAPanicOfTheDestinationIsAnError(t *testing.T) {
+	w, err := codec.Snappy.NewWriter(panickingWriter{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = w.Write(make([]byte, 1<<20)) // enough for other goroutines to write
+	if err := w.Close(); err == nil || !strings.Contains(err.Error(), "panic: a bug") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // maxKeptScratch stops one huge plan from holding memory for the rest of the job.
@@ -193,9 +194,16 @@ func (l *EventLoggingListener) report(err error) {
 	if known {
 		return
 	}
-	l.logger.Error("events are missing from the event log", "error", err)
+	l.logError("events are missing from the event log", err)
 	if l.onError != nil {
-		go l.onError(err)
+		go func() { l.logError("OnError failed", panics.Run("event log", func() { l.onError(err) })) }()
+	}
+}
+
+// logError logs err unless it is nil. It runs on timers, where a handler's panic would end the process.
+func (l *EventLoggingListener) logError(message string, err error) {
+	if err != nil {
+		_ = panics.Run("logger", func() { l.logger.Error(message, "error", err) }) // there is nobody left to tell
 	}
 }
 
@@ -251,7 +259,7 @@ func (l *EventLoggingListener) closeSinks(ctx context.Context, complete bool) {
 		l.report(fmt.Errorf("%d events in all could not be encoded", unencodable))
 	}
 	for _, sink := range sinks { // the file is first, so no other can hold it up
-		if err := sink.Close(ctx, complete); err != nil {
+		if err := panics.Catch("closing a sink of the event log", func() error { return sink.Close(ctx, complete) }); err != nil {
 			l.report(err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // output is a Writer's only way to storage. It puts a deadline on each
@@ -92,7 +93,7 @@ func (o *output) withDeadline(op func() error) error {
 	o.busy.Lock()
 	go func() {
 		defer o.busy.Unlock()
-		done <- op()
+		done <- panics.Catch("storage", op)
 	}()
 	deadline := time.NewTimer(o.timeout)
 	defer deadline.Stop()
@@ -145,7 +146,7 @@ func (o *output) syncAndClose() error {
 func (o *output) release() {
 	closeAll := func() error {
 		if o.file != nil {
-			_ = o.file.Close()
+			_ = panics.Catch("storage", o.file.Close)
 		}
 		if o.store != nil {
 			_ = o.store.Close()
@@ -160,6 +161,6 @@ func (o *output) release() {
 	go func() { // whenever the operation that was given up on returns
 		o.busy.Lock()
 		defer o.busy.Unlock()
-		_ = closeAll()
+		_ = panics.Catch("storage", closeAll)
 	}()
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // A Chunk is a run of lines, and what was lost just before it.
@@ -78,7 +79,15 @@ func (r *Reader) reportRefused(files, reported []storage.Entry) {
 // is no error, but one of the chunk's Problems. After an error from storage,
 // Read can be called again.
 func (r *Reader) Read(buf []byte) (Chunk, error) {
-	data, err := r.read(buf)
+	var data []byte
+	var err error
+	if crash := panics.Run(r.log.Path, func() { data, err = r.read(buf) }); crash != nil {
+		// The decoder's state is unknown, so its memory must not go to another reader.
+		if r.lines != nil {
+			r.lines.file.close()
+		}
+		r.lines, r.err, err = nil, crash, crash
+	}
 	r.measure()
 	if errors.Is(err, io.EOF) || errors.Is(err, ErrNotALog) || errors.Is(err, ErrChanged) {
 		r.err = err

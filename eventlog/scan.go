@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // A scan gathers what one listing of a source finds.
@@ -93,7 +94,7 @@ func (sc *scan) addListing(ctx context.Context, store storage.Store, dir string,
 			if inside, ok := listed[e.Name]; ok && e.IsDir {
 				err = sc.addListing(ctx, store, file, inside, false)
 			} else {
-				err = sc.addEntry(ctx, store, dir, e, entries)
+				err = panics.Catch("listing", func() error { return sc.addEntry(ctx, store, dir, e, entries) })
 			}
 			// What vanishes during the scan was deleted, and is not missed.
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sparklog/sparklog/codec"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 const (
@@ -28,7 +29,12 @@ func (l *Log) Tail(ctx context.Context) ([]byte, error) {
 		if part.Size == 0 {
 			continue
 		}
-		if lines, err := l.tailOf(ctx, part, l.InProgress && i == len(l.Parts)-1); err != nil || len(lines) > 0 {
+		var lines []byte
+		err := panics.Catch(l.Path, func() (err error) {
+			lines, err = l.tailOf(ctx, part, l.InProgress && i == len(l.Parts)-1)
+			return err
+		})
+		if err != nil || len(lines) > 0 {
 			return lines, err
 		}
 	}
