@@ -139,32 +139,6 @@ func (Local) Create(ctx context.Context, path string) (File, error) {
 	return &localFile{File: f}, nil
 }
 
-// writebackEvery keeps the last Sync short: with all of a 33 MB log left to it, it took 42 ms.
-const writebackEvery = 1 << 20
-
-type localFile struct {
-	*os.File
-	written, handedOver int64
-}
-
-func (f *localFile) Write(p []byte) (int, error) {
-	n, err := f.File.Write(p)
-	if f.written += int64(n); f.written-f.handedOver >= writebackEvery {
-		startWriteback(f.File, f.handedOver, f.written-f.handedOver)
-		f.handedOver = f.written
-	}
-	return n, err
-}
-
-func (*localFile) Flush() error { return nil }
-
-func (f *localFile) Sync() error {
-	if err := f.File.Sync(); err != nil {
-		return err
-	}
-	return syncParent(f.Name())
-}
-
 // Mkdir implements [Store].
 func (l Local) Mkdir(ctx context.Context, path string) error {
 	if err := ctx.Err(); err != nil {
