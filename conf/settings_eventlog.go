@@ -1,6 +1,9 @@
 package conf
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Settings of the event log.
 var (
@@ -30,6 +33,9 @@ var (
 		"How much compressed output is gathered for one write to storage, unless a flush comes first.")
 	EventLogWriteTimeout = declare("spark.eventLog.writeTimeout", positive(duration("s")), "60s",
 		"How long storage may take over one operation before the log counts as failed and the job goes on without it. Not a setting of Spark's.")
+	EventLogUploadInterval = declare("spark.eventLog.uploadInterval", duration("s").where("not negative", isNotNegative), "7s",
+		"How long flushed events wait before they are stored on S3 or GCS. With 0, a file is stored only when it is closed. "+
+			"Not a setting of Spark's.")
 	EventLogBlockUpdates = declare("spark.eventLog.logBlockUpdates.enabled", boolean, "false",
 		"Whether block updates are logged. The storage page needs them.")
 	EventLogStageExecutorMetrics = declare("spark.eventLog.logStageExecutorMetrics", boolean, "false",
@@ -45,6 +51,8 @@ var (
 )
 
 var blockSize = size("b").where("from 64b to 32m", between(64, 32<<20))
+
+func isNotNegative(d time.Duration) bool { return d >= 0 }
 
 func between(least, most int64) func(int64) bool {
 	return func(n int64) bool { return least <= n && n <= most }

@@ -59,6 +59,8 @@ func isLocal(store storage.Store) bool {
 func (l *Log) deletionOrder() []storage.Entry {
 	files := l.files()
 	switch extras, parts := files[:len(l.extras)], files[len(l.extras):]; {
+	case l.layout == singleLayout && l.InProgress:
+		return append([]storage.Entry{{Name: sideFileOf(l.Parts[0].Name)}, {Name: "." + l.Parts[0].Name + storage.TailSuffix}}, files...)
 	case l.layout == singleLayout:
 		return append([]storage.Entry{{Name: sideFileOf(l.Parts[0].Name)}}, files...)
 	case l.InProgress:

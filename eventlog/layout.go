@@ -97,7 +97,7 @@ func directoryLog(store storage.Store, dir string, entries []storage.Entry, layo
 	for _, e := range entries {
 		file := e.Name
 		if isSideFile(file) {
-			file = strings.TrimSuffix(file[1:], sideFileSuffix)
+			file = strings.TrimSuffix(file[1:], path.Ext(file[1:]))
 		}
 		name := ParseName(file)
 		isMarker := layout == rollingLayout && name.Kind == StatusMarker
@@ -157,5 +157,9 @@ func (l *Log) orderParts() {
 const sideFileSuffix = ".crc"
 
 func sideFileOf(name string) string { return "." + name + sideFileSuffix }
-func isSideFile(name string) bool   { return isHidden(name) && strings.HasSuffix(name, sideFileSuffix) }
 func isHidden(name string) bool     { return strings.HasPrefix(name, ".") }
+
+// isSideFile reports whether name is that of checksums, or of the tail that a killed writer can leave.
+func isSideFile(name string) bool {
+	return isHidden(name) && (strings.HasSuffix(name, sideFileSuffix) || strings.HasSuffix(name, storage.TailSuffix))
+}

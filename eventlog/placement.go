@@ -139,6 +139,17 @@ func (p *placement) createStream() error {
 	return p.create(p.stream)
 }
 
+// nextStream goes on from the part that rewriter is to the next, without waiting for storage.
+func (p *placement) nextStream(rewriter storage.Rewriter) error {
+	p.stream.Index++
+	next := p.pathOf(p.stream)
+	p.made = append(p.made, next)
+	return p.out.do(func() error {
+		p.out.file = rewriter.Next(next)
+		return nil
+	})
+}
+
 func (p *placement) markComplete() error {
 	if !p.settings.overwrite { // the rename would replace a file that has come since
 		if err := p.evict(p.finishedMarker().String()); err != nil {

@@ -11,11 +11,20 @@ import (
 
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog/storage"
 )
 
 // flushDelay is the longest that a line waits unflushed. It leaves a follower
 // time to show the line within a second.
 const flushDelay = 500 * time.Millisecond
+
+// Where adding to a file means storing it again, a part ends early once that is
+// costly. At most earlyPartBurst parts do, and one more for each earlyPartEvery
+// that the log has been open, which is 8,640 in 30 days.
+const (
+	earlyPartBurst = 8
+	earlyPartEvery = 5 * time.Minute
+)
 
 // ErrNotALine is returned for a line that is blank or holds a line feed. Spark
 // stops reading at one, and shows the log as complete all the same.
@@ -27,6 +36,7 @@ var lineFeed = []byte{'\n'}
 // concurrent use.
 //
 // A line can be read within a second of being written, or when Flush returns.
+// On S3 and GCS it takes spark.eventLog.uploadInterval longer.
 // The first storage operation that fails or passes spark.eventLog.writeTimeout
 // ends the log: it keeps its in-progress name, and every later call returns
 // that error.
@@ -40,6 +50,7 @@ type Writer struct {
 	buffer     *bufio.Writer
 	partSize   int64
 	flushTimer *time.Timer // not nil while lines wait unflushed
+	nextEarly  time.Time   // no part ends early before this
 	closed     bool
 }
 
@@ -103,6 +114,7 @@ func newWriter(ctx context.Context, c *conf.SparkConf, appID, attemptID string, 
 	stopWatching := context.AfterFunc(ctx, func() { out.giveUp(context.Cause(ctx)) })
 
 	w := &Writer{settings: settings, out: out, mu: newSlowLock(), buffer: bufio.NewWriterSize(out, int(settings.bufferSize))}
+	w.nextEarly = time.Now().Add(-(earlyPartBurst - 1) * earlyPartEvery)
 	if err = ctx.Err(); err == nil {
 		err = w.open(BaseName(appID, attemptID))
 	}
@@ -130,16 +142,58 @@ func (w *Writer) open(base string) error {
 	if err := w.place.claim(); err != nil {
 		return err
 	}
-	return w.startStream()
+	if err := w.startCompressor(); err != nil {
+		return err
+	}
+	return w.place.createStream()
 }
 
-func (w *Writer) startStream() error {
+func (w *Writer) startCompressor() error {
 	compressor, err := w.settings.codec.NewWriter(w.buffer, w.settings.codecOptions...)
 	if err != nil {
 		return w.out.fail(err)
 	}
 	w.compressor, w.partSize = compressor, 0
+	return nil
+}
+
+// rollIfDue starts the next part if a line of the given size would overfill this one, or if this one is costly.
+func (w *Writer) rollIfDue(size int64) error {
+	if !w.settings.rolling || w.partSize == 0 {
+		return nil
+	}
+	if w.partSize+size > w.settings.maxPartSize {
+		return w.roll()
+	}
+	if w.flushTimer != nil { // the compressor may be using the file
+		return nil
+	}
+	if rewriter, ok := w.out.file.(storage.Rewriter); ok && rewriter.Costly() && !time.Now().Before(w.nextEarly) {
+		return w.rollEarly(rewriter)
+	}
+	return nil
+}
+
+func (w *Writer) roll() error {
+	if err := w.endStream(); err != nil {
+		return err
+	}
+	if err := w.startCompressor(); err != nil {
+		return err
+	}
 	return w.place.createStream()
+}
+
+// rollEarly makes no request of its own, so that a store that is failing just now does not end the log.
+func (w *Writer) rollEarly(rewriter storage.Rewriter) error {
+	w.nextEarly = w.nextEarly.Add(earlyPartEvery)
+	if err := w.drain(w.compressor.Close); err != nil {
+		return err
+	}
+	if err := w.startCompressor(); err != nil {
+		return err
+	}
+	return w.place.nextStream(rewriter)
 }
 
 // endStream syncs every part, so that a power cut cannot keep one and lose the one before.
@@ -200,13 +254,8 @@ func (w *Writer) writeLine(line []byte) error {
 		return err
 	}
 	size := int64(len(line) + len(lineFeed))
-	if w.settings.rolling && w.partSize > 0 && w.partSize+size > w.settings.maxPartSize {
-		if err := w.endStream(); err != nil {
-			return err
-		}
-		if err := w.startStream(); err != nil {
-			return err
-		}
+	if err := w.rollIfDue(size); err != nil {
+		return err
 	}
 	w.partSize += size
 	if w.flushTimer == nil {

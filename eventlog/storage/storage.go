@@ -61,7 +61,7 @@ type BulkLister interface {
 
 // Withholder is a [Store] that may be unable to append.
 type Withholder interface {
-	// Withholds reports whether a file appears only once it is closed.
+	// Withholds reports whether a file may appear only once it is closed, as Spark's do on S3.
 	Withholds() bool
 }
 
@@ -80,7 +80,8 @@ type Entry struct {
 }
 
 // File is a file being written, by one goroutine at a time. On a store that
-// cannot append, Flush and Sync do nothing, and the file appears at Close.
+// cannot append, what Flush and Sync promise may wait until Close. S3 and GCS do
+// it in the background, after spark.eventLog.uploadInterval.
 type File interface {
 	io.Writer
 
@@ -93,6 +94,21 @@ type File interface {
 	// Close flushes and ends the file. It does not sync.
 	Close() error
 }
+
+// Rewriter is a [File] that grows by being replaced, which costs more the larger it is.
+type Rewriter interface {
+	// Costly reports whether a new file would be much cheaper to add to than this one.
+	Costly() bool
+
+	// Next ends the file and starts one at path, without waiting for the store.
+	// Nothing of the new file is stored until the old one is whole, and the new
+	// one's Close reports a failure of either.
+	Next(path string) File
+}
+
+// TailSuffix ends the name of a hidden file, ".NAME.tail", in which a store may
+// keep bytes that it is about to add to NAME.
+const TailSuffix = ".tail"
 
 // Driver connects to the store that holds u. It finds its settings, such as
 // spark.hadoop.*, in c, which may be nil. The store's paths are URL paths.

@@ -44,7 +44,7 @@ func open(_ context.Context, u *url.URL, c *conf.SparkConf) (storage.Store, erro
 	if err != nil {
 		return nil, errors.Join(err, dialer.Close())
 	}
-	return &object.Store{Bucket: bucket{client}, URL: u.Scheme + "://" + name + "@" + u.Host, Appends: true, Closer: dialer}, nil
+	return &object.Store{Bucket: bucket{client}, URL: u.Scheme + "://" + name + "@" + u.Host, Grows: true, Closer: dialer}, nil
 }
 
 // account reads the settings of one storage account.

@@ -29,6 +29,8 @@ func TestConformance(t *testing.T) {
 	remotetest.RunObjects(t, storagetest.Traits{}, fakeServer(t), place)
 }
 
+func TestAnOpenFileIsStoredAsItGrows(t *testing.T) { remotetest.RunRewrites(t, fakeServer(t), place) }
+
 func BenchmarkRead(b *testing.B) { remotetest.BenchmarkRead(b, place(fakeServer(b))) }
 
 func TestAServiceAccountSignsIn(t *testing.T) {

@@ -33,6 +33,10 @@ func open(ctx context.Context, u *url.URL, c *conf.SparkConf) (storage.Store, er
 	if err != nil {
 		return nil, err
 	}
+	interval, err := conf.EventLogUploadInterval.Get(c)
+	if err != nil {
+		return nil, err
+	}
 	s.Promote("google.cloud.auth.", "fs.gs.auth.")
 	if s.Get("fs.gs.encryption.key") != "" {
 		return nil, errors.New("fs.gs.encryption.key is set, but customer-supplied keys are not supported")
@@ -54,7 +58,8 @@ func open(ctx context.Context, u *url.URL, c *conf.SparkConf) (storage.Store, er
 	if tokens != nil {
 		b.client = &http.Client{Transport: &oauth2.Transport{Source: tokens, Base: b.client.Transport}}
 	}
-	return &object.Store{Bucket: b, URL: "gs://" + u.Host, Closer: dialer}, nil
+	rewrite := &object.Rewrite{Interval: interval, MinKept: minComposed, Replace: b.replace}
+	return &object.Store{Bucket: b, URL: "gs://" + u.Host, Rewrite: rewrite, Grows: true, Closer: dialer}, nil
 }
 
 // tokenSource returns nil if requests go unsigned.

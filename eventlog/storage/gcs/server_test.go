@@ -35,8 +35,8 @@ type stored struct {
 	Generation int               `json:"generation,string"`
 	Metadata   map[string]string `json:"metadata"`
 
-	data      []byte
-	mustBeNew bool
+	data     []byte
+	replaces string // the generation that the object must have, if any
 }
 
 type reply map[string]any
@@ -49,6 +49,7 @@ func fakeServer(t testing.TB) string {
 		"GET /download/storage/v1/b/logs/o/{key}":                   s.get,
 		"DELETE /storage/v1/b/logs/o/{key}":                         s.delete,
 		"POST /storage/v1/b/logs/o/{key}/rewriteTo/b/logs/o/{copy}": s.rewrite,
+		"POST /storage/v1/b/logs/o/{key}/compose":                   s.compose,
 		"POST /upload/storage/v1/b/logs/o":                          s.start,
 		"PUT /session/{id}":                                         s.put,
 	} {
@@ -112,8 +113,35 @@ func (s *service) rewrite(w http.ResponseWriter, r *http.Request, _ []byte) {
 	send(w, reply{"done": true})
 }
 
+func (s *service) generationOf(key string) string {
+	return strconv.Itoa(cmp.Or(s.objects[key], &stored{}).Generation)
+}
+
+func (s *service) compose(w http.ResponseWriter, r *http.Request, body []byte) {
+	var request struct {
+		SourceObjects []struct{ Name, Generation string }
+		Destination   stored
+	}
+	_ = json.Unmarshal(body, &request)
+	made := &request.Destination
+	made.Name = r.PathValue("key")
+	if r.FormValue("ifGenerationMatch") != s.generationOf(made.Name) {
+		refuse(w, http.StatusPreconditionFailed, "Precondition Failed")
+		return
+	}
+	for _, source := range request.SourceObjects {
+		if source.Generation != s.generationOf(source.Name) {
+			refuse(w, http.StatusNotFound, "No such object")
+			return
+		}
+		made.data = append(made.data, s.objects[source.Name].data...)
+	}
+	s.keep(made)
+	send(w, made)
+}
+
 func (s *service) start(w http.ResponseWriter, r *http.Request, body []byte) {
-	o := &stored{mustBeNew: r.FormValue("ifGenerationMatch") == "0"}
+	o := &stored{replaces: r.FormValue("ifGenerationMatch")}
 	_ = json.Unmarshal(body, o)
 	w.Header().Set("Location", fmt.Sprintf("http://%s/session/%d", r.Host, len(s.uploads)))
 	s.uploads = append(s.uploads, o)
@@ -139,7 +167,7 @@ func (s *service) put(w http.ResponseWriter, r *http.Request, body []byte) {
 		w.WriteHeader(http.StatusPermanentRedirect)
 	case r.Header.Get("X-Goog-Hash") != hashOf(o.data):
 		refuse(w, http.StatusBadRequest, "Provided CRC32C doesn't match")
-	case o.mustBeNew && s.objects[o.Name] != nil:
+	case o.replaces != "" && o.replaces != s.generationOf(o.Name):
 		refuse(w, http.StatusPreconditionFailed, "Precondition Failed")
 	default:
 		s.keep(o)

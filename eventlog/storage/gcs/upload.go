@@ -19,13 +19,14 @@ import (
 type upload struct {
 	*bucket
 	key, stamp string
+	replaces   string // the generation that the object must have: "0" for none, empty for any
 	session    string
 	sent       int64
 	checksum   uint32
 }
 
 func (b *bucket) Upload(key, stamp string) object.Upload {
-	return &upload{bucket: b, key: key, stamp: stamp}
+	return &upload{bucket: b, key: key, stamp: stamp, replaces: "0"}
 }
 
 func (u *upload) start(ctx context.Context) error {
@@ -35,7 +36,7 @@ func (u *upload) start(ctx context.Context) error {
 	}
 	_, header, err := call[any](ctx, u.bucket, request{
 		method: http.MethodPost, body: body, header: http.Header{"Content-Type": {"application/json"}},
-		url: u.address("/upload"+api+u.path, map[string]string{"uploadType": "resumable", "name": u.key, "ifGenerationMatch": "0"}),
+		url: u.address("/upload"+api+u.path, map[string]string{"uploadType": "resumable", "name": u.key, "ifGenerationMatch": u.replaces}),
 	})
 	u.session = header.Get("Location")
 	return err
@@ -47,7 +48,8 @@ func (u *upload) Send(ctx context.Context, part []byte) error {
 }
 
 func (u *upload) Commit(ctx context.Context, tail []byte, _ string) (string, error) {
-	return u.put(ctx, tail, true)
+	try := *u // a failure leaves u as it was, with no session unless parts were sent
+	return try.put(ctx, tail, true)
 }
 
 // put returns once GCS has all of data, which may take it several requests.

@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -20,7 +21,7 @@ type bucket struct {
 	name        *string
 	payer       types.RequestPayer
 	acl         types.ObjectCannedACL
-	conditional bool // the store understands If-None-Match on a write
+	conditional bool // the store understands If-None-Match and If-Match on a write
 	encryption
 }
 
@@ -69,7 +70,9 @@ func (b *bucket) Get(ctx context.Context, key string, span object.Span) (object.
 	if err != nil {
 		return object.Content{}, explain(err)
 	}
-	content := object.Content{Body: out.Body, Length: -1, ContentRange: aws.ToString(out.ContentRange), Version: aws.ToString(out.ETag)}
+	// The ETag of a file of ours changes as it grows, and its stamp does not.
+	version := cmp.Or(out.Metadata[object.StampKey], aws.ToString(out.ETag))
+	content := object.Content{Body: out.Body, Length: -1, ContentRange: aws.ToString(out.ContentRange), Version: version}
 	if out.ContentLength != nil {
 		content.Length = *out.ContentLength
 	}

@@ -44,13 +44,18 @@ func open(ctx context.Context, u *url.URL, c *conf.SparkConf) (storage.Store, er
 	if err != nil {
 		return nil, err
 	}
+	interval, err := conf.EventLogUploadInterval.Get(c)
+	if err != nil {
+		return nil, err
+	}
 	s.Promote("fs.s3a.bucket."+u.Host+".", "fs.s3a.")
 	dialer := remote.NewDialer()
 	b, err := connect(ctx, u.Host, s, dialer)
 	if err != nil {
 		return nil, errors.Join(err, dialer.Close())
 	}
-	return &object.Store{Bucket: b, URL: u.Scheme + "://" + u.Host, Closer: dialer}, nil
+	rewrite := &object.Rewrite{Interval: interval, MinKept: minPartSize, Replace: b.replace}
+	return &object.Store{Bucket: b, URL: u.Scheme + "://" + u.Host, Rewrite: rewrite, Closer: dialer}, nil
 }
 
 func connect(ctx context.Context, name string, s *hadoop.Settings, dialer *remote.Dialer) (*bucket, error) {

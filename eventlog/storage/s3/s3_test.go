@@ -4,15 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/johannesboyne/gofakes3"
-	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog/storage"
@@ -30,14 +26,6 @@ func server(t testing.TB) string {
 		return realServer
 	}
 	return fakeServer(t)
-}
-
-func fakeServer(t testing.TB) string {
-	backend := s3mem.New()
-	remotetest.Must(t, backend.CreateBucket("logs"))
-	s := httptest.NewServer(gofakes3.New(backend).Server())
-	t.Cleanup(s.Close)
-	return s.URL
 }
 
 const s3a = "spark.hadoop.fs.s3a."

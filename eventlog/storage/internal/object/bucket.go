@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,7 +42,8 @@ type Upload interface {
 
 	// Commit shows readers the parts sent, followed by tail, and returns the
 	// object's version. It fails unless the object still has the given version
-	// or, if that is empty, does not exist.
+	// or, if that is empty, does not exist. After a failure it can be repeated
+	// with the same arguments.
 	Commit(ctx context.Context, tail []byte, version string) (string, error)
 
 	// Abort frees the parts of an upload that will not be committed.
@@ -113,6 +115,14 @@ var errPastEnd = errors.New("the range starts past the end")
 // the service's own words for it.
 func Refusal(status int, words ...string) error {
 	return &refusal{status, strings.Join(strings.Fields(strings.Join(words, " ")), " ")}
+}
+
+// IsUnsupported reports whether err is a refusal of the kind of request, which a
+// store gives for a call that it does not have.
+func IsUnsupported(err error) bool {
+	r, ok := errors.AsType[*refusal](err)
+	unsupported := []int{http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusLengthRequired, http.StatusNotImplemented}
+	return ok && slices.Contains(unsupported, r.status)
 }
 
 type refusal struct {

@@ -33,6 +33,9 @@ func (s *Store) Create(ctx context.Context, name string) (storage.File, error) {
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		return nil, s.failed("create", name, err)
 	}
+	if s.Rewrite != nil {
+		return s.newRewrittenFile(ctx, name), nil
+	}
 	f := &file{store: s, ctx: ctx, name: name, stamp: rand.Text(), unseen: true}
 	f.upload = s.Bucket.Upload(keyOf(name), f.stamp)
 	if err := f.Flush(); err != nil {
@@ -41,6 +44,26 @@ func (s *Store) Create(ctx context.Context, name string) (storage.File, error) {
 	return f, nil
 }
 
+// commit makes upload the object want, and returns its version. want.Version is the one that it replaces.
+func (s *Store) commit(ctx context.Context, upload Upload, tail []byte, want Object) (string, error) {
+	version, err := upload.Commit(ctx, tail, want.Version)
+	if err == nil {
+		return version, nil
+	}
+	// If only the answer was lost, the retry has tripped over our own object.
+	if o, err := s.Bucket.Head(ctx, want.Key); err == nil && o.Stamp == want.Stamp && o.Size == want.Size {
+		return o.Version, nil
+	}
+	return "", err
+}
+
+func abortUpload(ctx context.Context, upload Upload) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+	defer cancel()
+	_ = upload.Abort(ctx) // left alone, the parts cost only their space
+}
+
+// A file is on a store that appends, and is committed at each flush.
 type file struct {
 	store  *Store
 	ctx    context.Context
@@ -80,24 +103,15 @@ func (f *file) commit() {
 	if f.err != nil || !f.unseen {
 		return
 	}
-	f.version, f.err = f.upload.Commit(f.ctx, f.tail, f.version)
+	f.version, f.err = f.store.commit(f.ctx, f.upload, f.tail, Object{Key: keyOf(f.name), Size: f.size, Version: f.version, Stamp: f.stamp})
 	f.unseen = false
-	if f.err == nil {
-		return
-	}
-	// If only the answer was lost, the retry has tripped over our own object.
-	if o, err := f.store.Bucket.Head(f.ctx, keyOf(f.name)); err == nil && o.Stamp == f.stamp && o.Size == f.size {
-		f.version, f.err = o.Version, nil
-	}
 }
 
 func (f *file) Flush() error {
-	if f.store.Appends {
-		if f.err == nil && len(f.tail) >= maxTail {
-			f.send()
-		}
-		f.commit()
+	if f.err == nil && len(f.tail) >= maxTail {
+		f.send()
 	}
+	f.commit()
 	return f.store.failed("flush", f.name, f.err)
 }
 
@@ -108,9 +122,7 @@ func (f *file) Close() error {
 	err := f.err
 	f.tail, f.err = nil, fs.ErrClosed
 	if err != nil && !errors.Is(err, fs.ErrClosed) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), abortTimeout)
-		defer cancel()
-		_ = f.upload.Abort(ctx) // left alone, the parts cost only their space
+		abortUpload(f.ctx, f.upload)
 	}
 	return f.store.failed("close", f.name, err)
 }

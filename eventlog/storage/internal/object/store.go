@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remote"
@@ -16,9 +17,23 @@ import (
 // object, or has a marker such as Hadoop leaves.
 type Store struct {
 	Bucket    Bucket
-	URL       string // of the bucket
-	Appends   bool   // an upload can be committed again and again
-	io.Closer        // of the bucket's connections
+	URL       string   // of the bucket
+	Rewrite   *Rewrite // nil if an upload can be committed again and again
+	Grows     bool     // a file's growth changes the version that Get reports
+	io.Closer          // of the bucket's connections
+}
+
+// Rewrite says how a file grows on a store that cannot append.
+type Rewrite struct {
+	// Interval is how long flushed bytes wait to be committed. If it is 0, they wait for Close.
+	Interval time.Duration
+
+	// MinKept is the size of the smallest object that Replace can keep. It is at most [PartSize].
+	MinKept int64
+
+	// Replace prepares an object to take the place of old, with the same stamp. With
+	// keep set, its content starts with old's, which the service copies itself.
+	Replace func(old Object, keep bool) Upload
 }
 
 var (
@@ -35,7 +50,7 @@ func prefixOf(dir string) string { return strings.TrimPrefix(keyOf(dir)+"/", "/"
 func (s *Store) Location(name string) string { return s.URL + "/" + keyOf(name) }
 
 // Withholds implements [storage.Withholder].
-func (s *Store) Withholds() bool { return !s.Appends }
+func (s *Store) Withholds() bool { return s.Rewrite != nil }
 
 func (s *Store) failed(op, name string, err error) error {
 	return remote.Failure(op, s.Location(name), err)
@@ -85,7 +100,7 @@ func (s *Store) Open(ctx context.Context, name string, offset, length int64) (io
 		}
 		return content.rangeAt(offset)
 	}
-	return remote.Source{Location: s.Location(name), Fetch: fetch, Grows: s.Appends}.Open(ctx, offset, length)
+	return remote.Source{Location: s.Location(name), Fetch: fetch, Grows: s.Grows}.Open(ctx, offset, length)
 }
 
 // Mkdir implements [storage.Store]. It has nothing to do.

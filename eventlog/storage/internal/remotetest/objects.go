@@ -23,11 +23,15 @@ import (
 // store across a bad network. place returns a new directory at an endpoint.
 func RunObjects(t *testing.T, traits storagetest.Traits, server string, place func(endpoint string) Place) {
 	Run(t, traits, func(*testing.T) Place { return place(server) })
-	for name, check := range map[string]func(proxied){
+	runProxied(t, server, place, map[string]func(proxied){
 		"ManyRollingLogs": checkManyRollingLogs, "BrokenReads": checkBrokenReads, "ReplacedDuringRead": checkReplacedDuringRead,
 		"IgnoredRange": checkIgnoredRange, "BusyServer": checkBusyServer, "LostAnswers": checkLostAnswers,
 		"TwoWriters": checkTwoWriters, "RefusedPart": checkRefusedPart,
-	} {
+	})
+}
+
+func runProxied(t *testing.T, server string, place func(endpoint string) Place, checks map[string]func(proxied)) {
+	for name, check := range checks {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := proxied{T: t, proxy: NewProxy(t, server)}

@@ -22,6 +22,12 @@ import (
 // Main runs a package's tests apart from the machine's own Hadoop settings and
 // cloud accounts.
 func Main(m *testing.M) {
+	if settings := os.Getenv(writerSettings); settings != "" {
+		if err := copyInputToLog(settings); err != nil {
+			panic(err)
+		}
+		return
+	}
 	dir, err := os.MkdirTemp("", "home")
 	if err != nil {
 		panic(err)
