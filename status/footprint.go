@@ -61,16 +61,34 @@ func keepSlice[S ~[]T, T any](a *App, s S) S {
 	return s
 }
 
-// keep returns the store's one copy of a text, which stays for good.
+// keptTexts remembers the texts that were kept lately. A map of all made opening 5% slower.
+type keptTexts struct {
+	last [256]string // by a hash of three bytes, which serves the few names that come again and again
+	all  map[string]string
+}
+
+// maxKeptTexts is where keptTexts starts afresh.
+const maxKeptTexts = 3500
+
+// keep counts a text that stays for good, or returns an equal one that has been counted.
 func (l *AppStatusListener) keep(text string) string {
-	if text == "" {
+	n := len(text)
+	if n == 0 {
 		return ""
 	}
-	kept, ok := l.texts[text]
-	if !ok {
-		kept, l.texts[text] = text, text
-		l.app.size += textSize(text) + entrySize[string, string]()
+	last := &l.texts.last[byte(n)*31+text[n/2]*7+text[n-1]]
+	if *last == text {
+		return *last
 	}
+	kept, ok := l.texts.all[text]
+	if !ok {
+		if len(l.texts.all) == maxKeptTexts {
+			clear(l.texts.all)
+		}
+		kept, l.texts.all[text] = text, text
+		l.app.size += textSize(text)
+	}
+	*last = kept
 	return kept
 }
 
@@ -98,6 +116,6 @@ func (l *AppStatusListener) keepProperties(properties events.Properties) events.
 // recountIndexes counts the listener's own maps at their largest, since a map never shrinks.
 func (l *AppStatusListener) recountIndexes() {
 	size := mapSize(l.runningTasks) + mapSize(l.listings) + mapSize(l.streams) + mapSize(l.onHost) + mapSize(l.cached)
-	size += mapSize(l.sql.stages) + mapSize(l.sql.tracked) + mapSize(l.sql.earlyJobs)
-	l.app.recount(&l.indexes, max(size, int64(l.indexes)))
+	size += mapSize(l.texts.all) + mapSize(l.sql.stages) + mapSize(l.sql.tracked) + mapSize(l.sql.earlyJobs)
+	l.app.recount(&l.indexes, max(sizeOf[AppStatusListener]()+size, int64(l.indexes)))
 }

@@ -17,8 +17,8 @@ type AppStatusListener struct {
 	redactor *conf.Redactor
 
 	cpusPerTask  int
-	texts        map[string]string // see keep
-	listings     map[int]*listing  // by the id of the stage
+	texts        keptTexts
+	listings     map[int]*listing // by the id of the stage
 	runningTasks map[int64]TaskRef
 	streams      map[string]*Stream     // by the id of the run
 	onHost       map[string][]*Executor // some may have gone
@@ -35,7 +35,7 @@ func NewListener(store *AppStatusStore) *AppStatusListener {
 		app:          &store.app,
 		redactor:     defaultRedactor(),
 		cpusPerTask:  1,
-		texts:        map[string]string{},
+		texts:        keptTexts{all: map[string]string{}},
 		listings:     map[int]*listing{},
 		runningTasks: map[int64]TaskRef{},
 		streams:      map[string]*Stream{},
@@ -83,7 +83,9 @@ func (l *AppStatusListener) OnEvent(event events.Event) {
 	defer l.store.mu.Unlock()
 	l.store.changes.Add(1)
 	l.apply(event)
-	l.recountIndexes()
+	if _, shrinks := event.(*events.TaskEnd); !shrinks {
+		l.recountIndexes()
+	}
 	l.store.publishFootprint()
 }
 

@@ -8,12 +8,17 @@ type listing struct {
 	ended   int      // how many of them
 	pending []*Stage // attempts that were pending when a job listed them
 	counted counted
+
+	// Room for the one of each that nearly every listing has.
+	firstJob     [1]*Job
+	firstPending [1]*Stage
 }
 
 func (l *AppStatusListener) list(stage *Stage, job *Job) {
 	s := l.listings[stage.ID]
 	if s == nil {
 		s = &listing{}
+		s.jobs, s.pending = s.firstJob[:0], s.firstPending[:0]
 		l.listings[stage.ID] = s
 	}
 	if len(s.jobs) == 0 || s.jobs[len(s.jobs)-1] != job {

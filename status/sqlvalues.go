@@ -17,6 +17,7 @@ type stageValues struct {
 	owner       *openExecution // that of the latest job to list the stage
 	knownThen   int32          // how many metrics it knew when the job started
 	queries     int            // that still need these values
+	first       *openExecution // one of them; the others are in sqlState.tracked
 
 	series    []series // by accumulator id
 	slots     int
@@ -53,20 +54,29 @@ func (s *sqlState) track(owner *openExecution, stageID, numTasks int) {
 		s.stages[stageID] = stage
 	}
 	*stage = stageValues{
-		id: stageID, numTasks: numTasks, owner: owner, knownThen: owner.known.count, queries: stage.queries, counted: stage.counted,
+		id: stageID, numTasks: numTasks, owner: owner, knownThen: owner.known.count,
+		queries: stage.queries, first: stage.first, counted: stage.counted,
 	}
 	s.recount(stage)
-	if pair := (stageOfQuery{stage, owner}); !s.tracked[pair] {
+	switch pair := (stageOfQuery{stage, owner}); {
+	case stage.queries == 0:
+		stage.first = owner
+	case stage.first == owner || s.tracked[pair]:
+		return
+	default:
 		s.tracked[pair] = true
-		owner.stages = append(owner.stages, stage)
-		stage.queries++
 	}
+	owner.stages = append(owner.stages, stage)
+	stage.queries++
 }
 
 func (s *sqlState) untrack(query *openExecution) {
 	for _, stage := range query.stages {
 		if stage.owner == query {
 			stage.owner = nil
+		}
+		if stage.first == query {
+			stage.first = nil
 		}
 		delete(s.tracked, stageOfQuery{stage, query})
 		stage.queries--
