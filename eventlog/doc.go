@@ -12,7 +12,8 @@
 //
 //   - A log has one LogStart line, its first.
 //   - A line is readable when OnEvent returns if Spark flushes after its event,
-//     and otherwise within a second, whatever the codec.
+//     and otherwise within a second, whatever the codec. S3 and GCS take
+//     spark.eventLog.uploadInterval longer.
 //   - Whatever fails, the log is an unbroken prefix of its lines. It is marked
 //     complete only once all of them are synced.
 //   - A storage operation that fails or passes its deadline is reported at once
@@ -26,6 +27,7 @@
 // lines, and a [LineReader] one line at a time.
 //
 //   - Reading never changes a log, and the content decides the codec.
+//   - No link inside a source is followed. What is passed over is reported.
 //   - A damaged block or a missing part costs only itself, and is reported as a
 //     [Problem] in its place among the lines.
 //   - A finished log ends with [io.EOF]. One in progress gives [ErrNoMoreYet],

@@ -4,6 +4,7 @@
 //	import _ "github.com/sparklog/sparklog/eventlog/storage/s3"
 //
 // It takes Hadoop's fs.s3a.* settings, and where they give no credentials, those
-// that the AWS SDK finds. S3 cannot append: a file appears, whole, when it is
-// closed. docs/storage.md lists the settings.
+// that the AWS SDK finds. S3 cannot append: an open file's object is replaced
+// as it grows, spark.eventLog.uploadInterval after a flush. docs/storage.md lists
+// the settings.
 package s3
