@@ -38,73 +38,50 @@ func (c Confined) below(name string) bool {
 	return ok && len(rest) > 1 && rest[0] == '/'
 }
 
-// parentOf opens the directory that holds name. It returns nil for one whose path can be trusted.
-func (c Confined) parentOf(name string) (*os.File, error) {
-	if dir := path.Dir(name); c.below(dir) {
-		return c.open(dir)
-	}
-	return nil, nil
-}
-
-// open opens a file or a directory, one element of its path at a time, so that
-// no link can be put in the way between a check and the opening.
-func (c Confined) open(name string) (*os.File, error) {
-	if !c.below(name) {
-		return os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	}
-	parent, err := c.parentOf(name)
-	if err != nil {
-		return nil, err
-	}
-	defer parent.Close()
-	f, err := openIn(parent, name)
-	if err != nil {
-		// Systems differ in the error that they give for a link or a socket.
-		if info, statErr := os.Lstat(name); statErr == nil && refusalOf(info, nil) != "" {
-			return nil, refused(name, refusalOf(info, nil))
-		}
-		return nil, err
-	}
-	info, err := f.Stat()
-	if err == nil && refusalOf(info, parent) != "" {
-		err = refused(name, refusalOf(info, parent))
-	}
-	if err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
-}
-
-// refusalOf returns an entry's [Entry.Refused]. parent is nil directly in the root.
-func refusalOf(info fs.FileInfo, parent *os.File) string {
+// describe returns the entry of what is in dir.
+func (c Confined) describe(dir string, info fs.FileInfo) Entry {
+	refused := Entry{Name: info.Name(), ModTime: info.ModTime()}
 	switch mode := info.Mode(); {
 	case mode&fs.ModeSymlink != 0:
-		return "a symbolic link"
+		refused.Refused = "a symbolic link"
 	case mode&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeDevice) != 0:
-		return "a pipe, socket or device"
-	case mode.IsRegular() && parent != nil && isForeignHardLink(info, parent):
-		return "a hard link to another user's file"
+		refused.Refused = "a pipe, socket or device"
+	case mode.IsRegular() && c.isForeignHardLink(dir, info):
+		refused.Refused = "a hard link to another user's file"
+	default:
+		return entryOf(info)
 	}
-	return ""
+	return refused
 }
 
-func refused(name, what string) error {
-	return &fs.PathError{Op: "open", Path: name, Err: fmt.Errorf("%w: it is %s", ErrRefused, what)}
+// refusal returns an error if name, which info describes, is not to be opened.
+func (c Confined) refusal(name string, info fs.FileInfo) error {
+	if what := c.describe(path.Dir(name), info).Refused; what != "" {
+		return &fs.PathError{Op: "open", Path: name, Err: fmt.Errorf("%w: it is %s", ErrRefused, what)}
+	}
+	return nil
 }
 
-func confinedEntry(info fs.FileInfo, parent *os.File) Entry {
-	if what := refusalOf(info, parent); what != "" {
-		return Entry{Name: info.Name(), ModTime: info.ModTime(), Refused: what}
+// check returns the refusal of what is at name now.
+func (c Confined) check(name string) error {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return err
 	}
-	return entryOf(info)
+	return c.refusal(name, info)
 }
 
 // List implements [Store].
-func (c Confined) List(ctx context.Context, dir string) ([]Entry, error) {
+func (c Confined) List(ctx context.Context, dir string) (entries []Entry, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	f, err := c.open(dir)
+	var f *os.File
+	if c.below(dir) {
+		f, err = c.openBelow(dir, true)
+	} else {
+		f, err = os.OpenFile(dir, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -113,13 +90,9 @@ func (c Confined) List(ctx context.Context, dir string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	var parent *os.File
-	if c.below(dir) {
-		parent = f
-	}
-	entries := make([]Entry, len(found))
+	entries = make([]Entry, len(found))
 	for i, info := range found {
-		entries[i] = confinedEntry(info, parent)
+		entries[i] = c.describe(dir, info)
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries, nil
@@ -134,33 +107,32 @@ func (c Confined) Stat(ctx context.Context, name string) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	return confinedEntry(info, nil), nil
+	return c.describe(path.Dir(name), info), nil
 }
 
 // Open implements [Store].
 func (c Confined) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
+	if !c.below(name) || ctx.Err() != nil {
+		return c.Local.Open(ctx, name, offset, length)
 	}
-	f, err := c.open(name)
+	f, err := c.openBelow(name, false)
 	if err != nil {
 		return nil, err
 	}
-	return rangeOf(f, offset, length)
+	info, err := f.Stat()
+	if err == nil {
+		err = c.refusal(name, info)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return rangeOf(f, info, offset, length)
 }
 
 // Remove implements [Store]. Of a link, it removes the link.
 func (c Confined) Remove(ctx context.Context, name string) error {
-	if err := ctx.Err(); err != nil {
-		return err
+	if !c.below(name) || ctx.Err() != nil {
+		return c.Local.Remove(ctx, name)
 	}
-	parent, err := c.parentOf(name)
-	if err != nil {
-		return err
-	}
-	if parent == nil {
-		return os.Remove(name)
-	}
-	defer parent.Close()
-	return removeIn(parent, name)
+	return c.removeBelow(name)
 }

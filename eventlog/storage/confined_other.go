@@ -5,20 +5,29 @@ package storage
 import (
 	"io/fs"
 	"os"
+	"path"
 )
 
-// openIn opens name unless it is a link. With no openat here, the check and the opening are two steps.
-func openIn(_ *os.File, name string) (*os.File, error) {
-	info, err := os.Lstat(name)
-	if err != nil {
-		return nil, err
+// checkPath checks each element of name below the root. With no openat here, that is a step of its own.
+func (c Confined) checkPath(name string) (err error) {
+	for ; err == nil && c.below(name); name = path.Dir(name) {
+		err = c.check(name)
 	}
-	if what := refusalOf(info, nil); what != "" {
-		return nil, refused(name, what)
+	return err
+}
+
+func (c Confined) openBelow(name string, _ bool) (*os.File, error) {
+	if err := c.checkPath(name); err != nil {
+		return nil, err
 	}
 	return os.Open(name)
 }
 
-func removeIn(_ *os.File, name string) error { return os.Remove(name) }
+func (c Confined) removeBelow(name string) error {
+	if err := c.checkPath(path.Dir(name)); err != nil {
+		return err
+	}
+	return os.Remove(name)
+}
 
-func isForeignHardLink(fs.FileInfo, *os.File) bool { return false }
+func (Confined) isForeignHardLink(string, fs.FileInfo) bool { return false }

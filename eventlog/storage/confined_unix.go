@@ -12,40 +12,76 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// openIn opens name unless it is a link, and without waiting for a pipe's writer.
-// parent is name's directory, or nil to go by the path.
-func openIn(parent *os.File, name string) (*os.File, error) {
-	dir, inDir := unix.AT_FDCWD, name
-	if parent != nil {
-		dir, inDir = int(parent.Fd()), path.Base(name)
+// openBelow opens a file or a directory below the root, and waits for no pipe's writer.
+func (c Confined) openBelow(name string, isDir bool) (*os.File, error) {
+	flag := unix.O_NONBLOCK | unix.O_NOCTTY
+	if isDir {
+		flag = unix.O_DIRECTORY
+	}
+	fd, err := c.openat(name, flag)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+// openat opens one element of the path at a time, so that no link can be put in the way after a check.
+func (c Confined) openat(name string, flag int) (fd int, err error) {
+	err = c.inParent("open", name, func(parent int, relative string) (err error) {
+		fd, err = unix.Openat(parent, relative, flag|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		return err
+	})
+	if err == nil {
+		return fd, nil
+	}
+	// Systems differ in the error that they give for a link or a socket.
+	if refusal := c.check(name); errors.Is(refusal, ErrRefused) {
+		return 0, refusal
+	}
+	return 0, err
+}
+
+// removeBelow removes a file, a link or an empty directory below the root.
+func (c Confined) removeBelow(name string) error {
+	return c.inParent("remove", name, func(parent int, relative string) error {
+		err := unix.Unlinkat(parent, relative, 0)
+		if err == nil {
+			return nil
+		}
+		if dirErr := unix.Unlinkat(parent, relative, unix.AT_REMOVEDIR); !errors.Is(dirErr, unix.ENOTDIR) {
+			return dirErr
+		}
+		return err
+	})
+}
+
+// inParent makes a system call on name, given as a directory's descriptor and a path from there.
+func (c Confined) inParent(op, name string, call func(parent int, relative string) error) (err error) {
+	parent, relative := unix.AT_FDCWD, name
+	if dir := path.Dir(name); c.below(dir) {
+		if parent, err = c.openat(dir, unix.O_DIRECTORY); err != nil {
+			return err
+		}
+		defer unix.Close(parent)
+		relative = path.Base(name)
 	}
 	for {
-		fd, err := unix.Openat(dir, inDir, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+		err := call(parent, relative)
 		if err == nil {
-			return os.NewFile(uintptr(fd), name), nil
+			return nil
 		}
 		if !errors.Is(err, unix.EINTR) {
-			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+			return &fs.PathError{Op: op, Path: name, Err: err}
 		}
 	}
 }
 
-// removeIn removes name, a file or an empty directory, from parent.
-func removeIn(parent *os.File, name string) error {
-	dir, inDir := int(parent.Fd()), path.Base(name)
-	err := unix.Unlinkat(dir, inDir, 0)
-	if err == nil || unix.Unlinkat(dir, inDir, unix.AT_REMOVEDIR) == nil {
-		return nil
-	}
-	return &fs.PathError{Op: "remove", Path: name, Err: err}
-}
-
-// isForeignHardLink reports whether a file has another name, and another owner than its directory.
-func isForeignHardLink(file fs.FileInfo, parent *os.File) bool {
+// isForeignHardLink reports whether a file in dir has a second name, and another owner than dir.
+func (c Confined) isForeignHardLink(dir string, file fs.FileInfo) bool {
 	stat := file.Sys().(*syscall.Stat_t)
-	if stat.Nlink < 2 {
+	if stat.Nlink < 2 || !c.below(dir) {
 		return false
 	}
-	dir, err := parent.Stat()
-	return err != nil || dir.Sys().(*syscall.Stat_t).Uid != stat.Uid
+	parent, err := os.Lstat(dir)
+	return err != nil || parent.Sys().(*syscall.Stat_t).Uid != stat.Uid
 }

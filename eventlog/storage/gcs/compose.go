@@ -37,9 +37,10 @@ func (c *composition) Commit(ctx context.Context, tail []byte, _ string) (_ stri
 			return "", err
 		}
 	}
+	metadata := map[string]string{object.StampKey: c.old.Stamp}
 	body, err := json.Marshal(map[string]any{
 		"sourceObjects": []map[string]string{{"name": c.old.Key, "generation": c.old.Version}, {"name": c.key, "generation": c.generation}},
-		"destination":   map[string]any{"contentType": "application/octet-stream", "metadata": map[string]string{object.StampKey: c.old.Stamp}},
+		"destination":   map[string]any{"contentType": "application/octet-stream", "metadata": metadata},
 	})
 	if err != nil {
 		return "", err
