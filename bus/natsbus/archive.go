@@ -2,6 +2,7 @@ package natsbus
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,8 +97,8 @@ func (a *archive) run(ctx context.Context, s Subscription) error {
 	})
 }
 
-// catchUp declares the logs that have left the stream whole since an earlier run: those
-// with an unfinished copy, and those that were published after the last copy was written.
+// catchUp declares the logs that have left the stream whole since an earlier run: those with an unfinished
+// copy, those that began after the last that has a copy, and those that were sent after the last write.
 func (a *archive) catchUp(ctx context.Context, s Subscription) error {
 	stream, _, err := a.client.awaitStream(ctx, s.Follow)
 	if err != nil {
@@ -128,8 +129,19 @@ func (a *archive) catchUp(ctx context.Context, s Subscription) error {
 		}
 	}
 	return a.client.persist(ctx, a.client.patience(s.Follow), func() error {
+		var newest uint64
+		err := a.ledger.each(ctx, stream, 0, func(log LogID, entry ledgerEntry, _ uint64) error {
+			if _, copied := unfinished[eventlog.BaseName(log.App, log.Attempt)]; copied {
+				newest = max(newest, cmp.Or(entry.First, entry.Sequence))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 		return a.ledger.each(ctx, stream, 0, func(log LogID, entry ledgerEntry, _ uint64) error {
-			if !allows(s.Apps, log.App) || !entry.Stored.After(written) && !unfinished[eventlog.BaseName(log.App, log.Attempt)] {
+			isNew := entry.Stored.After(written) || newest > 0 && cmp.Or(entry.First, entry.Sequence) > newest
+			if !allows(s.Apps, log.App) || !isNew && !unfinished[eventlog.BaseName(log.App, log.Attempt)] {
 				return nil
 			}
 			if entry.Sequence >= state.FirstSeq {

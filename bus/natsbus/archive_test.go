@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -118,6 +119,10 @@ func TestAnArchiveDeclaresWhatLeftTheStreamBetweenItsRuns(t *testing.T) {
 	publish(t, client, writeLog(t, lines))
 	publish(t, client, writeLog(t, sampleLines("whole", 4)))
 	purge(t, url)
+	tomorrow := time.Now().Add(24 * time.Hour) // as if the archive had been behind when it last wrote
+	for _, part := range must(filepath.Glob(filepath.Join(dir, "*", "events_*"))) {
+		succeed(t, os.Chtimes(part, tomorrow, tomorrow))
+	}
 	if second, third := archived(t, client, dir), archived(t, client, dir); first != "" || second != "app[6+4]whole[1+4]" || third != "" {
 		t.Errorf("got %q, %q and %q", first, second, third)
 	}

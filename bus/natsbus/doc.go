@@ -6,8 +6,8 @@
 //
 // A [Sink] takes the lines of a running application, and [Client.Publish] those
 // of a stored log. Both create the stream if it is absent, never alter one that
-// exists, and send only what it lacks. Publish also keeps a small ledger, so as
-// not to send a log again after it has expired.
+// exists, and send only what it lacks. Both also keep a small ledger of how much
+// of each log was sent, which outlasts the log's messages.
 //
 //   - A line is stored once, through outages, changes of leader and restarts of
 //     the publisher.
@@ -26,6 +26,9 @@
 //   - A line that is missing holds back its log's later ones for
 //     spark.eventLog.nats.gapWait, and is then reported as a [Gap]. Should it come
 //     after all, only a new reading from the start delivers it.
+//   - Wanted lines that leave the stream before a subscription has read them are a
+//     Gap too, also if they are a log's last or all of it. The ledger tells which.
+//   - A subscription's memory does not grow with the number of logs that it has seen.
 //
 // Importing this package also lets [eventlog.OpenSource] open nats://host:port as
 // a read-only directory. Each log is a file that grows, is in progress until its

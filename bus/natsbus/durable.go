@@ -45,12 +45,46 @@ func (s *subscriber) joinDurable(ctx context.Context) error {
 	if isNew {
 		return nil
 	}
-	if !found { // release 0.1.0 made it
-		floor := max(info.AckFloor.Stream, info.Config.OptStartSeq-1)
-		mark = bookmark{checked: floor, forgotten: floor}
+	if !found {
+		read, err := s.positionOf(ctx, info)
+		if err != nil {
+			return err
+		}
+		mark = bookmark{checked: read, forgotten: read}
 	}
 	s.bookmark, s.feed.last, s.uncounted, s.deleted = mark, mark.checked, mark.checked, 0
 	return nil
+}
+
+// positionOf returns how far a durable without a bookmark, as release 0.1.0 made them, has read.
+// A purge may have moved its acknowledgements past logs that were stored after its last delivery.
+func (s *subscriber) positionOf(ctx context.Context, info *jetstream.ConsumerInfo) (uint64, error) {
+	read := max(info.Config.OptStartSeq, 1) - 1
+	floor, active := max(info.AckFloor.Stream, read), info.Delivered.Last
+	if info.Delivered.Consumer == 0 {
+		active = &info.Created
+	}
+	switch {
+	case floor >= s.stream.CachedInfo().State.FirstSeq:
+		return floor, nil
+	case len(s.Apps) == 0 && len(s.Events) == 0: // it was given every message
+		return min(floor, read+info.Delivered.Consumer), nil
+	case active == nil:
+		return floor, nil
+	}
+	var passed bool
+	err := s.ledger.each(ctx, s.stream, 0, func(_ LogID, entry ledgerEntry, _ uint64) error {
+		if entry.Stored.After(*active) {
+			passed = passed || entry.Sequence <= floor
+		} else {
+			read = max(read, entry.Sequence)
+		}
+		return nil
+	})
+	if !passed {
+		return floor, err
+	}
+	return min(read, floor), err
 }
 
 // saveBookmark stores the subscriber's position in its durable. The server's own will

@@ -77,7 +77,8 @@ func (p *publisher) asFastBatch(f *flight, more bool) func(int, *nats.Msg) {
 // extend adds a flight to a batch, and lets the batch's reports confirm it and those before.
 func (l *link) extend(batch fastBatch, f *flight, ends bool) {
 	before, after := batch.size, batch.size+f.size
-	if l.fast, l.fast.size = batch, after; ends {
+	l.fast, l.fast.size = batch, after
+	if ends {
 		l.fast = fastBatch{}
 	}
 	f.onReply = func(_ string, ack pubAck) error {

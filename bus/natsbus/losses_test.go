@@ -213,6 +213,30 @@ func TestALossThatTheLedgerDoesNotExplainIsAGapOfTheStream(t *testing.T) {
 	}
 }
 
+func TestADurableOfTheFirstReleaseHearsOfAPurge(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t).URL
+	client := connect(t, url)
+	publish(t, client, writeLog(t, sampleLines("a", 3)))
+	subscriptions := map[string]natsbus.Subscription{"*": {Durable: "all"}, "b": {Durable: "b", Apps: []string{"b"}}}
+	for app, s := range subscriptions {
+		consumer := must(openStream(t, url).CreateConsumer(t.Context(), jetstream.ConsumerConfig{
+			Durable: s.Durable, Description: "sparklog: applications [" + app + "], events [*]", FilterSubject: "spark.events." + app + ".*.*",
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: 1, AckPolicy: jetstream.AckExplicitPolicy,
+		}))
+		for range consumer.CachedInfo().NumPending {
+			succeed(t, must(consumer.Next()).DoubleAck(t.Context()))
+		}
+	}
+	publish(t, client, writeLog(t, sampleLines("b", 4)))
+	purge(t, url)
+	for _, s := range subscriptions {
+		if got := account(t, client, s); got != "b:[1+4]" {
+			t.Errorf("%s: got %q", s.Durable, got)
+		}
+	}
+}
+
 func TestALogThatIsPurgedAndSentAnewIsDeliveredAnew(t *testing.T) {
 	onEachStream(t, func(t *testing.T, url string) {
 		client, durable := connect(t, url), natsbus.Subscription{Durable: "d"}

@@ -3,6 +3,9 @@
 package natsbus_test
 
 import (
+	"bufio"
+	"fmt"
+	"io"
 	"os/exec"
 	"slices"
 	"strings"
@@ -39,4 +42,23 @@ func TestTheNodeExampleNeedsOnlyTheContract(t *testing.T) {
 			sameLines(t, strings.Split(strings.TrimSuffix(string(out), "\n"), "\n"), c.want)
 		}
 	})
+}
+
+func TestTheNodeExampleReportsWhatLeftTheStreamWhileItRead(t *testing.T) {
+	t.Parallel()
+	url, filler := natstest.Start(t).URL, fmt.Sprintf(`{"Event":"test.Step","text":%q}`, strings.Repeat("x", 64<<10))
+	client := connect(t, url)
+	publish(t, client, writeLog(t, append(sampleLines("a", 3), slices.Repeat([]string{filler}, 100)...)))
+	publish(t, client, writeLog(t, sampleLines("b", 4)))
+	var stderr strings.Builder
+	node := exec.CommandContext(t.Context(), "node", "../../examples/nats-node/events.js", url)
+	node.Stderr = &stderr
+	out := bufio.NewReader(must(node.StdoutPipe()))
+	succeed(t, node.Start())
+	must(out.ReadString('\n'))
+	purge(t, url)
+	must(io.Copy(io.Discard, out))
+	if node.Wait() == nil || !strings.HasSuffix(stderr.String(), " to 103\nb/_ lacks 1 to 4\n") {
+		t.Errorf("got %q", &stderr)
+	}
 }

@@ -19,7 +19,8 @@ func (p *publisher) asPipeline(f *flight, messages []outgoing) func(int, *nats.M
 		if !ack.Duplicate && ack.Sequence <= after {
 			return errors.New("the stream has gone back")
 		}
-		if f.due--; !ack.Duplicate {
+		f.due--
+		if !ack.Duplicate {
 			f.last = max(f.last, ack.Sequence)
 			return nil
 		}

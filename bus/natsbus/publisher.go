@@ -149,7 +149,8 @@ func (p *publisher) prepare(ctx context.Context, b *batch) error {
 		whole := m.data
 		m.parts = max(1, (len(whole)+limit-1)/limit)
 		for ; m.part <= m.parts; m.part++ {
-			if m.data = whole[len(whole)*(m.part-1)/m.parts : len(whole)*m.part/m.parts]; !p.held.has(m.position) {
+			m.data = whole[len(whole)*(m.part-1)/m.parts : len(whole)*m.part/m.parts]
+			if !p.held.has(m.position) {
 				pending = append(pending, m)
 			}
 		}

@@ -75,7 +75,8 @@ func (h *holdings) hasLine(line int64) bool {
 	counts := map[int]int{}
 	for p := range h.parts {
 		if p.line == line {
-			if counts[p.parts]++; counts[p.parts] == p.parts {
+			counts[p.parts]++
+			if counts[p.parts] == p.parts {
 				return true
 			}
 		}

@@ -141,7 +141,11 @@ func TestThePermissionsThatEachRoleNeeds(t *testing.T) {
 	t.Parallel()
 	const reading = `"$JS.API.STREAM.INFO.SPARK_EVENTS", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS", "$JS.API.CONSUMER.*.SPARK_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.SPARK_EVENTS.*", "$JS.ACK.>"`
 	const ledger = `"sparklog.sent.SPARK_EVENTS.>", "$JS.API.STREAM.INFO.SPARK_EVENTS_SENT", "$JS.API.STREAM.CREATE.SPARK_EVENTS_SENT", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS_SENT"`
+	const ledgerReading = `"$JS.API.STREAM.INFO.SPARK_EVENTS_SENT", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS_SENT",
+		"$JS.API.CONSUMER.*.SPARK_EVENTS_SENT.>", "$JS.API.CONSUMER.MSG.NEXT.SPARK_EVENTS_SENT.*"`
 	url := natstest.Start(t, `authorization {users: [
+		{user: admin, password: p}
+		{user: informed, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`, `+ledgerReading+`]}}
 		{user: lesser, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`, "spark.events.>"]}}
 		{user: reader, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`]}}
 		{user: writer, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`, "spark.events.>", "$JS.API.STREAM.CREATE.SPARK_EVENTS", `+ledger+`]}}
@@ -155,6 +159,20 @@ func TestThePermissionsThatEachRoleNeeds(t *testing.T) {
 		t.Errorf("the ledger: %v", err)
 	}
 	publish(t, connect(t, url, "spark.nats.user=lesser", "spark.nats.password=p"), writeLog(t, sampleLines("without a ledger", 3)))
+
+	// Only a reader of the ledger learns whose lines it has missed.
+	informed := connect(t, url, "spark.nats.user=informed", "spark.nats.password=p")
+	subscribe(t, reader, natsbus.Subscription{Durable: "d"})
+	subscribe(t, informed, natsbus.Subscription{Durable: "e"})
+	publish(t, writer, writeLog(t, sampleLines("missed", 4)))
+	purge(t, strings.Replace(url, "//", "//admin:p@", 1))
+	got := account(t, reader, natsbus.Subscription{Durable: "d"}) + " " + account(t, informed, natsbus.Subscription{Durable: "e"})
+	if got != ":[13+4] missed:[1+4]" {
+		t.Errorf("got %q", got)
+	}
+	app := startApplication(t, settings(url, "spark.nats.user=lesser", "spark.nats.password=p"), "live")
+	succeed(t, app.stop())
+
 	_, err := tryPublish(t.Context(), reader, writeLog(t, sampleLines("other", 3)), false)
 	if err == nil || !strings.Contains(err.Error(), `Permissions Violation for Publish to "spark.events.other.`) {
 		t.Errorf("got %v", err)

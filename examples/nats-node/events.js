@@ -4,7 +4,7 @@
 //   npm install
 //   node events.js nats://127.0.0.1:4222 [APP [EVENT]]
 import { once } from "node:events";
-import { jetstream } from "@nats-io/jetstream";
+import { jetstream, jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
 
 const [servers, app, event] = process.argv.slice(2);
@@ -19,15 +19,19 @@ function token(name) {
 
 const logs = new Map();
 
-async function receive(message) {
-  const name = message.subject.split(".").slice(-3, -1).join("/");
+function logOf(app, attempt) {
+  const name = `${app}/${attempt}`;
   if (!logs.has(name)) logs.set(name, { name, next: 1, whole: new Map(), pieces: new Map() });
-  const log = logs.get(name);
+  return logs.get(name);
+}
+
+async function receive(message) {
+  const log = logOf(...message.subject.split(".").slice(-3, -1));
   const [inLog, inType] = (message.headers?.get("Spark-Seq") ?? "").split(" ").map(Number);
   // With a filter on the event, it is the numbers among that type that are consecutive.
   const number = event === undefined ? inLog : inType;
   if (!(number >= log.next)) return; // a repeat, or no line of a log
-  if (message.headers.has("Spark-Lost")) reportGap(`${name} lacked events before ${number}`);
+  if (message.headers.has("Spark-Lost")) reportGap(`${log.name} lacked events before ${number}`);
 
   const [part, count] = (message.headers.get("Spark-Part") || "1/1").split("/").map(Number);
   const key = `${number}/${count}`;
@@ -51,17 +55,22 @@ function reportGap(text) {
   process.exitCode = 1;
 }
 
-const connection = await connect({ servers });
-const consumer = await jetstream(connection).consumers.get("SPARK_EVENTS", {
-  filter_subjects: `spark.events.${token(app)}.*.${token(event)}`,
-});
-if ((await consumer.info(true)).num_pending > 0) {
-  for await (const message of await consumer.consume({ max_messages: 32 })) {
-    await receive(message);
-    if (message.info.pending === 0) break;
+// readAll hands over what a stream holds under a subject.
+async function readAll(stream, subject, handle) {
+  const consumer = await jetstream(connection).consumers.get(stream, { filter_subjects: subject });
+  // Messages can expire before they come, so an empty fetch is followed by a new count.
+  while ((await consumer.info()).num_pending > 0) {
+    for await (const message of await consumer.fetch({ max_messages: 32, expires: 1000 })) {
+      await handle(message);
+      if (message.info.pending === 0) return;
+    }
   }
 }
-await connection.close();
+
+const connection = await connect({ servers });
+const { streams } = await jetstreamManager(connection);
+const before = (await streams.info("SPARK_EVENTS")).state;
+await readAll("SPARK_EVENTS", `spark.events.${token(app)}.*.${token(event)}`, receive);
 
 // Whatever still waits is behind a line that the stream lacks.
 for (const log of logs.values()) {
@@ -71,3 +80,17 @@ for (const log of logs.values()) {
     await printReady(log);
   }
 }
+
+// Lines that left the stream while it was read may have had none after them. The ledger knows of those.
+const after = await streams.info("SPARK_EVENTS");
+if (after.state.last_seq - after.state.messages > before.last_seq - before.messages) {
+  await readAll("SPARK_EVENTS_SENT", `sparklog.sent.SPARK_EVENTS.${token(app)}.*`, (message) => {
+    const entry = message.json();
+    const sent = event === undefined ? { count: entry.lines, sequence: entry.sequence } : entry.events?.[token(event)];
+    if (!sent || new Date(entry.stored) < new Date(after.created)) return;
+    if (sent.sequence < before.first_seq || sent.sequence > before.last_seq) return;
+    const log = logOf(...message.subject.split(".").slice(-2));
+    if (log.next <= sent.count) reportGap(`${log.name} lacks ${log.next} to ${sent.count}`);
+  });
+}
+await connection.close();
