@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -39,7 +38,10 @@ func (s *subscriber) joinDurable(ctx context.Context) error {
 		return finalError{fmt.Errorf("durable %s exists as %q, not %q; choose another name", s.Durable, filters, s.filters)}
 	}
 	// Its own filters hold, even if a newer server would now allow narrower ones.
-	s.feed.subjects = slices.DeleteFunc(append(info.Config.FilterSubjects, info.Config.FilterSubject), func(s string) bool { return s == "" })
+	s.feed.subjects = info.Config.FilterSubjects
+	if len(s.feed.subjects) == 0 {
+		s.feed.subjects = []string{info.Config.FilterSubject}
+	}
 	s.order.byEvent = !strings.HasSuffix(s.feed.subjects[0], ".*")
 	s.feed.durable, s.config = s.Durable, info.Config
 	if isNew {

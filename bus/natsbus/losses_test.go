@@ -221,7 +221,8 @@ func TestADurableOfTheFirstReleaseHearsOfAPurge(t *testing.T) {
 	subscriptions := map[string]natsbus.Subscription{"*": {Durable: "all"}, "b": {Durable: "b", Apps: []string{"b"}}}
 	for app, s := range subscriptions {
 		consumer := must(openStream(t, url).CreateConsumer(t.Context(), jetstream.ConsumerConfig{
-			Durable: s.Durable, Description: "sparklog: applications [" + app + "], events [*]", FilterSubject: "spark.events." + app + ".*.*",
+			Durable: s.Durable, Description: "sparklog: applications [" + app + "], events [*]",
+			FilterSubject: "spark.events." + app + ".*.*",
 			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: 1, AckPolicy: jetstream.AckExplicitPolicy,
 		}))
 		for range consumer.CachedInfo().NumPending {

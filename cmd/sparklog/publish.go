@@ -110,7 +110,8 @@ func (p *publishing) run(interrupt context.Context, source *eventlog.Source) err
 		p.logger.Warn("all logs are read again", "cause", err)
 		err = p.publishAll(interrupt, source)
 	}
-	if stopped := p.follow && interrupt.Err() != nil; err != nil && !stopped {
+	stopped := p.follow && interrupt.Err() != nil
+	if err != nil && !stopped {
 		return err
 	}
 	for _, state := range p.logs {
