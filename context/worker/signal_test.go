@@ -38,7 +38,8 @@ func TestASignalUnderRunEndsTheWorkersAndTheWaitForThem(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, logs, local := gate(t.TempDir()), t.TempDir(), t.TempDir()
 			driver := spawn(t, Must(os.Executable()), runVariable+"="+string(g), "spark_master="+master, "spark_ui_enabled=false",
-				"spark_local_dir="+local, "spark_scheduler_maxRegisteredResourcesWaitingTime=1h", "spark_app_id=app", "spark_eventLog_dir="+logs,
+				"spark_local_dir="+local, "spark_scheduler_maxRegisteredResourcesWaitingTime=1h",
+				"spark_app_id=app", "spark_eventLog_dir="+logs,
 				"spark_eventLog_enabled=true", "spark_eventLog_compress=false", "spark_eventLog_rolling_enabled=false")
 			Eventually(t, "the application has started", func() bool {
 				log, _ := os.ReadFile(filepath.Join(logs, "app.inprogress"))
