@@ -21,7 +21,8 @@ func (s *Server) clean(ctx context.Context, locations []string, logDirectory str
 		if canonical(locations[i]) == canonical(logDirectory) {
 			directory = strings.TrimSuffix(source.Location(), "/") + "/"
 		} else {
-			s.logger.Warn("the cleaner leaves this source alone, since it is not "+conf.HistoryLogDirectory.Key(), "source", source.Location())
+			s.logger.Warn("the cleaner leaves this source alone, since it is not "+conf.HistoryLogDirectory.Key(),
+				"source", source.Location())
 		}
 	}
 	if directory == "" {

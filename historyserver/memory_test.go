@@ -36,7 +36,10 @@ func init() {
 
 func (d meteredDisk) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
 	file, err := d.Store.Open(ctx, name, offset, length)
-	return &meteredFile{ReadCloser: file, faulty: strings.Contains(filepath.Base(name), "fault")}, err
+	if err != nil {
+		return nil, err
+	}
+	return &meteredFile{ReadCloser: file, faulty: strings.Contains(filepath.Base(name), "fault")}, nil
 }
 
 func (d meteredDisk) Remove(ctx context.Context, name string) error {

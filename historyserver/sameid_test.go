@@ -32,8 +32,10 @@ func TestAnotherUsersLogDoesNotHideAnApplication(t *testing.T) {
 			dir, forged := t.TempDir(), secretOf("bo")
 			forged["spark.ui.view.acls"] = c.viewers
 			files := map[string]string{"ana": strings.TrimSuffix("app_"+c.attempt, "_"), "bo": c.file}
-			saveFile(t, dir, files["ana"], tinyLog{id: "app", attempt: c.attempt, user: "ana", start: start, settings: secretOf("ana")}.String())
-			saveFile(t, dir, c.file, tinyLog{id: "app", attempt: c.forgedAttempt, user: "bo", start: start.Add(c.offset), settings: forged}.String())
+			anas := tinyLog{id: "app", attempt: c.attempt, user: "ana", start: start, settings: secretOf("ana")}
+			saveFile(t, dir, files["ana"], anas.String())
+			bos := tinyLog{id: "app", attempt: c.forgedAttempt, user: "bo", start: start.Add(c.offset), settings: forged}
+			saveFile(t, dir, files["bo"], bos.String())
 			settings := []string{trustLoopback, aclsOn, "spark.history.store.path=" + t.TempDir(), "spark.history.fs.update.interval=10ms"}
 			h := serveDirectory(t, dir, settings...)
 			for _, v := range []struct{ user, attempt, other string }{{"bo", c.forgedAttempt, "ana"}, {"ana", c.attempt, "bo"}} {

@@ -104,10 +104,11 @@ func (s *session) serve(ctx context.Context, messages io.Writer, options serveOp
 }
 
 // goMemoryLimit returns the size to which Go holds its own memory, by collecting garbage sooner.
-// That leaves half of maxMemory for requests and replays, and as much for the program's code and for overshooting.
+// It leaves the rest of twice maxMemory for the program's code, and for overshooting.
 func goMemoryLimit(maxMemory int64) int64 {
-	const least = 128 << 20 // below that, a server would do little but collect
-	return max(min(maxMemory, math.MaxInt64/3)*3/2, least)
+	const code, least = 88 << 20, 128 << 20 // below least, a server would do little but collect
+	maxMemory = min(maxMemory, math.MaxInt64/3)
+	return max(min(maxMemory*3/2, 2*maxMemory-code), least)
 }
 
 func awaitEnd(ctx context.Context, history *historyserver.Server, failed <-chan error) error {

@@ -21,7 +21,9 @@ func (c *call) tasksByID(stage *status.Stage, wanted filter) []status.TaskRef {
 	if len(wanted) > 0 {
 		tasks = slices.DeleteFunc(tasks, func(ref status.TaskRef) bool { return !wanted.allows(c.app.TaskStatus(ref).String()) })
 	}
-	sortTasks(tasks, c.app.TaskID)
+	if !slices.IsSortedFunc(tasks, func(a, b status.TaskRef) int { return cmp.Compare(c.app.TaskID(a), c.app.TaskID(b)) }) {
+		sortTasks(tasks, c.app.TaskID)
+	}
 	return tasks
 }
 

@@ -31,6 +31,10 @@ const (
 // errDisplaced ends a reading whose memory another needs.
 var errDisplaced = fmt.Errorf("%w: another application needs the memory", apps.ErrBusy)
 
+// shared returns the memory that several applications may take up together. One alone may take all of MaxMemory.
+// The difference makes up for what a process needs whatever its limit, which matters under a small one.
+func (c *Cache) shared() int64 { return max(c.MaxMemory-48<<20, min(c.MaxMemory, 64<<20)) }
+
 func (c *Cache) limit() string {
 	return fmt.Sprintf("%s (%s)", conf.HistoryMaxMemory.Key(), units.Bytes(c.MaxMemory))
 }
@@ -82,7 +86,7 @@ func (c *Cache) settle(s *slot, r *reading) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.resize(s, size)
-	c.noteRead(s, r.log)
+	c.noteDisplaced(s, 0)
 	return nil
 }
 
@@ -95,7 +99,7 @@ func (c *Cache) reserve(s *slot, size int64) error {
 		s.queuedAt = time.Now()
 	}
 	for start := time.Now(); !s.dropped; {
-		excess := c.memory - s.size + size - c.MaxMemory
+		excess := c.memory - s.size + size - min(max(size+s.beside, c.shared()), c.MaxMemory)
 		if size <= s.size || excess <= 0 {
 			c.resize(s, max(size, s.size))
 			return nil
@@ -110,7 +114,10 @@ func (c *Cache) reserve(s *slot, size int64) error {
 			c.drop(s, c.tooLarge())
 		case victim != nil:
 			c.evict(victim)
-		case !s.wanted && excess > leaving, time.Since(start) > longestWait && time.Since(c.progressAt) > longestWait:
+		case !s.wanted && excess > leaving:
+			c.noteDisplaced(s, size)
+			c.drop(s, c.busy())
+		case time.Since(start) > longestWait && time.Since(c.progressAt) > longestWait:
 			c.drop(s, c.busy())
 		default:
 			if s.wanted && excess > leaving {
@@ -128,13 +135,14 @@ func (c *Cache) reserve(s *slot, size int64) error {
 
 // fitTogether fails if r waits for an application that cannot fit beside those that r holds. The caller holds mu.
 func (c *Cache) fitTogether(r *request, s *slot) error {
-	total := s.waitsFor
+	beside := int64(0)
 	for _, other := range r.slots {
 		if other != s {
-			total += other.size
+			beside += other.size
 		}
 	}
-	if total > c.MaxMemory {
+	s.beside = max(s.beside, beside)
+	if s.waitsFor+beside > c.MaxMemory {
 		return fmt.Errorf("%w beside the other one within %s", apps.ErrTooLarge, c.limit())
 	}
 	return nil
@@ -221,9 +229,7 @@ func (c *Cache) countOpen() (open int) {
 
 func (c *Cache) evict(s *slot) {
 	if s.reading != nil {
-		last := c.lastRead[s.key]
-		last.displacedAt = s.size
-		c.lastRead[s.key] = last
+		c.noteDisplaced(s, max(s.size, s.waitsFor))
 	}
 	c.stats.Evictions++
 	c.drop(s, errDisplaced)
@@ -266,14 +272,14 @@ func (c *Cache) wake() {
 	c.freed = make(chan struct{})
 }
 
-// waitForMemory releases mu until memory may have become available, or for a second.
+// waitForMemory releases mu until memory may have become available, or for a moment.
 func (c *Cache) waitForMemory(ctx context.Context) {
 	freed := c.freed
 	c.mu.Unlock()
 	defer c.mu.Lock()
 	select {
 	case <-freed:
-	case <-time.After(time.Second):
+	case <-time.After(stalledAfter / 8):
 	case <-ctx.Done():
 	}
 }

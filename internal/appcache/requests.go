@@ -12,10 +12,13 @@ const (
 	leastWorkingMemory = 16 << 20
 	// Every request takes up about bufferSize, and gzipSize more if its answer is compressed.
 	bufferSize, gzipSize = 640 << 10, 1 << 20
-	// A request takes up a part of its applications' size while it sorts and sums their rows, and a smaller one while it sends them.
-	computingPart, sendingPart = 2, 32
-	// slowAfter is how long a client may keep its answer waiting, in all, while others wait for its memory.
-	slowAfter = 5 * time.Second
+	// A request takes up about its applications' size while it sorts and sums their rows, and this part of it while it sends them.
+	sendingPart = 8
+
+	// A client is slow if it takes stalledAfter over one piece, or slowAfter longer over all than slowRate bytes a second would.
+	pieceSize               = 512 << 10
+	stalledAfter, slowAfter = 2 * time.Second, 5 * time.Second
+	slowRate                = 1 << 20
 )
 
 // A request is what one answer, or one visit, holds in memory. The cache's mutex guards it.
@@ -27,7 +30,7 @@ type request struct {
 
 	response     *http.ResponseController
 	writingSince time.Time
-	blocked      time.Duration // in the writes before
+	behind       time.Duration // how much longer than at slowRate the writes before took
 }
 
 type requestKey struct{}
@@ -67,8 +70,8 @@ func (c *Cache) admit(ctx context.Context, r *request) error {
 	}
 	weight := r.buffers
 	if len(r.slots) > 0 {
-		// A few work at once, since a small application may unpack a large plan. The largest leaves room for others.
-		weight += min(max(r.held()/computingPart, room/8), room/4*3)
+		// A few work at once, since a small application may unpack a large plan.
+		weight += max(r.held(), room/8)
 	}
 	c.weigh(r, weight)
 	return nil
@@ -105,7 +108,7 @@ func (c *Cache) end(r *request) {
 // cutOffSlowClients ends the answers, among those that hold what is needed, whose clients are slow. The caller holds mu.
 func (c *Cache) cutOffSlowClients(holds func(*request) bool) {
 	for r := range c.sending {
-		if holds(r) && r.blocked+time.Since(r.writingSince) > slowAfter {
+		if blocked := time.Since(r.writingSince); holds(r) && (blocked > stalledAfter || r.behind+blocked > slowAfter) {
 			delete(c.sending, r)
 			if r.response.SetWriteDeadline(time.Now()) == nil {
 				c.Logger.Warn("cutting off a slow client, since others wait for memory", "limit", c.limit())
@@ -123,19 +126,29 @@ type meteredWriter struct {
 
 func (w *meteredWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w *meteredWriter) Write(p []byte) (int, error) {
+func (w *meteredWriter) Write(p []byte) (written int, err error) {
 	c, r := w.c, w.r
 	c.mu.Lock()
-	r.writingSince, c.sending[r] = time.Now(), true
+	defer c.mu.Unlock()
 	r.buffers = max(r.buffers, 2*int64(len(p))) // a buffer that has grown stays so
 	c.weigh(r, r.buffers+r.held()/sendingPart)
+	for written < len(p) && err == nil {
+		var n int
+		n, err = w.writePiece(p[written:min(len(p), written+pieceSize)])
+		written += n
+	}
+	return written, err
+}
+
+// writePiece releases the cache's mutex while it writes.
+func (w *meteredWriter) writePiece(p []byte) (int, error) {
+	c, r := w.c, w.r
+	r.writingSince, c.sending[r] = time.Now(), true
 	c.mu.Unlock()
-
-	n, err := w.ResponseWriter.Write(p)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r.blocked += time.Since(r.writingSince)
-	delete(c.sending, r)
-	return n, err
+	defer func() {
+		c.mu.Lock()
+		r.behind += time.Since(r.writingSince) - time.Duration(len(p))*time.Second/slowRate
+		delete(c.sending, r)
+	}()
+	return w.ResponseWriter.Write(p)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
@@ -34,6 +35,7 @@ type slot struct {
 
 	size     int64
 	waitsFor int64 // the size that its reading is waiting to be given
+	beside   int64 // what the requests that wait for it hold already
 	visited  bool  // background work has asked for it
 	wanted   bool  // a request has asked for it, and not only background work
 	requests int   // that wait for it or read it
@@ -77,7 +79,7 @@ func (s *slot) outdatedBy(log *eventlog.Log) bool {
 
 func (s *slot) closeReplay() {
 	if s.replay != nil {
-		_ = s.replay.Close() // it only read
+		_ = panics.Catch(s.key, s.replay.Close) // it only read
 		s.replay = nil
 	}
 }
@@ -97,7 +99,7 @@ func (c *Cache) startReading(s *slot) {
 	before := reading{log: s.log, replay: s.replay, app: s.app}
 	c.work.Go(func() {
 		r := before
-		err := apps.Guard(func() error { return c.read(s, &r) })
+		err := panics.Catch(r.log.Path, func() error { return c.read(s, &r) })
 		if err != nil && s.ctx.Err() != nil {
 			err = context.Cause(s.ctx)
 		}
@@ -186,18 +188,16 @@ func (c *Cache) load(s *slot, r *reading) error {
 			return s.ctx.Err()
 		}
 	}
+	if err := c.reserve(s, c.restartSize(s)); err != nil {
+		return err
+	}
 	r.app.Store = status.NewStore()
 	listener := &meteredListener{AppStatusListener: status.NewListener(r.app.Store).RedactWith(c.Redactor), c: c, s: s, store: r.app.Store}
 	r.replay = replay.New(s.ctx, r.log, listener)
 	c.mu.Lock()
 	s.replay = r.replay
 	c.stats.Replays++
-	needed := c.lastRead[s.key].displacedAt
 	c.mu.Unlock()
-	// One that had to give way waits until it can come at least as far as it did.
-	if err := c.reserve(s, needed); err != nil {
-		return err
-	}
 	err := c.run(s, r)
 	r.unsaved = r.unsaved || !apps.MayGrow(r.log)
 	return err

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/store"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
@@ -44,7 +44,7 @@ func (c *Cache) loadSnapshot(s *slot, r *reading) (found bool, err error) {
 		loaded, err = status.ReadSnapshot(io.NewSectionReader(file, decoder.InputOffset(), size), size)
 		return err
 	}
-	switch err := apps.Guard(func() error { return c.Store.Load(s.key, c.stamp(r.log), load) }); {
+	switch err := panics.Catch(r.log.Path, func() error { return c.Store.Load(s.key, c.stamp(r.log), load) }); {
 	case s.ctx.Err() != nil:
 		return false, s.ctx.Err()
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, store.ErrStale):
@@ -78,7 +78,7 @@ func (c *Cache) saveIfDue(s *slot) {
 		gone := s.gone
 		c.mu.Unlock()
 		if !gone {
-			if err := apps.Guard(func() error { return c.save(log, app, changes) }); err != nil {
+			if err := panics.Catch(log.Path, func() error { return c.save(log, app, changes) }); err != nil {
 				c.Logger.Warn("cannot save a snapshot", "log", log.Path, "error", err)
 			}
 		}

@@ -18,18 +18,28 @@ const (
 
 // lastRead is what is remembered of a log whose application is not in memory. Most logs have none.
 type lastRead struct {
-	stored, size int64 // of a log in progress: its bytes, and its application's
+	stored, size int64 // of a log in progress, at the last visit: its bytes, and its application's
 	displacedAt  int64 // the size at which its reading had to give way
 	refusal      *refusal
 }
 
-// noteRead records that a slot has read all of log. The caller holds mu.
-func (c *Cache) noteRead(s *slot, log *eventlog.Log) {
-	if log.InProgress && !s.gone {
-		c.lastRead[s.key] = lastRead{stored: log.Size, size: s.size}
-	} else {
+// noteDisplaced records the size at which the reading of s gave way, or 0 once it has not. The caller holds mu.
+func (c *Cache) noteDisplaced(s *slot, size int64) {
+	last := c.lastRead[s.key]
+	last.displacedAt = size
+	c.lastRead[s.key] = last
+	if last == (lastRead{}) {
 		delete(c.lastRead, s.key)
 	}
+}
+
+// restartSize returns what to reserve before a replay begins. One that gave way waits for twice what it had,
+// so it starts again only a few times.
+func (c *Cache) restartSize(s *slot) int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	had := c.lastRead[s.key].displacedAt
+	return max(had, min(2*had, c.shared()-s.beside))
 }
 
 // Visit shows log's application and damage to f, for work in the background. It keeps a running application, to read on
@@ -64,13 +74,17 @@ func (c *Cache) worthRereading(log *eventlog.Log, last lastRead) bool {
 			followed += s.size
 		}
 	}
-	return followed <= c.MaxMemory/4*3
+	return followed <= c.shared()/4*3
 }
 
-// leave closes a slot that only a visit has used, unless its log is growing.
+// leave notes how far a visit has read, and closes a slot that no request has used unless its log is growing.
 func (c *Cache) leave(s *slot, last lastRead) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	delete(c.lastRead, s.key)
+	if s.log.InProgress && !s.gone {
+		c.lastRead[s.key] = lastRead{stored: s.log.Size, size: s.size}
+	}
 	// HDFS does not advance the modification time of a file that is being written.
 	growing := apps.MayGrow(s.log) || s.log.InProgress && last.stored > 0 && s.log.Size > last.stored
 	s.visited = s.visited || growing

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/store"
 )
 
@@ -195,7 +196,7 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 		return false
 	}
 	e := &entry{record: record{Key: key, Fingerprint: log.Fingerprint()}, log: log, source: source, found: time.Now()}
-	err := apps.Guard(func() (err error) {
+	err := panics.Catch(log.Path, func() (err error) {
 		e.Attempt, err = Describe(ctx, log)
 		return err
 	})
@@ -203,9 +204,9 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 		if ctx.Err() != nil {
 			return false
 		}
-		e.Reason, e.Retry = firstLine(err), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, ErrNotStarted)
+		e.Reason, e.Retry = err.Error(), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, ErrNotStarted)
 		if (old == nil || old.Reason != e.Reason) && !errors.Is(err, ErrNotStarted) {
-			c.Logger.Warn("cannot list a log", "path", log.Path, "reason", err)
+			c.Logger.Warn("cannot list a log", "path", log.Path, "reason", e.Reason)
 		}
 	}
 	switch {

@@ -111,7 +111,8 @@ func placeRuns(entries []*entry) map[run]int {
 	}
 	slices.SortFunc(entries, func(a, b *entry) int {
 		x, y := a.run(), b.run()
-		return cmp.Or(byName(a, b), cmp.Compare(x.attemptID, y.attemptID), cmp.Compare(x.start, y.start), cmp.Compare(a.log.Path, b.log.Path))
+		return cmp.Or(byName(a, b), cmp.Compare(x.attemptID, y.attemptID),
+			cmp.Compare(x.start, y.start), cmp.Compare(a.log.Path, b.log.Path))
 	})
 	users := map[string]int{}
 	for i, e := range slices.Backward(entries) {

@@ -64,7 +64,8 @@ func TestTheMoreCompleteCopyIsChosen(t *testing.T) {
 			}
 			chosen, passed, err := catalog.Choose(t.Context(), list(t, dir))
 			must(t, err)
-			if len(chosen) != 1 || filepath.Base(chosen[0].Path) != "a.zstd" || len(passed) != 1 || !strings.Contains(passed[0].Reason, "a.zstd") {
+			if len(chosen) != 1 || filepath.Base(chosen[0].Path) != "a.zstd" || len(passed) != 1 ||
+				!strings.Contains(passed[0].Reason, "a.zstd") {
 				t.Fatalf("passed over %v", passed)
 			}
 			c := newCatalog(t, nil, dir)

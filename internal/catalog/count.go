@@ -12,6 +12,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // content is how much a log holds, whatever its layout and codec.
@@ -61,7 +62,7 @@ func (c *Catalog) Close() {
 
 func (c *Catalog) closeCounter(key string) {
 	if n := c.counters[key]; n != nil {
-		_ = n.reader.Close() // it only read
+		_ = panics.Catch(key, n.reader.Close) // it only read
 		delete(c.counters, key)
 	}
 }
@@ -69,11 +70,11 @@ func (c *Catalog) closeCounter(key string) {
 // count reads on in e's log, or starts again if the log has been replaced.
 func (c *Catalog) count(ctx context.Context, e *entry) {
 	n := c.counters[e.Key]
-	if n == nil || !n.run.SameRun(e.Attempt) || apps.Guard(n.readOn) != nil {
+	if n == nil || !n.run.SameRun(e.Attempt) || panics.Catch(e.log.Path, n.readOn) != nil {
 		c.closeCounter(e.Key)
 		n = &counter{run: e.Attempt, reader: e.log.NewReader(ctx)}
 		c.counters[e.Key] = n
-		if err := apps.Guard(n.readOn); err != nil {
+		if err := panics.Catch(e.log.Path, n.readOn); err != nil {
 			c.closeCounter(e.Key)
 			c.Logger.Debug("cannot compare a log with its copy", "path", e.log.Path, "error", err)
 			return

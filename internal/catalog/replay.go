@@ -8,6 +8,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
@@ -23,7 +24,7 @@ func Replay(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor, pro
 	r := replay.New(ctx, log, status.NewListener(opened.Store).RedactWith(redactor))
 	defer r.Close()
 	finished := make(chan error)
-	go func() { finished <- apps.Guard(r.Run) }()
+	go func() { finished <- panics.Catch(log.Path, r.Run) }()
 	for ticks := time.Tick(100 * time.Millisecond); ; {
 		select {
 		case <-ticks:

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/flat"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/store"
 )
 
@@ -30,7 +30,7 @@ func (c *Catalog) Scan(ctx context.Context) error {
 	var scans sync.WaitGroup
 	for i := range c.Sources {
 		scans.Go(func() {
-			failures[i] = apps.Guard(func() error { return c.scanSource(ctx, i, saved) })
+			failures[i] = panics.Catch(c.Sources[i].Location(), func() error { return c.scanSource(ctx, i, saved) })
 			c.publish()
 		})
 	}
@@ -148,7 +148,7 @@ func (c *Catalog) load() map[string]record {
 	}
 	byKey := map[string]record{}
 	err := c.Store.Load(c.storeName(), "", func(r *io.SectionReader) error {
-		return apps.Guard(func() error {
+		return panics.Catch("the catalog", func() error {
 			records, err := flat.Read[[]record](r, r.Size())
 			if err != nil {
 				return err
@@ -180,7 +180,7 @@ func (c *Catalog) Save(now bool) error {
 	}
 	c.mu.Unlock()
 	write := func(w io.Writer) error { return flat.Write(w, &records) }
-	err := apps.Guard(func() error { return c.Store.Save(c.storeName(), "", write) })
+	err := panics.Catch("the catalog", func() error { return c.Store.Save(c.storeName(), "", write) })
 	if err == nil {
 		c.mu.Lock()
 		c.savedAt = version

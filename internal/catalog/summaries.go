@@ -10,6 +10,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
@@ -65,7 +66,7 @@ func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
 	start := time.Now()
 	var summary insight.Summary
 	var problems int64
-	err := apps.Guard(func() error {
+	err := panics.Catch(e.log.Path, func() error {
 		return visit(ctx, e.log, func(app *status.App, damage replay.Damage) {
 			summary, problems = insight.Summarize(app), damage.Count+int64(len(app.Gaps))
 		})
@@ -93,7 +94,7 @@ func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
 	case !busy:
 		a.Summary, a.Failure, rest = nil, firstLine(err), retryAfter
 	default:
-		rest = min(max(rest, retryBusyAfter), retryAfter)
+		rest = retryBusyAfter + time.Since(start)
 		if a.Summary != nil && a.Summary.LastEventTime < a.LastUpdated { // it has grown, and so is not silent
 			a.Summary = new(*a.Summary)
 			a.Summary.LastEventTime = a.LastUpdated

@@ -12,7 +12,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
@@ -85,7 +85,7 @@ func (c *Cleaner) pass(ctx context.Context, all []Candidate) {
 // It reads them because HDFS does not advance the modification time of a file that is being written.
 func (c *Cleaner) isSilentSince(ctx context.Context, log *eventlog.Log, cutoff time.Time) (silent bool) {
 	check := func(app *status.App, _ replay.Damage) { silent = app.LastEventTime < cutoff.UnixMilli() }
-	if err := apps.Guard(func() error { return c.Visit(ctx, log, check) }); err != nil {
+	if err := panics.Catch(log.Path, func() error { return c.Visit(ctx, log, check) }); err != nil {
 		c.fail(ctx, log, err)
 		return false
 	}
@@ -100,7 +100,7 @@ func replayWhole(ctx context.Context, log *eventlog.Log, f func(*status.App, rep
 }
 
 func (c *Cleaner) delete(ctx context.Context, log *eventlog.Log, reason string) {
-	if err := apps.Guard(func() error { return log.Delete(ctx) }); err != nil {
+	if err := panics.Catch(log.Path, func() error { return log.Delete(ctx) }); err != nil {
 		c.fail(ctx, log, err)
 		return
 	}
