@@ -37,15 +37,15 @@ func (c *call) stream(answer func(*call) error) (err error) {
 	}
 }
 
-// rows iterates over the items of a long list in an order, such as [slices.All]. Events may be applied
-// between two rows: the list keeps the items that it began with, and each is written as it is by then.
+// rows iterates over the items of a long list in an order, such as [slices.All], until the client has gone.
+// Events may be applied between two rows: the list keeps the items that it began with, and each is written as it is by then.
 func rows[T any](c *call, order func([]T) iter.Seq2[int, T], items []T) iter.Seq2[int, T] {
-	if c.pause == nil {
-		return order(items)
+	if c.pause != nil {
+		items = slices.Clone(items)
 	}
 	return func(yield func(int, T) bool) {
-		for i, item := range order(slices.Clone(items)) {
-			if len(c.buffer) > flushSize {
+		for i, item := range order(items) {
+			if c.pause != nil && len(c.buffer) > flushSize {
 				c.pause()
 			}
 			if c.gone || !yield(i, item) {
