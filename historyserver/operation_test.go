@@ -223,7 +223,7 @@ func TestTheCleanerDeletesALinkAndNotWhatItLeadsTo(t *testing.T) {
 	saveAged(t, archive, "events_1_rolled", tinyLog{id: "rolled"}.String(), 30*day)
 	saveAged(t, archive, "appstatus_rolled", "", 30*day)
 	noError(t, os.Symlink(archive, filepath.Join(dir, "eventlog_v2_rolled")))
-	h := serveCleaned(t, dir)
+	h := serveCleaned(t, dir, "spark.history.fs.followSymlinks=true")
 	awaitFiles(t, h, dir, "eventlog_v2_rolled", ".")
 	if got := filesIn(archive); got != "appstatus_rolled events_1_rolled" {
 		t.Errorf("left in the archive: %s", got)

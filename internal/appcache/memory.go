@@ -92,13 +92,17 @@ func (c *Cache) settle(s *slot, r *reading) error {
 
 // reserve gives s, which is being read, at least size bytes. It closes other applications for that, or waits until
 // they are no longer in use. If it fails, s has been dropped.
-func (c *Cache) reserve(s *slot, size int64) error {
+func (c *Cache) reserve(s *slot, size int64) error { return c.reserveUpTo(s, size, size) }
+
+// reserveUpTo is reserve for at least need bytes, and as many up to want as s could ever share.
+func (c *Cache) reserveUpTo(s *slot, need, want int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.queuedAt.IsZero() {
 		s.queuedAt = time.Now()
 	}
 	for start := time.Now(); !s.dropped; {
+		size := max(need, min(want, c.shared()-s.beside))
 		excess := c.memory - s.size + size - min(max(size+s.beside, c.shared()), c.MaxMemory)
 		if size <= s.size || excess <= 0 {
 			c.resize(s, max(size, s.size))
@@ -115,7 +119,7 @@ func (c *Cache) reserve(s *slot, size int64) error {
 		case victim != nil:
 			c.evict(victim)
 		case !s.wanted && excess > leaving:
-			c.noteDisplaced(s, size)
+			c.noteDisplaced(s, need)
 			c.drop(s, c.busy())
 		case time.Since(start) > longestWait && time.Since(c.progressAt) > longestWait:
 			c.drop(s, c.busy())
@@ -123,8 +127,8 @@ func (c *Cache) reserve(s *slot, size int64) error {
 			if s.wanted && excess > leaving {
 				c.cutOffSlowClients(func(r *request) bool { return len(r.slots) > 0 })
 			}
-			if s.waitsFor != size {
-				s.waitsFor = size
+			if s.waitsFor != need {
+				s.waitsFor = need
 				c.wake() // for fitTogether
 			}
 			c.waitForMemory(s.ctx)

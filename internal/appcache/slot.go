@@ -188,7 +188,7 @@ func (c *Cache) load(s *slot, r *reading) error {
 			return s.ctx.Err()
 		}
 	}
-	if err := c.reserve(s, c.restartSize(s)); err != nil {
+	if err := c.reserveToStart(s); err != nil {
 		return err
 	}
 	r.app.Store = status.NewStore()

@@ -33,13 +33,12 @@ func (c *Cache) noteDisplaced(s *slot, size int64) {
 	}
 }
 
-// restartSize returns what to reserve before a replay begins. One that gave way waits for twice what it had,
-// so it starts again only a few times.
-func (c *Cache) restartSize(s *slot) int64 {
+// reserveToStart lets a replay that gave way wait for twice what it had, so that it starts again only a few times.
+func (c *Cache) reserveToStart(s *slot) error {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	had := c.lastRead[s.key].displacedAt
-	return max(had, min(2*had, c.shared()-s.beside))
+	c.mu.Unlock()
+	return c.reserveUpTo(s, had, 2*had)
 }
 
 // Visit shows log's application and damage to f, for work in the background. It keeps a running application, to read on
