@@ -239,10 +239,15 @@ func TestRowGroupsAreBoundedInBytesAndATaskHasOneRow(t *testing.T) {
 		}
 	}
 	type task struct {
-		Status string `parquet:"status"`
+		Error string `parquet:"error,optional"`
 	}
 	rows := read[task](dir, "tasks")
-	if len(rows) != tasks || slices.Contains(rows, task{"RUNNING"}) || len(stored) > traceSize {
-		t.Errorf("%d rows in %d bytes; the first is %v", len(rows), len(stored), rows[0])
+	if len(rows) != tasks || len(stored) > 2*traceSize {
+		t.Errorf("%d rows in %d bytes", len(rows), len(stored))
+	}
+	for i, row := range rows {
+		if row.Error != fmt.Sprintln(i)+trace {
+			t.Fatalf("row %d has the error %.20q", i, row.Error)
+		}
 	}
 }

@@ -81,7 +81,7 @@ type taskRow struct {
 	Locality       string `parquet:"locality,dict"`
 	Speculative    bool   `parquet:"speculative"`
 	Status         string `parquet:"status,dict"`
-	Error          string `parquet:"error,optional,dict"`
+	Error          string `parquet:"error,optional"` // a dictionary of traces takes many times their size to build
 	StartTime      int64  `parquet:"start_time,optional,timestamp(millisecond)"`
 	Duration       *int64 `parquet:"duration_ms"`
 	SchedulerDelay int64  `parquet:"scheduler_delay_ms"`
