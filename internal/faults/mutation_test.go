@@ -28,17 +28,23 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
+// The two ends of int64 come twice, being the likeliest to overflow.
 var extremeNumbers = strings.Fields(`0 -1 1 2147483647 2147483648 -2147483648 -2147483649 4294967296
-	9223372036854775807 -9223372036854775808 4611686018427387904 253370764800000 9223372036854775808 1e308 -1e308 5e-324`)
+	9223372036854775807 -9223372036854775808 9223372036854775807 -9223372036854775808
+	4611686018427387904 253370764800000 9223372036854775808 1e308 -1e308 5e-324`)
 
 // numericField matches a key and its number, also one in quotes or first in a list.
 var numericField = regexp.MustCompile(`("[^"\\]+":[\["]?)(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)["\],}]`)
 
+// structuralKey matches the ids, counts and times that decide where other numbers go. Most keys are only metrics.
+var structuralKey = regexp.MustCompile(`(IDs?|Id|Number of Tasks|Cores|Index|Attempt|Update|(ion|Launch|Finish) Time|Timestamp)"`)
+
 // An original is a real log, with the places of its numbers by key.
 type original struct {
-	lines  [][]byte
-	fields map[string][]numberPlace
-	keys   []string
+	lines      [][]byte
+	fields     map[string][]numberPlace
+	keys       []string
+	structural []string // some of keys
 }
 
 type numberPlace struct{ line, from, to int }
@@ -61,6 +67,7 @@ func originals(t *testing.T) (all []*original) {
 			}
 		}
 		o.keys = slices.Sorted(maps.Keys(o.fields))
+		o.structural = slices.DeleteFunc(slices.Clone(o.keys), func(key string) bool { return !structuralKey.MatchString(key) })
 		all = append(all, o)
 	}
 	return all
@@ -77,7 +84,7 @@ func (o *original) mutate(random *rand.Rand, key, id string) []byte {
 				values[place] = value
 			}
 		}
-		key = pick(o.keys)
+		key = pick([][]string{o.keys, o.structural, o.structural}[random.IntN(3)])
 	}
 	lines := slices.Clone(o.lines)
 	for _, p := range slices.SortedFunc(maps.Keys(values), func(a, b numberPlace) int { return b.from - a.from }) {
