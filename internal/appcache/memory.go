@@ -137,17 +137,26 @@ func (c *Cache) reserveUpTo(s *slot, need, want int64) error {
 	return context.Cause(s.ctx)
 }
 
-// fitTogether fails if r waits for an application that cannot fit beside those that r holds. The caller holds mu.
+// fitTogether fails if r, which waits for s, holds an application that s cannot fit beside,
+// or one whose memory a third is waiting for: they could wait for each other. The caller holds mu.
 func (c *Cache) fitTogether(r *request, s *slot) error {
-	beside := int64(0)
+	var beside int64
+	var displaced bool
 	for _, other := range r.slots {
 		if other != s {
-			beside += other.size
+			beside, displaced = beside+other.size, displaced || other.dropped
 		}
 	}
 	s.beside = max(s.beside, beside)
 	if s.waitsFor+beside > c.MaxMemory {
 		return fmt.Errorf("%w beside the other one within %s", apps.ErrTooLarge, c.limit())
+	}
+	if displaced {
+		for _, third := range c.slots {
+			if third != s && third.waitsFor > 0 {
+				return c.busy()
+			}
+		}
 	}
 	return nil
 }
@@ -237,6 +246,7 @@ func (c *Cache) evict(s *slot) {
 	}
 	c.stats.Evictions++
 	c.drop(s, errDisplaced)
+	c.wake() // for fitTogether
 }
 
 // drop takes a slot out of use, and ends its reading with cause. Whoever has its App can go on reading it. The caller holds mu.

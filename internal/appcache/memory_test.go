@@ -98,6 +98,28 @@ func TestARequestForTwoThatDoNotFitTogetherIsRefused(t *testing.T) {
 	eventually(t, c, logs[1], manyJobs, true)
 }
 
+func TestARequestForTwoDoesNotHoldUpAThird(t *testing.T) {
+	logs, size := equalLogs(t, 2, "")
+	large := write(t, "large", logtest.Application(t, "a", 2*manyJobs, 1))
+	synctest.Test(t, func(t *testing.T) {
+		c, start := newCache(t, t.TempDir(), limitTo(size*5/2)), time.Now()
+		var third sync.WaitGroup
+		c.Limit(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, err := c.Open(r.Context(), logs[0])
+			must(t, err)
+			third.Go(func() { open(t, c, large) })
+			time.Sleep(time.Millisecond) // on the test's clock: until it waits for memory
+			if _, err := c.Open(r.Context(), logs[1]); !errors.Is(err, apps.ErrBusy) {
+				t.Errorf("got %v", err)
+			}
+		})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+		third.Wait()
+		if waited := time.Since(start); waited > 5*time.Second {
+			t.Errorf("they waited for each other for %v", waited)
+		}
+	})
+}
+
 // A stalledClient takes nothing, until its deadline is set.
 type stalledClient struct {
 	http.ResponseWriter
