@@ -51,6 +51,7 @@ type meteredListener struct {
 	store    *status.AppStatusStore
 	reserved int64
 	stopped  bool
+	wanted   bool // asking the slot at each event took 4% of a replay
 }
 
 var _ replay.Borrower = (*meteredListener)(nil)
@@ -65,8 +66,9 @@ func (l *meteredListener) OnEvent(e events.Event) {
 	if size := l.store.Footprint(); size > l.reserved+reserveStep {
 		l.reserved, l.stopped = size, l.c.reserve(l.s, size) != nil
 	}
-	if l.c.loading.Load() > 0 && l.s.unwanted.Err() == nil {
+	if !l.wanted && l.c.loading.Load() > 0 {
 		l.c.Yield(l.s.unwanted)
+		l.wanted = l.s.unwanted.Err() != nil
 	}
 }
 

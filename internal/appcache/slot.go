@@ -193,6 +193,7 @@ func (c *Cache) load(s *slot, r *reading) error {
 	}
 	r.app.Store = status.NewStore()
 	listener := &meteredListener{AppStatusListener: status.NewListener(r.app.Store).RedactWith(c.Redactor), c: c, s: s, store: r.app.Store}
+	listener.wanted = s.unwanted.Err() != nil
 	r.replay = replay.New(s.ctx, r.log, listener)
 	c.mu.Lock()
 	s.replay = r.replay
