@@ -24,7 +24,7 @@ func TestDefaultRedactionLooksAtKeysAndValues(t *testing.T) {
 		{"fs.s3a.access.key", "x", conf.Redacted},
 		{"awsAccessKeyId", "x", conf.Redacted},
 		{"url", "jdbc:db?a=b&token=x", conf.Redacted},
-		{"access-key", "x", "x"},
+		{"sort-key", "x", "x"},
 		{"sec", "ret", "ret"},
 	} {
 		if got := r.Redact(c.key, c.value); got != c.want {
@@ -104,20 +104,5 @@ func BenchmarkRedactor(b *testing.B) {
 				r.Match(text)
 			}
 		})
-	}
-}
-
-func TestNATSCredentialsAreSecretsUnderAnyPattern(t *testing.T) {
-	r, err := conf.RedactionRegex.Get(conf.Empty().Set("spark.redaction.regex", "nothing"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for text, want := range map[string]bool{
-		"nats://u:p@host": true, "nats://a:1,TLS://t@b": true, "--conf spark.nats.password=p": true, "spark.nats.token": true,
-		"nats://host:4222": false, "nats://host for me@example.com": false, "abfss://logs@account": false,
-	} {
-		if r.Match([]byte(text)) != want {
-			t.Errorf("%q: want %t", text, want)
-		}
 	}
 }

@@ -14,6 +14,8 @@ type Setting[T any] struct {
 	key      string
 	kind     kind[T]
 	fallback string // the default, written as a user would write it; "" is T's zero value
+
+	complete func(*SparkConf, T) error // adds what other settings give to the value; may be nil
 }
 
 // Declaration describes a setting for reference pages and checks.
@@ -39,7 +41,12 @@ func declare[T any](key string, k kind[T], fallback, description string) Setting
 			return err
 		},
 	})
-	return Setting[T]{key, k, fallback}
+	return Setting[T]{key: key, kind: k, fallback: fallback}
+}
+
+func (s Setting[T]) completedBy(complete func(*SparkConf, T) error) Setting[T] {
+	s.complete = complete
+	return s
 }
 
 // Declarations lists every declared setting, sorted by key.
@@ -112,7 +119,11 @@ func (s Setting[T]) Get(c *SparkConf) (T, error) {
 		}
 		text = s.fallback
 	}
-	return s.kind.read(c, s.key, text)
+	value, err := s.kind.read(c, s.key, text)
+	if err == nil && s.complete != nil {
+		err = s.complete(c, value)
+	}
+	return value, err
 }
 
 // Read is Get for code that reads many settings and checks [Reader.Err] once.

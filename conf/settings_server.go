@@ -66,7 +66,7 @@ var (
 type TLSSetting[T any] struct{ own, general Setting[T] }
 
 func declareTLS[T any](name string, k kind[T], fallback, description string) TLSSetting[T] {
-	return TLSSetting[T]{declare("spark.ssl.historyServer."+name, k, fallback, description), Setting[T]{"spark.ssl." + name, k, fallback}}
+	return TLSSetting[T]{declare("spark.ssl.historyServer."+name, k, fallback, description), Setting[T]{key: "spark.ssl." + name, kind: k, fallback: fallback}}
 }
 
 // In returns the setting that applies in c.

@@ -26,12 +26,12 @@ const (
 	maxWords        = 256
 )
 
-func (s wordSet) foundIn(text []byte) bool {
+func foundIn[T string | []byte](s wordSet, text T) bool {
 	for i := range s {
 		g := &s[i]
 		var matched uint64
-		for _, b := range text {
-			matched = (matched<<1 | g.first) & g.allows[b]
+		for j := range len(text) {
+			matched = (matched<<1 | g.first) & g.allows[text[j]]
 			if matched&g.last != 0 {
 				return true
 			}

@@ -25,13 +25,14 @@ func TestRedactLineChangesOnlySecretValues(t *testing.T) {
 	for _, marked := range []string{
 		`{"Event":"SparkListenerJobStart","Properties":{"a":"b","db.password":«"x"»,"url":«"h?token=1"»,"z":"\u00e9"}}`,
 		`{"JVM Information":{"secret":«"x"»},"Spark Properties":{"secret":«""»},"Hadoop Properties":{"fs.access.key":«"x"»},"Classpath Entries":{"token.jar":"System"}}`,
-		`{"description":"secret","modifiedConfigs":{"secret":«"x"»},"after":{"secret":"kept"}}`,
+		`{"description":"secret","modifiedConfigs":{"secret":«"x"»},"after":{"secret":«"x"»}}`,
+		`{"Event":"org.example.New","options":{"db.password":«"x"»,"n":1,"tags":["a"],"credentials":{"b":[«"y"»]}},"apiKey":«"z"»}`,
 		"{ \"Properties\" :\t{ \"secret\" : «\"x\"» , \"a\" : \"b\" } }\r",
 		`{"Properties":{"pass\u0077ord":«"x"»,"a":«"\"sec\u0072et\""»}}`,
 		`{"Properties":{"token":«12»,"a":«{"secret":1}»,"b":null,"token":«"again"»}}`,
 		"{\"Properties\":{\"a\":\"\xff\",\"secret\":«\"\xff\"»}}",
-		`{"Details":"\"Properties\":{\"secret\":\"x\"}","Name":"Properties","Properties":null}`,
-		`{"Event":"SparkListenerTaskEnd","Stage{"Event":"SparkListenerJobStart","Properties":{"secret":«"x"»}}`,
+		`{"Details":"\"Properties\":{\"a\":\"secret\"}","Name":"Properties","Properties":null}`,
+		`{"Properties":{"spark.job.description":"tokenize the corpus"}}`,
 		`{"Properties":{}}`,
 		``,
 	} {
@@ -57,6 +58,20 @@ func TestALineCutAnywhereKeepsItsSecret(t *testing.T) {
 		once := eventlog.RedactLine([]byte(line[:end]), r)
 		if strings.Contains(string(once), "@") || string(eventlog.RedactLine(once, r)) != string(once) {
 			t.Errorf("%s gives %s", line[:end], once)
+		}
+	}
+}
+
+func TestRedactLineKeepsTheRestOfAText(t *testing.T) {
+	for line, want := range map[string]string{
+		`{"Message":"no driver for h2:\/\/a:b@c\n"}`:                   `{"Message":"no driver for h2://a:X@c\n"}`,
+		`{"Classpath Entries":{"http://a:b@c/d.jar":"User"}}`:          `{"Classpath Entries":{"http://a:X@c/d.jar":"User"}}`,
+		`{"Scope":"{\"id\":\"1\",\"name\":\"password 'cut sho\"}"}`:    `{"Scope":"{\"id\":\"1\",\"name\":\"password 'X\"}"}`,
+		`{"Event":"A","Stage{"Event":"B","Properties":{"secret":"b"}}`: `{"Event":"A","Stage{"`,
+	} {
+		got := string(eventlog.RedactLine([]byte(line), redactorOf(t)))
+		if want = strings.ReplaceAll(want, "X", conf.Redacted); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
 }

@@ -1,0 +1,104 @@
+package redact
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/jsonstr"
+)
+
+// lenient accepts what real logs hold: Spark 2 wrote the JVM's default charset.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// Line redacts every string in a line of JSON, and returns line itself if none changes. line is never modified.
+// A damaged line that may hold a secret is cut at the damage, since keys can no longer be told from values.
+func Line(line []byte, r *conf.Redactor) []byte {
+	if !r.MayRedact(line) {
+		return line
+	}
+	w := lineWalker{line: line, redactor: r, in: jsontext.NewDecoder(bytes.NewBuffer(line), lenient)}
+	if !w.value(nil, nil) || len(bytes.TrimSpace(line[w.offset():])) > 0 {
+		w.replace(w.offset(), len(line), nil)
+	}
+	if !w.changed {
+		return line
+	}
+	return append(w.edited, line[w.done:]...)
+}
+
+// A lineWalker reads a line from left to right, and copies it only if it must.
+type lineWalker struct {
+	line     []byte
+	redactor *conf.Redactor
+	in       *jsontext.Decoder
+
+	changed bool
+	edited  []byte // stands for line[:done]
+	done    int
+}
+
+func (w *lineWalker) offset() int { return int(w.in.InputOffset()) }
+
+func (w *lineWalker) replace(start, end int, with []byte) {
+	w.edited = append(append(w.edited, w.line[w.done:start]...), with...)
+	w.done, w.changed = end, true
+}
+
+// value walks the next value, which has key in object, and reports whether it is whole. Both names are quoted.
+func (w *lineWalker) value(object, key []byte) bool {
+	kind := w.in.PeekKind()
+	if kind != '{' && kind != '[' || holdsSettings(string(unquote(object))) {
+		_, ok := w.scalar(object, key)
+		return ok
+	}
+	_, err := w.in.ReadToken()
+	for end := kind + 2; err == nil && w.in.PeekKind() != end; { // in ASCII, } and ] come two after { and [
+		var ok bool
+		if kind == '[' {
+			ok = w.value(object, key)
+		} else if member, whole := w.scalar(nil, nil); whole {
+			ok = w.value(key, member)
+		}
+		if !ok {
+			return false
+		}
+	}
+	if err == nil {
+		_, err = w.in.ReadToken()
+	}
+	return err == nil
+}
+
+// scalar reads a key, a string, a number or a setting of any type, redacts it, and returns it as it was written.
+func (w *lineWalker) scalar(object, key []byte) (written []byte, ok bool) {
+	read, err := w.in.ReadValue()
+	if err != nil {
+		return nil, false
+	}
+	end := w.offset()
+	written = w.line[end-len(read) : end] // the decoder's own slice does not outlive its next call
+	objectName := string(unquote(object))
+	if written[0] != '"' && !holdsSettings(objectName) {
+		return written, true
+	}
+	text := string(unquote(written))
+	if shown := Value(w.redactor, objectName, string(unquote(key)), text); shown != text {
+		w.replace(end-len(written), end, jsonstr.Append(nil, shown))
+	}
+	return written, true
+}
+
+// unquote returns what a JSON string says, and any other value as it is written.
+func unquote(value []byte) []byte {
+	if !bytes.HasPrefix(value, []byte(`"`)) {
+		return value
+	}
+	if bytes.IndexByte(value, '\\') < 0 {
+		return value[1 : len(value)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, value) // it replaces invalid UTF-8, the only fault possible here
+	return text
+}
