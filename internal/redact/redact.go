@@ -4,6 +4,7 @@ package redact
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -22,10 +23,10 @@ func NewEditor(r *conf.Redactor) *events.TextEditor {
 }
 
 // Default returns the Redactor of default settings.
-func Default() *conf.Redactor {
+var Default = sync.OnceValue(func() *conf.Redactor {
 	r, _ := conf.RedactionRegex.Get(nil) // a default is always valid
 	return r
-}
+})
 
 // Value redacts the string that has key in the JSON object named object.
 func Value(r *conf.Redactor, object, key, text string) string {
