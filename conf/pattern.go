@@ -32,7 +32,7 @@ func compilePattern(source string) (*pattern, error) {
 
 func (p *pattern) foundIn(text string) bool {
 	if p.words != nil {
-		return foundIn(p.words, text)
+		return p.words.foundIn(text)
 	}
 	found, err := p.full.MatchString(text)
 	return found || err != nil // what cannot be cleared is hidden
@@ -40,7 +40,7 @@ func (p *pattern) foundIn(text string) bool {
 
 // findAll returns the matches that are not empty.
 func (p *pattern) findAll(text string) (spans []credential.Span) {
-	if p.words != nil && !foundIn(p.words, text) {
+	if p.words != nil && !p.words.foundIn(text) {
 		return nil
 	}
 	var matches [][]int

@@ -3,6 +3,7 @@ package conf
 import (
 	"fmt"
 	"strings"
+	"unsafe"
 
 	"github.com/sparklog/sparklog/internal/redact/credential"
 )
@@ -118,11 +119,12 @@ func (r *Redactor) Match(text []byte) bool { return r.settings.foundIn(string(te
 
 // MayRedact is a quick test of a line of JSON. If it is false, nothing in the line needs hiding.
 func (r *Redactor) MayRedact(line []byte) bool {
+	text := unsafe.String(unsafe.SliceData(line), len(line)) // a copy would double the time
 	switch {
-	case len(r.texts) > 0 || r.settings.words == nil || credential.Hinted(line):
+	case len(r.texts) > 0 || r.settings.words == nil || credential.Hinted(text):
 		return true
 	case r.settings.source == defaultRedaction: // each of its words has a hint
 		return false
 	}
-	return foundIn(r.settings.words, line)
+	return r.settings.words.foundIn(text)
 }

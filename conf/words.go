@@ -26,7 +26,7 @@ const (
 	maxWords        = 256
 )
 
-func foundIn[T string | []byte](s wordSet, text T) bool {
+func (s wordSet) foundIn(text string) bool {
 	for i := range s {
 		g := &s[i]
 		var matched uint64

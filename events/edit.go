@@ -7,13 +7,18 @@ import (
 	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
-const editedBits = 11
+// The sizes of a TextEditor's two caches, as powers of two.
+const (
+	textBits  = 12
+	entryBits = 10
+)
 
 // A TextEditor rewrites every text of built-in events, as redaction does. It remembers
 // its results, because logs repeat their texts. It is for one goroutine at a time.
 type TextEditor struct {
 	// Rewrite returns the new form of a text, and must always give the same for the same arguments. For a field, key
-	// is the field's JSON key. For a value in a [Map], object is the map's JSON key. For a Map's key, both are empty.
+	// is the field's JSON key. For a value in a [Map], object is the map's JSON key. A Map's key comes with neither.
+	// A text that is kept when it comes with neither must be kept in every field.
 	Rewrite func(object, key, text string) string
 	// Shortest is the length below which the text of a field is left as it is.
 	Shortest int
@@ -22,7 +27,9 @@ type TextEditor struct {
 
 	changed bool // the first pass found a text to rewrite
 	writing bool // the second pass copies the event and rewrites it
-	edited  [1 << editedBits]struct{ object, key, text, result string }
+
+	kept    [1 << textBits]string
+	entries [1 << entryBits]struct{ object, key, text, result string }
 }
 
 // Edit returns e itself if no text of it changes, and otherwise a copy. Other events than the built-in ones never change.
@@ -36,28 +43,42 @@ func (x *TextEditor) Edit(e Event) Event {
 	return x.event(e)
 }
 
+// address stands for a text in the caches, since a Decoder interns its strings.
+// Comparing the texts in its place made opening a log 5% slower.
+func address(s string) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.StringData(s)))) }
+
+func slot(address uint64, bits int) uint64 { return address * 0x9E3779B97F4A7C15 >> (64 - bits) }
+
+func same(a, b string) bool { return address(a) == address(b) && len(a) == len(b) }
+
+// isKept is the quick test of a field. It is small enough to be inlined.
+func (x *TextEditor) isKept(text string) bool {
+	return len(text) < x.Shortest || same(x.kept[slot(address(text), textBits)], text)
+}
+
 func (x *TextEditor) field(key string, text *string) {
-	if len(*text) > 0 && len(*text) >= x.Shortest {
-		x.text("", key, text)
+	if x.Rewrite("", "", *text) != *text {
+		x.set(text, x.Rewrite("", key, *text))
+	} else if len(*text) <= maxCachedLength {
+		x.kept[slot(address(*text), textBits)] = *text
 	}
 }
 
 func (x *TextEditor) text(object, key string, text *string) {
-	if len(*text) > maxCachedLength {
+	last := &x.entries[slot(address(*text)+address(key)*31, entryBits)]
+	switch {
+	case same(last.text, *text) && same(last.key, key) && same(last.object, object):
+		x.set(text, last.result)
+	case len(*text) > maxCachedLength:
 		x.set(text, x.Rewrite(object, key, *text))
-		return
-	}
-	// A Decoder interns strings, so an address stands for a text. Hashing the text in its place doubles the time of Edit.
-	address := uintptr(unsafe.Pointer(unsafe.StringData(*text))) + uintptr(unsafe.Pointer(unsafe.StringData(key)))
-	last := &x.edited[uint64(address)*0x9E3779B97F4A7C15>>(64-editedBits)]
-	if last.text != *text || last.key != key || last.object != object {
+	default:
 		last.object, last.key, last.text, last.result = object, key, *text, x.Rewrite(object, key, *text)
+		x.set(text, last.result)
 	}
-	x.set(text, last.result)
 }
 
 func (x *TextEditor) set(text *string, result string) {
-	if result != *text {
+	if !same(result, *text) && result != *text {
 		x.changed = true
 		if x.writing {
 			*text = result

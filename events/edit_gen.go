@@ -311,27 +311,41 @@ func (x *TextEditor) event(e Event) Event {
 }
 
 func (x *TextEditor) editLogStart(v *LogStart) {
-	x.field("Spark Version", &v.SparkVersion)
+	if !x.isKept(v.SparkVersion) {
+		x.field("Spark Version", &v.SparkVersion)
+	}
 }
 
 func (x *TextEditor) editApplicationStart(v *ApplicationStart) {
-	x.field("App Name", &v.AppName)
-	x.field("App ID", &v.AppID)
-	x.field("User", &v.User)
-	x.field("App Attempt ID", &v.AttemptID)
+	if !x.isKept(v.AppName) {
+		x.field("App Name", &v.AppName)
+	}
+	if !x.isKept(v.AppID) {
+		x.field("App ID", &v.AppID)
+	}
+	if !x.isKept(v.User) {
+		x.field("User", &v.User)
+	}
+	if !x.isKept(v.AttemptID) {
+		x.field("App Attempt ID", &v.AttemptID)
+	}
 	if x.writing {
 		v.DriverLogs = slices.Clone(v.DriverLogs)
 	}
 	for i := range v.DriverLogs {
 		x.text("Driver Logs", v.DriverLogs[i].Key, &v.DriverLogs[i].Value)
-		x.field("", &v.DriverLogs[i].Key)
+		if !x.isKept(v.DriverLogs[i].Key) {
+			x.field("", &v.DriverLogs[i].Key)
+		}
 	}
 	if x.writing {
 		v.DriverAttributes = slices.Clone(v.DriverAttributes)
 	}
 	for i := range v.DriverAttributes {
 		x.text("Driver Attributes", v.DriverAttributes[i].Key, &v.DriverAttributes[i].Value)
-		x.field("", &v.DriverAttributes[i].Key)
+		if !x.isKept(v.DriverAttributes[i].Key) {
+			x.field("", &v.DriverAttributes[i].Key)
+		}
 	}
 }
 
@@ -344,42 +358,54 @@ func (x *TextEditor) editEnvironmentUpdate(v *EnvironmentUpdate) {
 	}
 	for i := range v.JVMInformation {
 		x.text("JVM Information", v.JVMInformation[i].Key, &v.JVMInformation[i].Value)
-		x.field("", &v.JVMInformation[i].Key)
+		if !x.isKept(v.JVMInformation[i].Key) {
+			x.field("", &v.JVMInformation[i].Key)
+		}
 	}
 	if x.writing {
 		v.SparkProperties = slices.Clone(v.SparkProperties)
 	}
 	for i := range v.SparkProperties {
 		x.text("Spark Properties", v.SparkProperties[i].Key, &v.SparkProperties[i].Value)
-		x.field("", &v.SparkProperties[i].Key)
+		if !x.isKept(v.SparkProperties[i].Key) {
+			x.field("", &v.SparkProperties[i].Key)
+		}
 	}
 	if x.writing {
 		v.HadoopProperties = slices.Clone(v.HadoopProperties)
 	}
 	for i := range v.HadoopProperties {
 		x.text("Hadoop Properties", v.HadoopProperties[i].Key, &v.HadoopProperties[i].Value)
-		x.field("", &v.HadoopProperties[i].Key)
+		if !x.isKept(v.HadoopProperties[i].Key) {
+			x.field("", &v.HadoopProperties[i].Key)
+		}
 	}
 	if x.writing {
 		v.SystemProperties = slices.Clone(v.SystemProperties)
 	}
 	for i := range v.SystemProperties {
 		x.text("System Properties", v.SystemProperties[i].Key, &v.SystemProperties[i].Value)
-		x.field("", &v.SystemProperties[i].Key)
+		if !x.isKept(v.SystemProperties[i].Key) {
+			x.field("", &v.SystemProperties[i].Key)
+		}
 	}
 	if x.writing {
 		v.MetricsProperties = slices.Clone(v.MetricsProperties)
 	}
 	for i := range v.MetricsProperties {
 		x.text("Metrics Properties", v.MetricsProperties[i].Key, &v.MetricsProperties[i].Value)
-		x.field("", &v.MetricsProperties[i].Key)
+		if !x.isKept(v.MetricsProperties[i].Key) {
+			x.field("", &v.MetricsProperties[i].Key)
+		}
 	}
 	if x.writing {
 		v.ClasspathEntries = slices.Clone(v.ClasspathEntries)
 	}
 	for i := range v.ClasspathEntries {
 		x.text("Classpath Entries", v.ClasspathEntries[i].Key, &v.ClasspathEntries[i].Value)
-		x.field("", &v.ClasspathEntries[i].Key)
+		if !x.isKept(v.ClasspathEntries[i].Key) {
+			x.field("", &v.ClasspathEntries[i].Key)
+		}
 	}
 }
 
@@ -389,158 +415,236 @@ func (x *TextEditor) editResourceProfileAdded(v *ResourceProfileAdded) {
 	}
 	for i := range v.ExecutorResources {
 		x.editExecutorResourceRequest(&v.ExecutorResources[i].Value)
-		x.field("", &v.ExecutorResources[i].Key)
+		if !x.isKept(v.ExecutorResources[i].Key) {
+			x.field("", &v.ExecutorResources[i].Key)
+		}
 	}
 	if x.writing {
 		v.TaskResources = slices.Clone(v.TaskResources)
 	}
 	for i := range v.TaskResources {
 		x.editTaskResourceRequest(&v.TaskResources[i].Value)
-		x.field("", &v.TaskResources[i].Key)
+		if !x.isKept(v.TaskResources[i].Key) {
+			x.field("", &v.TaskResources[i].Key)
+		}
 	}
 }
 
 func (x *TextEditor) editExecutorResourceRequest(v *ExecutorResourceRequest) {
-	x.field("Resource Name", &v.Name)
-	x.field("Discovery Script", &v.DiscoveryScript)
-	x.field("Vendor", &v.Vendor)
+	if !x.isKept(v.Name) {
+		x.field("Resource Name", &v.Name)
+	}
+	if !x.isKept(v.DiscoveryScript) {
+		x.field("Discovery Script", &v.DiscoveryScript)
+	}
+	if !x.isKept(v.Vendor) {
+		x.field("Vendor", &v.Vendor)
+	}
 }
 
 func (x *TextEditor) editTaskResourceRequest(v *TaskResourceRequest) {
-	x.field("Resource Name", &v.Name)
+	if !x.isKept(v.Name) {
+		x.field("Resource Name", &v.Name)
+	}
 }
 
 func (x *TextEditor) editMiscellaneousProcessAdded(v *MiscellaneousProcessAdded) {
-	x.field("processId", &v.ProcessID)
+	if !x.isKept(v.ProcessID) {
+		x.field("processId", &v.ProcessID)
+	}
 	x.editProcessInfo(&v.Info)
 }
 
 func (x *TextEditor) editProcessInfo(v *ProcessInfo) {
-	x.field("hostPort", &v.HostPort)
+	if !x.isKept(v.HostPort) {
+		x.field("hostPort", &v.HostPort)
+	}
 	if x.writing {
 		v.LogURLs = slices.Clone(v.LogURLs)
 	}
 	for i := range v.LogURLs {
 		x.text("logUrlInfo", v.LogURLs[i].Key, &v.LogURLs[i].Value)
-		x.field("", &v.LogURLs[i].Key)
+		if !x.isKept(v.LogURLs[i].Key) {
+			x.field("", &v.LogURLs[i].Key)
+		}
 	}
 }
 
 func (x *TextEditor) editApplicationRegistered(v *ApplicationRegistered) {
-	x.field("servers", &v.Servers)
-	x.field("pool", &v.Pool)
-	x.field("build", &v.Build)
+	if !x.isKept(v.Servers) {
+		x.field("servers", &v.Servers)
+	}
+	if !x.isKept(v.Pool) {
+		x.field("pool", &v.Pool)
+	}
+	if !x.isKept(v.Build) {
+		x.field("build", &v.Build)
+	}
 }
 
 func (x *TextEditor) editExecutorGranted(v *ExecutorGranted) {
-	x.field("executorId", &v.ExecutorID)
-	x.field("host", &v.Host)
+	if !x.isKept(v.ExecutorID) {
+		x.field("executorId", &v.ExecutorID)
+	}
+	if !x.isKept(v.Host) {
+		x.field("host", &v.Host)
+	}
 }
 
 func (x *TextEditor) editWorkerRefused(v *WorkerRefused) {
-	x.field("host", &v.Host)
-	x.field("reason", &v.Reason)
+	if !x.isKept(v.Host) {
+		x.field("host", &v.Host)
+	}
+	if !x.isKept(v.Reason) {
+		x.field("reason", &v.Reason)
+	}
 }
 
 func (x *TextEditor) editGap(v *Gap) {
-	x.field("queue", &v.Queue)
+	if !x.isKept(v.Queue) {
+		x.field("queue", &v.Queue)
+	}
 }
 
 func (x *TextEditor) editExecutorExcluded(v *ExecutorExcluded) {
-	x.field("executorId", &v.ExecutorID)
+	if !x.isKept(v.ExecutorID) {
+		x.field("executorId", &v.ExecutorID)
+	}
 }
 
 func (x *TextEditor) editExecutorExcludedForStage(v *ExecutorExcludedForStage) {
-	x.field("executorId", &v.ExecutorID)
+	if !x.isKept(v.ExecutorID) {
+		x.field("executorId", &v.ExecutorID)
+	}
 }
 
 func (x *TextEditor) editExecutorUnexcluded(v *ExecutorUnexcluded) {
-	x.field("executorId", &v.ExecutorID)
+	if !x.isKept(v.ExecutorID) {
+		x.field("executorId", &v.ExecutorID)
+	}
 }
 
 func (x *TextEditor) editNodeExcluded(v *NodeExcluded) {
-	x.field("hostId", &v.Host)
+	if !x.isKept(v.Host) {
+		x.field("hostId", &v.Host)
+	}
 }
 
 func (x *TextEditor) editNodeExcludedForStage(v *NodeExcludedForStage) {
-	x.field("hostId", &v.Host)
+	if !x.isKept(v.Host) {
+		x.field("hostId", &v.Host)
+	}
 }
 
 func (x *TextEditor) editNodeUnexcluded(v *NodeUnexcluded) {
-	x.field("hostId", &v.Host)
+	if !x.isKept(v.Host) {
+		x.field("hostId", &v.Host)
+	}
 }
 
 func (x *TextEditor) editExecutorBlacklisted(v *ExecutorBlacklisted) {
-	x.field("executorId", &v.ExecutorID)
+	if !x.isKept(v.ExecutorID) {
+		x.field("executorId", &v.ExecutorID)
+	}
 }
 
 func (x *TextEditor) editExecutorBlacklistedForStage(v *ExecutorBlacklistedForStage) {
-	x.field("executorId", &v.ExecutorID)
+	if !x.isKept(v.ExecutorID) {
+		x.field("executorId", &v.ExecutorID)
+	}
 }
 
 func (x *TextEditor) editExecutorUnblacklisted(v *ExecutorUnblacklisted) {
-	x.field("executorId", &v.ExecutorID)
+	if !x.isKept(v.ExecutorID) {
+		x.field("executorId", &v.ExecutorID)
+	}
 }
 
 func (x *TextEditor) editNodeBlacklisted(v *NodeBlacklisted) {
-	x.field("hostId", &v.Host)
+	if !x.isKept(v.Host) {
+		x.field("hostId", &v.Host)
+	}
 }
 
 func (x *TextEditor) editNodeBlacklistedForStage(v *NodeBlacklistedForStage) {
-	x.field("hostId", &v.Host)
+	if !x.isKept(v.Host) {
+		x.field("hostId", &v.Host)
+	}
 }
 
 func (x *TextEditor) editNodeUnblacklisted(v *NodeUnblacklisted) {
-	x.field("hostId", &v.Host)
+	if !x.isKept(v.Host) {
+		x.field("hostId", &v.Host)
+	}
 }
 
 func (x *TextEditor) editExecutorAdded(v *ExecutorAdded) {
-	x.field("Executor ID", &v.ExecutorID)
+	if !x.isKept(v.ExecutorID) {
+		x.field("Executor ID", &v.ExecutorID)
+	}
 	x.editExecutorInfo(&v.Info)
 }
 
 func (x *TextEditor) editExecutorInfo(v *ExecutorInfo) {
-	x.field("Host", &v.Host)
+	if !x.isKept(v.Host) {
+		x.field("Host", &v.Host)
+	}
 	if x.writing {
 		v.LogURLs = slices.Clone(v.LogURLs)
 	}
 	for i := range v.LogURLs {
 		x.text("Log Urls", v.LogURLs[i].Key, &v.LogURLs[i].Value)
-		x.field("", &v.LogURLs[i].Key)
+		if !x.isKept(v.LogURLs[i].Key) {
+			x.field("", &v.LogURLs[i].Key)
+		}
 	}
 	if x.writing {
 		v.Attributes = slices.Clone(v.Attributes)
 	}
 	for i := range v.Attributes {
 		x.text("Attributes", v.Attributes[i].Key, &v.Attributes[i].Value)
-		x.field("", &v.Attributes[i].Key)
+		if !x.isKept(v.Attributes[i].Key) {
+			x.field("", &v.Attributes[i].Key)
+		}
 	}
 	if x.writing {
 		v.Resources = slices.Clone(v.Resources)
 	}
 	for i := range v.Resources {
 		x.editResourceInfo(&v.Resources[i].Value)
-		x.field("", &v.Resources[i].Key)
+		if !x.isKept(v.Resources[i].Key) {
+			x.field("", &v.Resources[i].Key)
+		}
 	}
 }
 
 func (x *TextEditor) editResourceInfo(v *ResourceInfo) {
-	x.field("name", &v.Name)
+	if !x.isKept(v.Name) {
+		x.field("name", &v.Name)
+	}
 	if x.writing {
 		v.Addresses = slices.Clone(v.Addresses)
 	}
 	for i := range v.Addresses {
-		x.field("addresses", &v.Addresses[i])
+		if !x.isKept(v.Addresses[i]) {
+			x.field("addresses", &v.Addresses[i])
+		}
 	}
 }
 
 func (x *TextEditor) editExecutorRemoved(v *ExecutorRemoved) {
-	x.field("Executor ID", &v.ExecutorID)
-	x.field("Removed Reason", &v.Reason)
+	if !x.isKept(v.ExecutorID) {
+		x.field("Executor ID", &v.ExecutorID)
+	}
+	if !x.isKept(v.Reason) {
+		x.field("Removed Reason", &v.Reason)
+	}
 }
 
 func (x *TextEditor) editExecutorMetricsUpdate(v *ExecutorMetricsUpdate) {
-	x.field("Executor ID", &v.ExecutorID)
+	if !x.isKept(v.ExecutorID) {
+		x.field("Executor ID", &v.ExecutorID)
+	}
 	if x.writing {
 		v.Tasks = slices.Clone(v.Tasks)
 	}
@@ -565,10 +669,14 @@ func (x *TextEditor) editTaskUpdate(v *TaskUpdate) {
 }
 
 func (x *TextEditor) editAccumulable(v *Accumulable) {
-	x.field("Name", &v.Name.Value)
+	if !x.isKept(v.Name.Value) {
+		x.field("Name", &v.Name.Value)
+	}
 	x.editAccumValue("", "Update", &v.Update)
 	x.editAccumValue("", "Value", &v.Value)
-	x.field("Metadata", &v.Metadata)
+	if !x.isKept(v.Metadata) {
+		x.field("Metadata", &v.Metadata)
+	}
 }
 
 func (x *TextEditor) editStageMetrics(v *StageMetrics) {
@@ -589,20 +697,28 @@ func (x *TextEditor) editJobStart(v *JobStart) {
 	}
 	for i := range v.Properties {
 		x.text("Properties", v.Properties[i].Key, &v.Properties[i].Value)
-		x.field("", &v.Properties[i].Key)
+		if !x.isKept(v.Properties[i].Key) {
+			x.field("", &v.Properties[i].Key)
+		}
 	}
 }
 
 func (x *TextEditor) editStageInfo(v *StageInfo) {
-	x.field("Stage Name", &v.Name)
+	if !x.isKept(v.Name) {
+		x.field("Stage Name", &v.Name)
+	}
 	if x.writing {
 		v.RDDs = slices.Clone(v.RDDs)
 	}
 	for i := range v.RDDs {
 		x.editRDDInfo(&v.RDDs[i])
 	}
-	x.field("Details", &v.Details)
-	x.field("Failure Reason", &v.FailureReason.Value)
+	if !x.isKept(v.Details) {
+		x.field("Details", &v.Details)
+	}
+	if !x.isKept(v.FailureReason.Value) {
+		x.field("Failure Reason", &v.FailureReason.Value)
+	}
 	if x.writing {
 		v.Accumulables = slices.Clone(v.Accumulables)
 	}
@@ -612,11 +728,19 @@ func (x *TextEditor) editStageInfo(v *StageInfo) {
 }
 
 func (x *TextEditor) editRDDInfo(v *RDDInfo) {
-	x.field("Name", &v.Name)
-	x.field("Scope", &v.Scope)
-	x.field("Callsite", &v.CallSite)
+	if !x.isKept(v.Name) {
+		x.field("Name", &v.Name)
+	}
+	if !x.isKept(v.Scope) {
+		x.field("Scope", &v.Scope)
+	}
+	if !x.isKept(v.CallSite) {
+		x.field("Callsite", &v.CallSite)
+	}
 	x.editStorageLevel(&v.StorageLevel)
-	x.field("DeterministicLevel", &v.DeterministicLevel)
+	if !x.isKept(v.DeterministicLevel) {
+		x.field("DeterministicLevel", &v.DeterministicLevel)
+	}
 }
 
 func (x *TextEditor) editStorageLevel(v *StorageLevel) {
@@ -627,12 +751,16 @@ func (x *TextEditor) editJobEnd(v *JobEnd) {
 }
 
 func (x *TextEditor) editJobResult(v *JobResult) {
-	x.field("Result", &v.Result)
+	if !x.isKept(v.Result) {
+		x.field("Result", &v.Result)
+	}
 	x.editException(&v.Exception)
 }
 
 func (x *TextEditor) editException(v *Exception) {
-	x.field("Message", &v.Message.Value)
+	if !x.isKept(v.Message.Value) {
+		x.field("Message", &v.Message.Value)
+	}
 	if x.writing {
 		v.StackTrace = slices.Clone(v.StackTrace)
 	}
@@ -642,9 +770,15 @@ func (x *TextEditor) editException(v *Exception) {
 }
 
 func (x *TextEditor) editStackFrame(v *StackFrame) {
-	x.field("Declaring Class", &v.Class)
-	x.field("Method Name", &v.Method)
-	x.field("File Name", &v.File.Value)
+	if !x.isKept(v.Class) {
+		x.field("Declaring Class", &v.Class)
+	}
+	if !x.isKept(v.Method) {
+		x.field("Method Name", &v.Method)
+	}
+	if !x.isKept(v.File.Value) {
+		x.field("File Name", &v.File.Value)
+	}
 }
 
 func (x *TextEditor) editStageSubmitted(v *StageSubmitted) {
@@ -654,7 +788,9 @@ func (x *TextEditor) editStageSubmitted(v *StageSubmitted) {
 	}
 	for i := range v.Properties {
 		x.text("Properties", v.Properties[i].Key, &v.Properties[i].Value)
-		x.field("", &v.Properties[i].Key)
+		if !x.isKept(v.Properties[i].Key) {
+			x.field("", &v.Properties[i].Key)
+		}
 	}
 }
 
@@ -663,7 +799,9 @@ func (x *TextEditor) editStageCompleted(v *StageCompleted) {
 }
 
 func (x *TextEditor) editStageExecutorMetrics(v *StageExecutorMetrics) {
-	x.field("Executor ID", &v.ExecutorID)
+	if !x.isKept(v.ExecutorID) {
+		x.field("Executor ID", &v.ExecutorID)
+	}
 }
 
 func (x *TextEditor) editUnschedulableTaskSetAdded(v *UnschedulableTaskSetAdded) {
@@ -673,8 +811,12 @@ func (x *TextEditor) editUnschedulableTaskSetRemoved(v *UnschedulableTaskSetRemo
 }
 
 func (x *TextEditor) editSQLExecutionStart(v *SQLExecutionStart) {
-	x.field("description", &v.Description)
-	x.field("details", &v.Details)
+	if !x.isKept(v.Description) {
+		x.field("description", &v.Description)
+	}
+	if !x.isKept(v.Details) {
+		x.field("details", &v.Details)
+	}
 	x.editText("", "physicalPlanDescription", &v.PlanText)
 	x.editPlanNode(&v.Plan)
 	if x.writing {
@@ -682,20 +824,30 @@ func (x *TextEditor) editSQLExecutionStart(v *SQLExecutionStart) {
 	}
 	for i := range v.ModifiedConfigs {
 		x.text("modifiedConfigs", v.ModifiedConfigs[i].Key, &v.ModifiedConfigs[i].Value)
-		x.field("", &v.ModifiedConfigs[i].Key)
+		if !x.isKept(v.ModifiedConfigs[i].Key) {
+			x.field("", &v.ModifiedConfigs[i].Key)
+		}
 	}
 	if x.writing {
 		v.JobTags = slices.Clone(v.JobTags)
 	}
 	for i := range v.JobTags {
-		x.field("jobTags", &v.JobTags[i])
+		if !x.isKept(v.JobTags[i]) {
+			x.field("jobTags", &v.JobTags[i])
+		}
 	}
-	x.field("jobGroupId", &v.JobGroupID.Value)
+	if !x.isKept(v.JobGroupID.Value) {
+		x.field("jobGroupId", &v.JobGroupID.Value)
+	}
 }
 
 func (x *TextEditor) editPlanNode(v *PlanNode) {
-	x.field("nodeName", &v.Name)
-	x.field("simpleString", &v.SimpleString)
+	if !x.isKept(v.Name) {
+		x.field("nodeName", &v.Name)
+	}
+	if !x.isKept(v.SimpleString) {
+		x.field("simpleString", &v.SimpleString)
+	}
 	if x.writing {
 		v.Children = slices.Clone(v.Children)
 	}
@@ -707,7 +859,9 @@ func (x *TextEditor) editPlanNode(v *PlanNode) {
 	}
 	for i := range v.Metadata {
 		x.text("metadata", v.Metadata[i].Key, &v.Metadata[i].Value)
-		x.field("", &v.Metadata[i].Key)
+		if !x.isKept(v.Metadata[i].Key) {
+			x.field("", &v.Metadata[i].Key)
+		}
 	}
 	if x.writing {
 		v.Metrics = slices.Clone(v.Metrics)
@@ -718,12 +872,18 @@ func (x *TextEditor) editPlanNode(v *PlanNode) {
 }
 
 func (x *TextEditor) editPlanMetric(v *PlanMetric) {
-	x.field("name", &v.Name)
-	x.field("metricType", &v.Type)
+	if !x.isKept(v.Name) {
+		x.field("name", &v.Name)
+	}
+	if !x.isKept(v.Type) {
+		x.field("metricType", &v.Type)
+	}
 }
 
 func (x *TextEditor) editSQLExecutionEnd(v *SQLExecutionEnd) {
-	x.field("errorMessage", &v.ErrorMessage.Value)
+	if !x.isKept(v.ErrorMessage.Value) {
+		x.field("errorMessage", &v.ErrorMessage.Value)
+	}
 }
 
 func (x *TextEditor) editSQLAdaptiveExecutionUpdate(v *SQLAdaptiveExecutionUpdate) {
@@ -744,8 +904,12 @@ func (x *TextEditor) editDriverAccumUpdates(v *DriverAccumUpdates) {
 }
 
 func (x *TextEditor) editStartupStep(v *StartupStep) {
-	x.field("name", &v.Name)
-	x.field("detail", &v.Detail)
+	if !x.isKept(v.Name) {
+		x.field("name", &v.Name)
+	}
+	if !x.isKept(v.Detail) {
+		x.field("detail", &v.Detail)
+	}
 }
 
 func (x *TextEditor) editBlockManagerAdded(v *BlockManagerAdded) {
@@ -753,8 +917,12 @@ func (x *TextEditor) editBlockManagerAdded(v *BlockManagerAdded) {
 }
 
 func (x *TextEditor) editBlockManagerID(v *BlockManagerID) {
-	x.field("Executor ID", &v.ExecutorID)
-	x.field("Host", &v.Host)
+	if !x.isKept(v.ExecutorID) {
+		x.field("Executor ID", &v.ExecutorID)
+	}
+	if !x.isKept(v.Host) {
+		x.field("Host", &v.Host)
+	}
 }
 
 func (x *TextEditor) editBlockManagerRemoved(v *BlockManagerRemoved) {
@@ -767,7 +935,9 @@ func (x *TextEditor) editBlockUpdated(v *BlockUpdated) {
 
 func (x *TextEditor) editBlockInfo(v *BlockInfo) {
 	x.editBlockManagerID(&v.BlockManager)
-	x.field("Block ID", &v.BlockID)
+	if !x.isKept(v.BlockID) {
+		x.field("Block ID", &v.BlockID)
+	}
 	x.editStorageLevel(&v.StorageLevel)
 }
 
@@ -775,15 +945,25 @@ func (x *TextEditor) editUnpersistRDD(v *UnpersistRDD) {
 }
 
 func (x *TextEditor) editQueryStarted(v *QueryStarted) {
-	x.field("id", &v.ID)
-	x.field("runId", &v.RunID)
-	x.field("name", &v.Name.Value)
-	x.field("timestamp", &v.Timestamp.Value)
+	if !x.isKept(v.ID) {
+		x.field("id", &v.ID)
+	}
+	if !x.isKept(v.RunID) {
+		x.field("runId", &v.RunID)
+	}
+	if !x.isKept(v.Name.Value) {
+		x.field("name", &v.Name.Value)
+	}
+	if !x.isKept(v.Timestamp.Value) {
+		x.field("timestamp", &v.Timestamp.Value)
+	}
 	if x.writing {
 		v.JobTags = slices.Clone(v.JobTags)
 	}
 	for i := range v.JobTags {
-		x.field("jobTags", &v.JobTags[i])
+		if !x.isKept(v.JobTags[i]) {
+			x.field("jobTags", &v.JobTags[i])
+		}
 	}
 }
 
@@ -792,22 +972,34 @@ func (x *TextEditor) editQueryProgress(v *QueryProgress) {
 }
 
 func (x *TextEditor) editBatchProgress(v *BatchProgress) {
-	x.field("id", &v.ID)
-	x.field("runId", &v.RunID)
-	x.field("name", &v.Name.Value)
-	x.field("timestamp", &v.Timestamp)
+	if !x.isKept(v.ID) {
+		x.field("id", &v.ID)
+	}
+	if !x.isKept(v.RunID) {
+		x.field("runId", &v.RunID)
+	}
+	if !x.isKept(v.Name.Value) {
+		x.field("name", &v.Name.Value)
+	}
+	if !x.isKept(v.Timestamp) {
+		x.field("timestamp", &v.Timestamp)
+	}
 	if x.writing {
 		v.Durations = slices.Clone(v.Durations)
 	}
 	for i := range v.Durations {
-		x.field("", &v.Durations[i].Key)
+		if !x.isKept(v.Durations[i].Key) {
+			x.field("", &v.Durations[i].Key)
+		}
 	}
 	if x.writing {
 		v.EventTime = slices.Clone(v.EventTime)
 	}
 	for i := range v.EventTime {
 		x.text("eventTime", v.EventTime[i].Key, &v.EventTime[i].Value)
-		x.field("", &v.EventTime[i].Key)
+		if !x.isKept(v.EventTime[i].Key) {
+			x.field("", &v.EventTime[i].Key)
+		}
 	}
 	if x.writing {
 		v.StateOperators = slices.Clone(v.StateOperators)
@@ -827,56 +1019,90 @@ func (x *TextEditor) editBatchProgress(v *BatchProgress) {
 	}
 	for i := range v.ObservedMetrics {
 		x.editRawMessage("observedMetrics", v.ObservedMetrics[i].Key, &v.ObservedMetrics[i].Value)
-		x.field("", &v.ObservedMetrics[i].Key)
+		if !x.isKept(v.ObservedMetrics[i].Key) {
+			x.field("", &v.ObservedMetrics[i].Key)
+		}
 	}
 }
 
 func (x *TextEditor) editStateProgress(v *StateProgress) {
-	x.field("operatorName", &v.OperatorName)
+	if !x.isKept(v.OperatorName) {
+		x.field("operatorName", &v.OperatorName)
+	}
 	if x.writing {
 		v.CustomMetrics = slices.Clone(v.CustomMetrics)
 	}
 	for i := range v.CustomMetrics {
-		x.field("", &v.CustomMetrics[i].Key)
+		if !x.isKept(v.CustomMetrics[i].Key) {
+			x.field("", &v.CustomMetrics[i].Key)
+		}
 	}
 }
 
 func (x *TextEditor) editSourceProgress(v *SourceProgress) {
-	x.field("description", &v.Description)
-	x.field("startOffset", &v.StartOffset.Value)
-	x.field("endOffset", &v.EndOffset.Value)
-	x.field("latestOffset", &v.LatestOffset.Value)
+	if !x.isKept(v.Description) {
+		x.field("description", &v.Description)
+	}
+	if !x.isKept(v.StartOffset.Value) {
+		x.field("startOffset", &v.StartOffset.Value)
+	}
+	if !x.isKept(v.EndOffset.Value) {
+		x.field("endOffset", &v.EndOffset.Value)
+	}
+	if !x.isKept(v.LatestOffset.Value) {
+		x.field("latestOffset", &v.LatestOffset.Value)
+	}
 	if x.writing {
 		v.Metrics = slices.Clone(v.Metrics)
 	}
 	for i := range v.Metrics {
 		x.text("metrics", v.Metrics[i].Key, &v.Metrics[i].Value)
-		x.field("", &v.Metrics[i].Key)
+		if !x.isKept(v.Metrics[i].Key) {
+			x.field("", &v.Metrics[i].Key)
+		}
 	}
 }
 
 func (x *TextEditor) editSinkProgress(v *SinkProgress) {
-	x.field("description", &v.Description)
+	if !x.isKept(v.Description) {
+		x.field("description", &v.Description)
+	}
 	if x.writing {
 		v.Metrics = slices.Clone(v.Metrics)
 	}
 	for i := range v.Metrics {
 		x.text("metrics", v.Metrics[i].Key, &v.Metrics[i].Value)
-		x.field("", &v.Metrics[i].Key)
+		if !x.isKept(v.Metrics[i].Key) {
+			x.field("", &v.Metrics[i].Key)
+		}
 	}
 }
 
 func (x *TextEditor) editQueryIdle(v *QueryIdle) {
-	x.field("id", &v.ID)
-	x.field("runId", &v.RunID)
-	x.field("timestamp", &v.Timestamp)
+	if !x.isKept(v.ID) {
+		x.field("id", &v.ID)
+	}
+	if !x.isKept(v.RunID) {
+		x.field("runId", &v.RunID)
+	}
+	if !x.isKept(v.Timestamp) {
+		x.field("timestamp", &v.Timestamp)
+	}
 }
 
 func (x *TextEditor) editQueryTerminated(v *QueryTerminated) {
-	x.field("id", &v.ID)
-	x.field("runId", &v.RunID)
-	x.field("exception", &v.Exception.Value)
-	x.field("errorClassOnException", &v.ErrorClass.Value)
+	if !x.isKept(v.ID) {
+		x.field("id", &v.ID)
+	}
+	if !x.isKept(v.RunID) {
+		x.field("runId", &v.RunID)
+	}
+	if !x.isKept(v.Exception.Value) {
+		x.field("exception", &v.Exception.Value)
+	}
+	if !x.isKept(v.ErrorClass.Value) {
+		x.field("errorClassOnException", &v.ErrorClass.Value)
+	}
 }
 
 func (x *TextEditor) editTaskStart(v *TaskStart) {
@@ -884,9 +1110,15 @@ func (x *TextEditor) editTaskStart(v *TaskStart) {
 }
 
 func (x *TextEditor) editTaskInfo(v *TaskInfo) {
-	x.field("Executor ID", &v.ExecutorID)
-	x.field("Host", &v.Host)
-	x.field("Locality", &v.Locality)
+	if !x.isKept(v.ExecutorID) {
+		x.field("Executor ID", &v.ExecutorID)
+	}
+	if !x.isKept(v.Host) {
+		x.field("Host", &v.Host)
+	}
+	if !x.isKept(v.Locality) {
+		x.field("Locality", &v.Locality)
+	}
 	if x.writing {
 		v.Accumulables = slices.Clone(v.Accumulables)
 	}
@@ -900,34 +1132,52 @@ func (x *TextEditor) editTaskGettingResult(v *TaskGettingResult) {
 }
 
 func (x *TextEditor) editTaskEnd(v *TaskEnd) {
-	x.field("Task Type", &v.TaskType)
+	if !x.isKept(v.TaskType) {
+		x.field("Task Type", &v.TaskType)
+	}
 	x.editTaskEndReason(&v.Reason)
 	x.editTaskInfo(&v.Task)
 	x.editTaskMetrics(&v.Metrics.Value)
 }
 
 func (x *TextEditor) editTaskEndReason(v *TaskEndReason) {
-	x.field("Reason", &v.Reason)
+	if !x.isKept(v.Reason) {
+		x.field("Reason", &v.Reason)
+	}
 	x.editBlockManagerID(&v.BlockManager.Value)
-	x.field("Message", &v.Message.Value)
-	x.field("Class Name", &v.ClassName)
-	x.field("Description", &v.Description.Value)
+	if !x.isKept(v.Message.Value) {
+		x.field("Message", &v.Message.Value)
+	}
+	if !x.isKept(v.ClassName) {
+		x.field("Class Name", &v.ClassName)
+	}
+	if !x.isKept(v.Description.Value) {
+		x.field("Description", &v.Description.Value)
+	}
 	if x.writing {
 		v.StackTrace = slices.Clone(v.StackTrace)
 	}
 	for i := range v.StackTrace {
 		x.editStackFrame(&v.StackTrace[i])
 	}
-	x.field("Full Stack Trace", &v.FullStackTrace.Value)
-	x.field("Kill Reason", &v.KillReason)
+	if !x.isKept(v.FullStackTrace.Value) {
+		x.field("Full Stack Trace", &v.FullStackTrace.Value)
+	}
+	if !x.isKept(v.KillReason) {
+		x.field("Kill Reason", &v.KillReason)
+	}
 	if x.writing {
 		v.AccumulatorUpdates = slices.Clone(v.AccumulatorUpdates)
 	}
 	for i := range v.AccumulatorUpdates {
 		x.editAccumulable(&v.AccumulatorUpdates[i])
 	}
-	x.field("Executor ID", &v.ExecutorID)
-	x.field("Loss Reason", &v.LossReason.Value)
+	if !x.isKept(v.ExecutorID) {
+		x.field("Executor ID", &v.ExecutorID)
+	}
+	if !x.isKept(v.LossReason.Value) {
+		x.field("Loss Reason", &v.LossReason.Value)
+	}
 }
 
 func (x *TextEditor) editTaskMetrics(v *TaskMetrics) {
@@ -960,7 +1210,9 @@ func (x *TextEditor) editOutputMetrics(v *OutputMetrics) {
 }
 
 func (x *TextEditor) editUpdatedBlock(v *UpdatedBlock) {
-	x.field("Block ID", &v.BlockID)
+	if !x.isKept(v.BlockID) {
+		x.field("Block ID", &v.BlockID)
+	}
 	x.editBlockStatus(&v.Status)
 }
 

@@ -20,7 +20,7 @@ func Line(line []byte, r *conf.Redactor) []byte {
 		return line
 	}
 	w := lineWalker{line: line, redactor: r, in: jsontext.NewDecoder(bytes.NewBuffer(line), lenient)}
-	if !w.value(nil, nil) || len(bytes.TrimSpace(line[w.offset():])) > 0 {
+	if !w.value(name{}, name{}) || len(bytes.TrimSpace(line[w.offset():])) > 0 {
 		w.replace(w.offset(), len(line), nil)
 	}
 	if !w.changed {
@@ -47,10 +47,16 @@ func (w *lineWalker) replace(start, end int, with []byte) {
 	w.done, w.changed = end, true
 }
 
-// value walks the next value, which has key in object, and reports whether it is whole. Both names are quoted.
-func (w *lineWalker) value(object, key []byte) bool {
+// A name is an object's key, unquoted.
+type name struct {
+	text   []byte
+	hinted bool // its value may be a secret, whatever that is
+}
+
+// value walks the next value, which has key in object, and reports whether it is whole.
+func (w *lineWalker) value(object, key name) bool {
 	kind := w.in.PeekKind()
-	if kind != '{' && kind != '[' || holdsSettings(string(unquote(object))) {
+	if kind != '{' && kind != '[' || holdsSettings(string(object.text)) {
 		_, ok := w.scalar(object, key)
 		return ok
 	}
@@ -59,7 +65,7 @@ func (w *lineWalker) value(object, key []byte) bool {
 		var ok bool
 		if kind == '[' {
 			ok = w.value(object, key)
-		} else if member, whole := w.scalar(nil, nil); whole {
+		} else if member, whole := w.scalar(name{}, name{}); whole {
 			ok = w.value(key, member)
 		}
 		if !ok {
@@ -72,23 +78,25 @@ func (w *lineWalker) value(object, key []byte) bool {
 	return err == nil
 }
 
-// scalar reads a key, a string, a number or a setting of any type, redacts it, and returns it as it was written.
-func (w *lineWalker) scalar(object, key []byte) (written []byte, ok bool) {
+// scalar reads a key, a string, a number or a setting of any type, redacts it, and returns what it said.
+func (w *lineWalker) scalar(object, key name) (_ name, ok bool) {
 	read, err := w.in.ReadValue()
 	if err != nil {
-		return nil, false
+		return name{}, false
 	}
 	end := w.offset()
-	written = w.line[end-len(read) : end] // the decoder's own slice does not outlive its next call
-	objectName := string(unquote(object))
-	if written[0] != '"' && !holdsSettings(objectName) {
-		return written, true
+	written := w.line[end-len(read) : end] // the decoder's own slice does not outlive its next call
+	if written[0] != '"' && !holdsSettings(string(object.text)) {
+		return name{}, true
 	}
-	text := string(unquote(written))
-	if shown := Value(w.redactor, objectName, string(unquote(key)), text); shown != text {
-		w.replace(end-len(written), end, jsonstr.Append(nil, shown))
+	said := name{unquote(written), w.redactor.MayRedact(written)}
+	if said.hinted || key.hinted || object.hinted {
+		text := string(said.text)
+		if shown := Value(w.redactor, string(object.text), string(key.text), text); shown != text {
+			w.replace(end-len(written), end, jsonstr.Append(nil, shown))
+		}
 	}
-	return written, true
+	return said, true
 }
 
 // unquote returns what a JSON string says, and any other value as it is written.

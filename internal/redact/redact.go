@@ -15,7 +15,7 @@ import (
 
 // NewEditor returns an editor that redacts events.
 func NewEditor(r *conf.Redactor) *events.TextEditor {
-	editor := &events.TextEditor{Rewrite: func(object, key, text string) string { return Value(r, object, key, text) }}
+	editor := &events.TextEditor{Shortest: 1, Rewrite: func(object, key, text string) string { return Value(r, object, key, text) }}
 	if r.Fingerprint() == Default().Fingerprint() {
 		editor.Shortest = len("pwd=x")
 	}

@@ -56,7 +56,7 @@ func editValue(value string, typ typeName, place string) string {
 	}
 	switch {
 	case typ == "string" && strings.HasPrefix(place, `"", `):
-		return fmt.Sprintf("x.field(%s, &%s)", strings.TrimPrefix(place, `"", `), value)
+		return fmt.Sprintf("if !x.isKept(%[2]s) {\nx.field(%[1]s, &%[2]s)\n}", strings.TrimPrefix(place, `"", `), value)
 	case typ == "string":
 		return fmt.Sprintf("x.text(%s, &%s)", place, value)
 	case slices.Contains(textTypes, typ):

@@ -1,7 +1,7 @@
 // Package credential finds passwords, keys and tokens in free text, such as a query plan or an error message.
 //
-// It works in two steps. A fast search finds the hints, four bytes each, that every known form of credential
-// contains. The rule of each hint then reads the text around it and says which bytes, if any, are secret.
+// It works in two steps. A fast search finds the hints: words such as "password" or "://", one of which comes with
+// every known form of credential. The rule of each hint then reads the text around it and says which bytes, if any, are secret.
 package credential
 
 import (
@@ -23,25 +23,18 @@ type Span struct{ Start, End int }
 func Find(text string) []Span {
 	var found []Span
 	var last Span // the one that ends last
-	for from := 0; ; {
-		at, rules := nextHint(text, from)
-		if rules == nil {
-			return found
-		}
+	for at, h := range hintsIn(text) {
 		if last.Start <= at && at < last.End { // a hint inside a secret is no hint
-			from = last.End
 			continue
 		}
-		for _, rule := range rules {
-			if span := rule(text, at); span.End > span.Start {
-				found = append(found, span)
-				if span.End > last.End {
-					last = span
-				}
+		if span := h.rule(text, at); span.End > span.Start {
+			found = append(found, span)
+			if span.End > last.End {
+				last = span
 			}
 		}
-		from = at + 1
 	}
+	return found
 }
 
 // Hide replaces each span of text with [Redacted]. Spans that overlap or touch become one.

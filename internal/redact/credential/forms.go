@@ -11,9 +11,6 @@ var tokenSchemes = setOf("nats tls ws wss")
 // urlPassword finds the password of scheme://user:password@host. People paste passwords without
 // escaping them, so one may hold a slash or an at sign.
 func urlPassword(text string, at int) Span {
-	if !strings.HasPrefix(text[at:], "://") {
-		return Span{}
-	}
 	start := at + len("://")
 	userEnd := skip(text, start, maxUserInfo, func(b byte) bool { return inWord(b) && !isOneOf(b, ":/?;,[") })
 	portEnd := skip(text, userEnd+1, 5, isDigit)
@@ -50,9 +47,6 @@ func beforeAtSign(text string, start int) Span {
 
 // oraclePassword finds the password of jdbc:oracle:thin:user/password@host.
 func oraclePassword(text string, at int) Span {
-	if !hasSuffixFold(text[:at], "jdbc:or") {
-		return Span{}
-	}
 	slash := skip(text, at, maxName, func(b byte) bool { return inName(b) || isOneOf(b, ":#$") })
 	switch {
 	case byteAt(text, slash) != '/':
@@ -67,7 +61,7 @@ func oraclePassword(text string, at int) Span {
 func mysqlPassword(text string, at int) Span {
 	start := skipBack(text, at, maxName, inWord)
 	colon := strings.IndexByte(text[start:at], ':')
-	if colon < 0 || !strings.HasPrefix(text[at:], "@tcp(") {
+	if colon < 0 {
 		return Span{}
 	}
 	return Span{start + colon + 1, at}
@@ -75,26 +69,18 @@ func mysqlPassword(text string, at int) Span {
 
 // curlPassword finds the password of -u user:password.
 func curlPassword(text string, at int) Span {
-	for _, flag := range []string{" -u ", "--user "} {
-		if !strings.HasPrefix(text[at:], flag) {
-			continue
-		}
-		user := skip(text, at+len(flag), 1, isQuote)
-		colon := skip(text, user, maxName, func(b byte) bool { return inName(b) || b == '@' })
-		isAddress := byteAt(text, colon+1) == '/' || text[user:colon] == "jdbc" // beeline's -u
-		if byteAt(text, colon) == ':' && !isAddress {
-			return Span{colon + 1, skip(text, colon+1, len(text), inWord)}
-		}
+	user := skip(text, at+2, maxName, inWord) + 1
+	user = skip(text, user, 1, isQuote)
+	colon := skip(text, user, maxName, func(b byte) bool { return inName(b) || b == '@' })
+	if byteAt(text, colon) != ':' || byteAt(text, colon+1) == '/' || text[user:colon] == "jdbc" { // beeline's -u takes an address
+		return Span{}
 	}
-	return Span{}
+	return Span{colon + 1, skip(text, colon+1, len(text), inWord)}
 }
 
 // bearerToken finds the token of "Bearer token", but not the word after "bearer" in a sentence.
 func bearerToken(text string, at int) Span {
-	if at < 2 || !hasPrefixFold(text[at-2:], "bearer ") {
-		return Span{}
-	}
-	start := at + len("arer ")
+	start := at + len("bearer ")
 	end := skip(text, start, len(text), inToken)
 	end = start + len(strings.TrimRight(text[start:end], "."))
 	if token := text[start:end]; len(token) < 6 || isOneWord(token) || isLocation(token) && !looksRandom(token) {
@@ -105,10 +91,7 @@ func bearerToken(text string, at int) Span {
 
 // identifiedBy finds the password of SQL's IDENTIFIED BY.
 func identifiedBy(text string, at int) Span {
-	if !hasSuffixFold(text[:at], "identifi") || !hasPrefixFold(text[at:], "ed by ") {
-		return Span{}
-	}
-	p := pair{text: text, name: "password", sign: " ", value: at + len("ed by ")}
+	p := pair{text: text, name: "password", sign: " ", value: at + len("identified by ")}
 	if p.value == len(text) {
 		return Span{}
 	}
@@ -117,11 +100,10 @@ func identifiedBy(text string, at int) Span {
 
 // privateKey finds the body of a private key in PEM.
 func privateKey(text string, at int) Span {
-	if !strings.HasSuffix(text[:at], "PRIVATE ") || !strings.HasPrefix(text[at:], "KEY-----") ||
-		!strings.Contains(text[max(0, at-len("BEGIN ENCRYPTED PRIVATE ")):at], "BEGIN ") {
+	if !strings.Contains(text[max(0, at-len("BEGIN ENCRYPTED ")):at], "BEGIN ") {
 		return Span{}
 	}
-	start := at + len("KEY-----")
+	start := at + len("PRIVATE KEY-----")
 	body, _, _ := strings.Cut(text[start:], "-----END")
 	return Span{start, start + len(body)}
 }

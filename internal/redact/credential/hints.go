@@ -1,9 +1,19 @@
 package credential
 
-import "strings"
+import (
+	"iter"
+	"strings"
+)
 
-// A rule looks at the text around the hint that begins at text[at], and returns the secret that it finds.
+// A rule looks at the text around the hint whose word begins at text[at], and returns the secret that it finds.
 type rule func(text string, at int) Span
+
+// A hint is a word that a kind of credential comes with, in any letter case.
+type hint struct {
+	word   string
+	offset int // where in word the four bytes that are searched for begin
+	rule   rule
+}
 
 const (
 	// foldCase makes four bytes lower case. It changes some punctuation too, which only makes the search less strict.
@@ -12,38 +22,42 @@ const (
 )
 
 var (
-	hints = map[uint32][]rule{}
-	// inHint marks the hashes of each hint's first three bytes and its last three.
+	// hints has the hints by the four bytes that are searched for.
+	hints = map[uint32][]hint{}
+	// inHint marks the hashes of the first three of those bytes, and of the last three.
 	inHint [1 << tableBits]bool
 )
 
+// In each word, a bar comes before four bytes that are rare in logs.
 func init() {
 	const afterName = `=:,#%>"'\ _-.]0123456789` + "`\t"
-	for _, word := range []string{"pass", "secr", "toke", "cred", "sign", "keyi", "sske", "s.ke", "oriz", "cook", "r.in"} {
+	for word := range strings.FieldsSeq("pas|sword pa|sswd pas|sphrase |secret |token |credential si|gnature auth|orization " +
+		"|cookie |keyid |keyvalue acce|sskey acces|s.key use|r.info") {
 		addHint(word, namedValue)
 	}
-	addHints("key", afterName, namedValue)
-	addHints("pwd", afterName, namedValue)
-	addHints("sas", `=:"'\ _.`, namedValue)
-	addHints("sig", "=%", namedValue)
-	addHints("://", ":%$"+letters+digits, urlPassword)
-	addHint("key-", privateKey)
-	addHint("arer", bearerToken)
-	addHint("ed b", identifiedBy)
-	addHint("acle", oraclePassword)
-	addHint("@tcp", mysqlPassword)
-	addHint(" -u ", curlPassword)
-	addHint("--us", curlPassword)
+	addHints("|key", afterName, namedValue)
+	addHints("|pwd", afterName, namedValue)
+	addHints("|pass", afterName, namedValue)
+	addHints("|sas", `=:"'\ _.`, namedValue)
+	addHints("|sig", "=%", namedValue)
+	addHints("|://", ":%$"+letters+digits, urlPassword)
+	addHint("private |key-----", privateKey)
+	addHint("|bearer ", bearerToken)
+	addHint("identi|fied by ", identifiedBy)
+	addHint("jdbc:or|acle:", oraclePassword)
+	addHint("|@tcp(", mysqlPassword)
+	addHint("| -u ", curlPassword)
+	addHint("|--user ", curlPassword)
 	for _, format := range tokenFormats {
 		if len(format.prefix) > 3 {
-			addHint(format.prefix, format.find)
+			addHint("|"+format.prefix, format.find)
 		} else {
-			addHints(format.prefix, letters+digits, format.find)
+			addHints("|"+format.prefix, letters+digits, format.find)
 		}
 	}
 	// In JSON, an escape could spell any hint.
-	addHint(`\u00`, nil)
-	addHint(`:\/\`, nil)
+	addHint(`|\u00`, func(string, int) Span { return Span{} })
+	addHint(`|:\/\`, func(string, int) Span { return Span{} })
 }
 
 func addHints(start, ends string, r rule) {
@@ -52,51 +66,65 @@ func addHints(start, ends string, r rule) {
 	}
 }
 
-func addHint(hint string, r rule) {
-	word := load32(hint) | foldCase
-	inHint[hash(word)], inHint[hash(word>>8)] = true, true
-	if hints[word] == nil {
-		hints[word] = []rule{}
-	}
-	if r != nil {
-		hints[word] = append(hints[word], r)
-	}
+func addHint(marked string, r rule) {
+	before, after, _ := strings.Cut(marked, "|")
+	four := load32(after) | foldCase
+	inHint[hash(four)], inHint[hash(four>>8)] = true, true
+	hints[four] = append(hints[four], hint{before + after, len(before), r})
 }
 
 // Hinted reports whether text, which may be JSON, could hold a credential or the name of one.
-func Hinted[T string | []byte](text T) bool {
-	_, rules := nextHint(text, 0)
-	return rules != nil
+func Hinted(text string) bool {
+	for at, h := range hintsIn(text) {
+		// Addresses are common, and only those with an at sign have a password.
+		if !strings.HasPrefix(h.word, "://") || strings.Contains(text[at:min(len(text), at+2*maxUserInfo)], "@") {
+			return true
+		}
+	}
+	return false
 }
 
-// nextHint returns the first hint in text[from:], or no rules.
+// hintsIn yields each hint in text, with where its word begins.
 //
-// A hint covers three bytes that begin at an even offset, wherever it stands. So one table lookup for every two bytes
-// rules out nearly all of a text, at several gigabytes a second.
-func nextHint[T string | []byte](text T, from int) (int, []rule) {
-	for at := from; at+4 <= len(text); {
-		for ; at+10 <= len(text); at += 8 {
-			next := text[at+1 : at+10]
-			word := uint64(load32(next)) | uint64(load32(next[4:]))<<32 | foldCase<<32 | foldCase
-			last := load32(next[5:])>>8 | foldCase
-			if inHint[hash(uint32(word))] || inHint[hash(uint32(word>>16))] || inHint[hash(uint32(word>>32))] || inHint[hash(last)] {
-				break
-			}
-		}
-		for end := min(at+8, len(text)-3); at < end; at++ {
-			word := load32(text[at:]) | foldCase
-			if inHint[hash(word)] && inHint[hash(word>>8)] && hints[word] != nil {
-				return at, hints[word]
+// Wherever four bytes stand, three of them begin at an odd offset. So one table lookup
+// for every two bytes rules out nearly all of a text, at several gigabytes a second.
+func hintsIn(text string) iter.Seq2[int, *hint] {
+	return func(yield func(int, *hint) bool) {
+		for at := 0; at+4 <= len(text); {
+			at = skipUnhinted(text, at)
+			for end := min(at+8, len(text)-3); at < end; at++ {
+				four := load32(text[at:]) | foldCase
+				if !inHint[hash(four)] || !inHint[hash(four>>8)] {
+					continue
+				}
+				candidates := hints[four]
+				for i := range candidates {
+					h := &candidates[i]
+					if at >= h.offset && hasPrefixFold(text[at-h.offset:], h.word) && !yield(at-h.offset, h) {
+						return
+					}
+				}
 			}
 		}
 	}
-	return 0, nil
+}
+
+// skipUnhinted passes over runs of eight bytes in which no hint begins.
+func skipUnhinted(text string, at int) int {
+	for ; at+11 <= len(text); at += 8 {
+		next := text[at+1 : at+11]
+		if inHint[hash(load32(next)|foldCase)] || inHint[hash(load32(next[2:])|foldCase)] ||
+			inHint[hash(load32(next[4:])|foldCase)] || inHint[hash(load32(next[6:])|foldCase)] {
+			break
+		}
+	}
+	return at
 }
 
 // hash hashes the low three bytes of word.
 func hash(word uint32) uint32 { return word * (0x9E3779 << 8) >> (32 - tableBits) }
 
-func load32[T string | []byte](s T) uint32 {
+func load32(s string) uint32 {
 	_ = s[3]
 	return uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24
 }

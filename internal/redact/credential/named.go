@@ -38,6 +38,8 @@ func namedValue(text string, at int) Span {
 	}
 	kind := kindOf(p.name)
 	switch before := p.wordBefore(); {
+	case byteAt(text, start-1) == '/' && p.sign == ":" && !p.spaced: // as in /etc/passwd:/etc/passwd:ro
+		return Span{}
 	case strings.EqualFold(p.name, "token") && parserWords[before]:
 		return Span{}
 	case strings.EqualFold(p.name, "key") && isOneOf(byteAt(text, start-1), "?&"):
