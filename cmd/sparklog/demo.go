@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -53,32 +52,29 @@ func newDemo(s *session) *cobra.Command {
 
 func (s *session) runDemo(ctx context.Context, results, messages io.Writer, dir string) error {
 	c := s.conf.Clone().Set(conf.EventLogEnabled.Key(), "true").Set(conf.EventLogDir.Key(), dir).
-		Set(conf.ShutdownHook.Key(), "false"). // main handles the signals
 		SetIfMissing(conf.AppName.Key(), "sparklog demo").
 		SetIfMissing(conf.Master.Key(), "local[4]").
 		SetIfMissing(conf.TaskMaxFailures.Key(), "4").
 		SetIfMissing(conf.EventLogBlockUpdates.Key(), "true").
 		SetIfMissing(conf.EventLogStageExecutorMetrics.Key(), "true")
-	sc, err := appctx.New(c, appctx.WithLogger(s.logger))
-	if err != nil {
-		return err
-	}
 	watching, stopWatching := context.WithCancel(ctx)
 	var consumer errgroup.Group
-	consumer.Go(func() error { return s.watchJobs(watching, c, sc.ApplicationID()) })
 	defer func() {
 		stopWatching()
 		_ = consumer.Wait() // only a run that has already failed has not seen its result
 	}()
-	if err := demo.Run(ctx, sc, demo.Orders, results); err != nil {
-		return errors.Join(err, sc.StopWithExitCode(exitFault))
-	}
-	if err := sc.Stop(); err != nil {
+	var location string
+	err := appctx.Run(c, func(ctx context.Context, sc *appctx.SparkContext) error {
+		location = sc.EventLogLocation()
+		consumer.Go(func() error { return s.watchJobs(watching, c, sc.ApplicationID()) })
+		return demo.Run(ctx, sc, demo.Orders, results)
+	}, appctx.WithLogger(s.logger))
+	if err != nil {
 		return err
 	}
 	if err := consumer.Wait(); err != nil {
 		return err
 	}
-	fmt.Fprintln(messages, "Wrote", sc.EventLogLocation())
+	fmt.Fprintln(messages, "Wrote", location)
 	return nil
 }
