@@ -94,7 +94,7 @@ func NewEventLoggingListener(ctx context.Context, c *conf.SparkConf, config List
 		l.sinks = append(l.sinks, &attachedSink{Sink: fileSink{w}})
 	}
 	for _, sink := range config.Sinks {
-		l.sinks = append(l.sinks, &attachedSink{Sink: sink})
+		l.sinks = append(l.sinks, &attachedSink{Sink: newQueuedSink(sink, r, l.report)})
 	}
 	l.emit(&events.LogStart{SparkVersion: events.SparkVersion}, writeAndFlush)
 	return l, nil

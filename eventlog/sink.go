@@ -10,8 +10,9 @@ type Line struct {
 }
 
 // Sink takes the lines of an [EventLoggingListener], in order and one call at a
-// time. The bus waits for each call, so a sink that can be slow keeps a backlog
-// of its own. After its first error a sink is only closed; the others go on.
+// time. The bus waits for a sink that is 256 lines behind, so one that can be slow
+// keeps a backlog of its own. A call that outlasts the bus's stuckTimeout setting
+// is an error. After its first error a sink is only closed; the others go on.
 type Sink interface {
 	// WriteLine takes the next line. The sink passes it on within a second, even
 	// if no Flush follows.
