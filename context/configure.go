@@ -92,18 +92,13 @@ func (sc *SparkContext) unconfigure() error {
 	return err
 }
 
-// redacted returns a copy of properties with the secrets hidden.
-func (sc *SparkContext) redacted(properties events.Properties) events.Properties {
-	properties = slices.Clone(properties)
+// shown returns settings for an event. Their secrets are hidden here, so that no listener gets one either.
+func (sc *SparkContext) shown(settings iter.Seq2[string, string]) events.Properties {
+	properties := events.MapOf(maps.Collect(settings))
 	for i, p := range properties {
 		properties[i].Value = sc.redactor.Redact(p.Key, p.Value)
 	}
 	return properties
-}
-
-// shown returns settings for an event. Their secrets are hidden here, so that no listener gets one either.
-func (sc *SparkContext) shown(settings iter.Seq2[string, string]) events.Properties {
-	return sc.redacted(events.MapOf(maps.Collect(settings)))
 }
 
 func (sc *SparkContext) readStorageSettings() (string, error) {

@@ -46,7 +46,15 @@ func (sc *SparkContext) openDriverLog() error {
 		}
 	}
 	sc.driverLog = l
-	sc.logger = slog.New(slog.NewMultiHandler(sc.logger.Handler(), slog.NewTextHandler(l, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	redact := func(_ []string, a slog.Attr) slog.Attr {
+		text := a.Value.String()
+		if shown := sc.redactor.RedactText(text); shown != text {
+			a.Value = slog.StringValue(shown)
+		}
+		return a
+	}
+	files := slog.NewTextHandler(l, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: redact})
+	sc.logger = slog.New(slog.NewMultiHandler(sc.logger.Handler(), files))
 	return nil
 }
 

@@ -71,23 +71,17 @@ func (sc *SparkContext) addStatusListener() (string, error) {
 	return "on the " + bus.StatusQueue + " queue", err
 }
 
-// statusListener shows the status store the properties of jobs and stages as the log will have them.
+// statusListener notes the job groups whose names the status store will redact, so that the program can still find them.
 type statusListener struct {
 	next events.Listener
 	sc   *SparkContext
 }
 
 func (l *statusListener) OnEvent(e events.Event) {
-	switch original := e.(type) {
-	case *events.JobStart:
-		shown := *original
-		shown.Properties, e = l.sc.redacted(original.Properties), &shown
-		if group := original.Properties.Get(groupProperty); group != shown.Properties.Get(groupProperty) {
-			l.sc.tracker.hiddenGroups.Store(original.JobID, group)
+	if start, ok := e.(*events.JobStart); ok {
+		if group := start.Properties.Get(groupProperty); group != l.sc.redactor.Redact(groupProperty, group) {
+			l.sc.tracker.hiddenGroups.Store(start.JobID, group)
 		}
-	case *events.StageSubmitted:
-		shown := *original
-		shown.Properties, e = l.sc.redacted(original.Properties), &shown
 	}
 	l.next.OnEvent(e)
 }

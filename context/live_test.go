@@ -42,13 +42,13 @@ func TestTheLiveAPIEqualsTheReplayedOne(t *testing.T) {
 	if err := demo.Run(t.Context(), app, 16_000, io.Discard); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := rdd.RunJob(rdd.WithJobGroup(t.Context(), "tokens", "Uses the password hush"), app, 1, func(t *rdd.Task) (int, error) {
+	if _, err := rdd.RunJob(rdd.WithJobGroup(t.Context(), "token=x", "Uses its password=hush"), app, 1, func(t *rdd.Task) (int, error) {
 		panic(len(t.LocalProperty("spark.job.description")))
 	}); err == nil || !strings.HasSuffix(err.Error(), ": 22") {
 		t.Fatal("the job that fails with the length of its description:", err)
 	}
 	bustest.Drain(t, app.Bus())
-	if jobs := app.StatusTracker().JobsInGroup("tokens"); len(jobs) != 1 || jobs[0].Group != "tokens" {
+	if jobs := app.StatusTracker().JobsInGroup("token=x"); len(jobs) != 1 || jobs[0].Group != "token=x" {
 		t.Error("the program cannot find a group whose name is redacted:", jobs)
 	}
 	answers := func(server string) (all []any) {

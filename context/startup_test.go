@@ -155,7 +155,7 @@ func TestTheDriverLogIsKeptWithoutSecrets(t *testing.T) {
 	local, persisted := t.TempDir(), t.TempDir()
 	app := Start(t, "spark.logConf=true", "spark.my.token=hunter2", "spark.driver.log.localDir="+local,
 		"spark.driver.log.persistToDfs.enabled=true", "spark.driver.log.dfsDir="+persisted)
-	app.Logger().Info("the program's own")
+	app.Logger().Info("the program's own", "error", errors.New("cannot reach mysql://a:hunter2@db"))
 	for _, path := range []string{local + "/driver.log", persisted + "/" + app.ApplicationID() + "_driver.log"} {
 		if log := string(Must(os.ReadFile(path))); !strings.Contains(log, "spark.my.token") || strings.Contains(log, "hunter2") || !strings.Contains(log, "the program's own") {
 			t.Errorf("%s:\n%s", path, log)

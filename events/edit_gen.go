@@ -350,6 +350,9 @@ func (x *TextEditor) editApplicationStart(v *ApplicationStart) {
 }
 
 func (x *TextEditor) editApplicationEnd(v *ApplicationEnd) {
+	if !x.isKept(v.Failure) {
+		x.field("Failure Reason", &v.Failure)
+	}
 }
 
 func (x *TextEditor) editEnvironmentUpdate(v *EnvironmentUpdate) {

@@ -15,7 +15,7 @@ const (
 	maxProblems = 100
 	// A log that has grown is kept open while it is quiet for minKeepOpen, or for
 	// keepOpenFactor times as long as reading it again would take.
-	minKeepOpen    = 10 * time.Second
+	minKeepOpen    = 30 * time.Second
 	keepOpenFactor = 500
 )
 
