@@ -10,6 +10,7 @@ type App struct {
 	Environment      events.EnvironmentUpdate
 	ResourceProfiles []events.ResourceProfileAdded // by id
 	StartupSteps     []events.StartupStep          // of a Go application
+	Failure          string                        // the error or panic that ended a Go application
 	Gaps             []events.Gap                  // where the bus dropped events
 	Compacted        bool                          // Spark has dropped the finished jobs, queries and executors of some of the log
 

@@ -109,7 +109,7 @@ func (l *AppStatusListener) apply(event events.Event) {
 	case *events.ApplicationStart:
 		l.applicationStart(e)
 	case *events.ApplicationEnd:
-		l.app.EndTime, l.app.ExitCode = l.seen(e.Time), e.ExitCode
+		l.app.EndTime, l.app.ExitCode, l.app.Failure = l.seen(e.Time), e.ExitCode, l.keep(e.Failure)
 	case *events.EnvironmentUpdate:
 		l.environmentUpdate(e)
 	case *events.ResourceProfileAdded:

@@ -89,6 +89,9 @@ func Causes(app *status.App) []Cause {
 		}
 		groups[pattern], causes = i, append(causes, c)
 	}
+	if app.Failure != "" && (len(causes) == 0 || !causes[0].explains(app)) {
+		causes = slices.Insert(causes, 0, Cause{Message: Headline(app.Failure), Detail: app.Failure, Time: app.EndTime, Fatal: true})
+	}
 	if code := app.ExitCode.Value; code != 0 && (len(causes) == 0 || !causes[0].Fatal) {
 		message := fmt.Sprintf("The driver exited with code %d; only its own log can say why", code)
 		causes = slices.Insert(causes, 0, Cause{Message: message, Time: app.EndTime, Fatal: true})
@@ -100,6 +103,11 @@ func Causes(app *status.App) []Cause {
 		causes[i].detail = nil
 	}
 	return causes
+}
+
+// explains reports whether a Go application failed by returning the error of c's job.
+func (c *Cause) explains(app *status.App) bool {
+	return c.Fatal && c.JobID.Valid && strings.Contains(app.Failure, app.Job(c.JobID.Value).Failure)
 }
 
 // rank puts what ended the application first, and an error before a cancellation.

@@ -140,6 +140,19 @@ func TestCauses(t *testing.T) {
 			script().Job("", nil, succeeds(0)).Post(&events.QueryTerminated{RunID: "r", Exception: events.Some("Offsets: out of range")}).End(99),
 			insight.Failed, "Offsets: out of range", 0,
 		},
+		"a Go program's failure, with no job": {
+			script().Post(&events.ApplicationEnd{Time: it.Epoch + 99, ExitCode: events.Some(1), Failure: "panic: no\n\nmain.f()"}).Opened(),
+			insight.Failed, "panic: no", 0,
+		},
+		"one that passes on a job's error": {
+			script().Job(aborted(0, heap), nil, fails(0, heap)).
+				Post(&events.ApplicationEnd{Time: it.Epoch + 99, Failure: "load: " + aborted(0, heap)}).Opened(),
+			insight.Failed, heap, 1,
+		},
+		"one with another error than its job's": {
+			script().Job(aborted(0, heap), nil, fails(0, heap)).Post(&events.ApplicationEnd{Time: it.Epoch + 99, Failure: "no input"}).Opened(),
+			insight.Failed, "no input|" + heap, 1,
+		},
 		"an exit code": {
 			script().Job("", nil, succeeds(0)).Post(&events.ApplicationEnd{Time: it.Epoch + 99, ExitCode: events.Some(13)}).Opened(),
 			insight.Failed, "The driver exited with code 13; only its own log can say why", 0,
