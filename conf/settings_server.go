@@ -37,6 +37,8 @@ var (
 		"The users who see every application. `*` is everyone.")
 	HistoryAdminGroups = declare("spark.history.ui.admin.acls.groups", list, "",
 		"The groups whose members see every application.")
+	HistoryRawDownload = declare("spark.history.ui.rawDownload.enabled", boolean, "false",
+		"Whether the log download holds the files as they are stored, [secrets](secrets.md) included. Not a setting of Spark's.")
 	HistoryTrustedProxies = declare("spark.history.ui.proxy.trusted", networks, "",
 		"The proxies that say who the user is. If set, every other request is refused. Not a setting of Spark's.")
 	HistoryUserHeader = declare("spark.history.ui.proxy.userHeader", headerName, "X-Forwarded-User",

@@ -216,7 +216,7 @@ func TestForeignHostsAreRefused(t *testing.T) {
 	}
 }
 
-func TestSecretsAreRedactedButInTheDownload(t *testing.T) {
+func TestSecretsAreRedactedUnlessTheRawDownloadIsOn(t *testing.T) {
 	dir := t.TempDir()
 	log := tinyLog{id: "app", user: "ana", settings: map[string]string{"db.password": "hunter2"}}.String()
 	saveFile(t, dir, "app", log)
@@ -226,10 +226,12 @@ func TestSecretsAreRedactedButInTheDownload(t *testing.T) {
 			t.Errorf("%s: %s", route, body)
 		}
 	}
-	download := h.expect(http.StatusOK, "/api/v1/applications/app/logs")
-	archive, err := zip.NewReader(strings.NewReader(download), int64(len(download)))
-	noError(t, err)
-	if raw, err := fs.ReadFile(archive, "app"); err != nil || string(raw) != log {
-		t.Errorf("the download is %q: %v", raw, err)
+	for setting, want := range map[string]string{"false": strings.Replace(log, "hunter2", conf.Redacted, 1), "true": log} {
+		download := serveDirectory(t, dir, "spark.history.ui.rawDownload.enabled="+setting).expect(http.StatusOK, "/api/v1/applications/app/logs")
+		archive, err := zip.NewReader(strings.NewReader(download), int64(len(download)))
+		noError(t, err)
+		if got, err := fs.ReadFile(archive, "app"); err != nil || string(got) != want {
+			t.Errorf("%s: the download is %q: %v", setting, got, err)
+		}
 	}
 }

@@ -25,6 +25,7 @@ type provider struct {
 }
 
 type providerSettings struct {
+	rawDownload        bool
 	onDemand, acls     bool
 	logURL             string
 	logURLWhileRunning bool
@@ -105,9 +106,16 @@ func (p *provider) WriteLogs(ctx context.Context, w io.Writer, attempts []*apps.
 		} else if !attempt.SameRun(now) {
 			return apps.ErrNotFound
 		}
-		if err := log.AddToZip(ctx, archive); err != nil {
+		if err := p.addToZip(ctx, archive, log); err != nil {
 			return err
 		}
 	}
 	return archive.Close()
+}
+
+func (p *provider) addToZip(ctx context.Context, archive *zip.Writer, log *eventlog.Log) error {
+	if p.rawDownload {
+		return log.AddToZip(ctx, archive)
+	}
+	return log.AddRedactedToZip(ctx, archive, p.cache.Redactor)
 }

@@ -40,7 +40,7 @@ func withCurrentKeys(c *conf.SparkConf) *conf.SparkConf {
 
 func readSettings(c *conf.SparkConf) (settings, error) {
 	r := c.Reader()
-	redaction, _ := c.Lookup(conf.RedactionRegex.Key())
+	redactor := conf.RedactionRegex.Read(r)
 	s := settings{
 		logDirectory: conf.HistoryLogDirectory.Read(r),
 		scanInterval: conf.HistoryUpdateInterval.Read(r),
@@ -50,15 +50,16 @@ func readSettings(c *conf.SparkConf) (settings, error) {
 		catalog: catalog.Config{
 			Workers:   conf.HistoryReplayThreads.Read(r),
 			BatchSize: conf.HistoryUpdateBatchSize.Read(r),
+			Redactor:  redactor,
 		},
 		cache: appcache.Config{
 			MaxApps:   conf.HistoryRetainedApplications.Read(r),
 			MaxMemory: conf.HistoryMaxMemory.Read(r),
-			Redactor:  conf.RedactionRegex.Read(r),
-			Redaction: redaction,
+			Redactor:  redactor,
 		},
 		provider: providerSettings{
 			onDemand:           conf.HistoryOnDemand.Read(r),
+			rawDownload:        conf.HistoryRawDownload.Read(r),
 			acls:               conf.HistoryACLs.Read(r),
 			logURL:             conf.HistoryLogURL.Read(r),
 			logURLWhileRunning: conf.HistoryLogURLWhileRunning.Read(r),

@@ -19,10 +19,10 @@ func (l *AppStatusListener) applicationStart(e *events.ApplicationStart) {
 func (l *AppStatusListener) environmentUpdate(e *events.EnvironmentUpdate) {
 	l.app.Environment = events.EnvironmentUpdate{
 		JVMInformation:    slices.Clone(e.JVMInformation),
-		SparkProperties:   l.redacted(e.SparkProperties),
-		HadoopProperties:  l.redacted(e.HadoopProperties),
-		SystemProperties:  l.redacted(e.SystemProperties),
-		MetricsProperties: l.redacted(e.MetricsProperties),
+		SparkProperties:   slices.Clone(e.SparkProperties),
+		HadoopProperties:  slices.Clone(e.HadoopProperties),
+		SystemProperties:  slices.Clone(e.SystemProperties),
+		MetricsProperties: slices.Clone(e.MetricsProperties),
 		ClasspathEntries:  slices.Clone(e.ClasspathEntries),
 	}
 	env := &l.app.Environment

@@ -5,8 +5,10 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
+	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/jsonstr"
+	"github.com/sparklog/sparklog/internal/redact"
 )
 
 // ExecutionStatus is a query's state, as Spark's API spells it.
@@ -37,6 +39,8 @@ type Execution struct {
 
 // openExecution is what a query needs until it ends. Its memory passes to a later query.
 type openExecution struct {
+	redactor *conf.Redactor
+
 	plan   Plan
 	text   []byte       // the plan's description, as a JSON string
 	known  knownMetrics // of every plan so far
@@ -61,6 +65,9 @@ func (a *App) recountExecution(e *Execution) {
 	}
 	a.recount(&e.counted, size)
 }
+
+// shownText is the only way to the text, which is redacted late because most are replaced unread.
+func (o *openExecution) shownText() []byte { return redact.Line(o.text, o.redactor) }
 
 func (e *Execution) key() int64 { return e.ID }
 
@@ -100,7 +107,7 @@ func (e *Execution) AppendPlanJSON(b []byte) []byte {
 
 func (e *Execution) appendQuotedText(b []byte) []byte {
 	if e.open != nil {
-		return append(b, e.open.text...)
+		return append(b, e.open.shownText()...)
 	}
 	size, _ := s2.DecodedLen(e.packedText) // we packed it
 	b = slices.Grow(b, size)
@@ -152,7 +159,7 @@ func (l *AppStatusListener) executionStart(e *events.SQLExecutionStart) {
 		RootID:          e.RootExecutionID.Or(e.ExecutionID),
 		Description:     l.keep(e.Description),
 		Details:         l.keep(e.Details),
-		ModifiedConfigs: l.keepProperties(l.redacted(e.ModifiedConfigs)),
+		ModifiedConfigs: l.keepProperties(e.ModifiedConfigs),
 		SubmissionTime:  l.seen(e.Time),
 		JobIDs:          l.sql.earlyJobs[e.ExecutionID],
 	}
@@ -160,7 +167,7 @@ func (l *AppStatusListener) executionStart(e *events.SQLExecutionStart) {
 	if n := len(l.sql.spare); n > 0 {
 		execution.open, l.sql.spare = l.sql.spare[n-1], l.sql.spare[:n-1]
 	} else {
-		execution.open = &openExecution{}
+		execution.open = &openExecution{redactor: l.redactor}
 	}
 	put(l.app, &l.app.Executions, execution)
 	l.sql.setPlan(execution, &e.Plan, e.PlanText)
@@ -171,7 +178,7 @@ func (l *AppStatusListener) planUpdate(e *events.SQLAdaptiveExecutionUpdate) {
 		l.sql.setPlan(execution, &e.Plan, e.PlanText)
 	} else if execution := l.app.Execution(e.ExecutionID); execution != nil {
 		l.sql.builder.build(&execution.Plan, &e.Plan)
-		execution.packedText = l.sql.pack(e.PlanText.AppendJSON(nil))
+		execution.packedText = l.sql.pack(redact.Line(e.PlanText.AppendJSON(nil), l.redactor))
 		l.keepTexts(&execution.Plan)
 		l.app.recountExecution(execution)
 	}
@@ -247,6 +254,6 @@ func (l *AppStatusListener) executionEnd(e *events.SQLExecutionEnd) {
 
 // seal replaces a query's working state with its results.
 func (s *sqlState) seal(e *Execution) {
-	e.values, e.Plan, e.packedText = s.aggregator.aggregate(e.open), e.open.plan.clone(), s.pack(e.open.text)
+	e.values, e.Plan, e.packedText = s.aggregator.aggregate(e.open), e.open.plan.clone(), s.pack(e.open.shownText())
 	e.open = nil
 }

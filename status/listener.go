@@ -1,13 +1,11 @@
 package status
 
 import (
-	"cmp"
 	"math"
-	"slices"
-	"sync"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/redact"
 )
 
 // AppStatusListener applies events to an [AppStatusStore].
@@ -15,6 +13,7 @@ type AppStatusListener struct {
 	store    *AppStatusStore
 	app      *App
 	redactor *conf.Redactor
+	editor   *events.TextEditor
 
 	cpusPerTask  int
 	texts        keptTexts
@@ -30,10 +29,9 @@ type AppStatusListener struct {
 
 // NewListener returns the listener of store, which must have no other.
 func NewListener(store *AppStatusStore) *AppStatusListener {
-	return &AppStatusListener{
+	l := &AppStatusListener{
 		store:        store,
 		app:          &store.app,
-		redactor:     defaultRedactor(),
 		cpusPerTask:  1,
 		texts:        keptTexts{all: map[string]string{}},
 		listings:     map[int]*listing{},
@@ -43,27 +41,17 @@ func NewListener(store *AppStatusStore) *AppStatusListener {
 		cached:       map[string]*holdings{},
 		sql:          newSQLState(&store.app),
 	}
+	return l.RedactWith(redact.Default())
 }
 
-var defaultRedactor = sync.OnceValue(func() *conf.Redactor {
-	redactor, _ := conf.RedactionRegex.Get(conf.Empty()) // a default is always valid
-	return redactor
-})
-
-// RedactWith replaces, unless nil, the default of spark.redaction.regex. Secrets
-// in settings never enter the store, so nothing that reads it can show one.
-// Call it before the first event.
+// RedactWith replaces, unless nil, the default [conf.Redactor]. Every event is redacted before it is
+// applied, so nothing that reads the store can show a secret. Call it before the first event.
 func (l *AppStatusListener) RedactWith(redactor *conf.Redactor) *AppStatusListener {
-	l.redactor = cmp.Or(redactor, l.redactor)
-	return l
-}
-
-func (l *AppStatusListener) redacted(settings events.Properties) events.Properties {
-	settings = slices.Clone(settings)
-	for i, setting := range settings {
-		settings[i].Value = l.redactor.Redact(setting.Key, setting.Value)
+	if redactor != nil {
+		l.redactor, l.editor = redactor, redact.NewEditor(redactor)
+		l.editor.SkipPlans = true // see openExecution.shownText
 	}
-	return settings
+	return l
 }
 
 // BorrowsEvents tells a replay that the listener copies whatever it keeps.
@@ -79,6 +67,7 @@ func (l *AppStatusListener) OnCompacted() {
 
 // OnEvent applies one event.
 func (l *AppStatusListener) OnEvent(event events.Event) {
+	event = l.editor.Edit(event)
 	l.store.mu.Lock()
 	defer l.store.mu.Unlock()
 	l.store.changes.Add(1)

@@ -60,7 +60,7 @@ func newLs(s *session) *cobra.Command {
 
 func (s *session) listAttempts(ctx context.Context, locations []string) (listing, error) {
 	r := s.conf.Reader()
-	config := catalog.Config{Workers: conf.HistoryReplayThreads.Read(r)}
+	config := catalog.Config{Workers: conf.HistoryReplayThreads.Read(r), Redactor: conf.RedactionRegex.Read(r)}
 	if len(locations) == 0 {
 		locations = []string{conf.HistoryLogDirectory.Read(r)}
 	}

@@ -88,7 +88,7 @@ func TestDatesTakeAZone(t *testing.T) {
 	}
 }
 
-func TestTheDownloadHoldsTheRawFiles(t *testing.T) {
+func TestTheDownloadHoldsTheFilesOfEachAttempt(t *testing.T) {
 	server, dir := twoAttempts(t)
 	for path, want := range map[string]string{"logs": `"eventLogs-a b.zip" a-b_2 a-b_1`, "1/logs": `"eventLogs-a b-1.zip" a-b_1`} {
 		reply := get(server, "applications/a%20b/"+path)

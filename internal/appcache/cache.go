@@ -39,7 +39,6 @@ type Config struct {
 	MaxApps   int
 	MaxMemory int64
 	Redactor  *conf.Redactor
-	Redaction string                               // the pattern, since a snapshot made under another is stale
 	Changed   func(context.Context, *eventlog.Log) // told when a log turns out to have finished or been replaced
 	Logger    *slog.Logger
 }

@@ -140,8 +140,12 @@ func TestASnapshotIsUsedOnlyWhileItIsRight(t *testing.T) {
 		"unknown": {func(_, snapshot string, _ *appcache.Config) error {
 			return os.WriteFile(snapshot, []byte("sparklog store 9\n"), 0o600)
 		}, 1},
-		"stale":     {func(path, _ string, _ *appcache.Config) error { return os.Chtimes(path, time.Time{}, time.Unix(5, 0)) }, 1},
-		"redaction": {func(_, _ string, config *appcache.Config) error { config.Redaction = "pin"; return nil }, 1},
+		"stale": {func(path, _ string, _ *appcache.Config) error { return os.Chtimes(path, time.Time{}, time.Unix(5, 0)) }, 1},
+		"redaction": {func(_, _ string, config *appcache.Config) error {
+			var err error
+			config.Redactor, err = conf.RedactionRegex.Get(conf.Empty().Set("spark.redaction.string.regex", "pin"))
+			return err
+		}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, log := t.TempDir(), write(t, "a", logtest.Application(t, "a", 3, 1), []byte("{\n"))

@@ -23,7 +23,9 @@ type snapshotHead struct {
 	Size   int64
 }
 
-func (c *Cache) stamp(log *eventlog.Log) string { return log.Fingerprint() + "\n" + c.Redaction }
+func (c *Cache) stamp(log *eventlog.Log) string {
+	return log.Fingerprint() + "\n" + c.Redactor.Fingerprint()
+}
 
 // loadSnapshot fills r if its log has a snapshot. The error is that of reserving memory for it.
 func (c *Cache) loadSnapshot(s *slot, r *reading) (found bool, err error) {

@@ -13,16 +13,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/panics"
+	"github.com/sparklog/sparklog/internal/redact"
 	"github.com/sparklog/sparklog/internal/store"
 )
 
-// Config is what a [Catalog] needs. Store, Yield, Forget and Logger may be nil.
+// Config is what a [Catalog] needs. Store, Redactor, Yield, Forget and Logger may be nil.
 type Config struct {
 	Sources   []*eventlog.Source
 	Store     *store.Dir
+	Redactor  *conf.Redactor
 	Workers   int // logs read at once
 	BatchSize int // logs read in one scan of a source; 0 for no limit
 	Yield     func(context.Context)
@@ -78,6 +81,7 @@ func New(config Config) *Catalog {
 	if c.Forget == nil {
 		c.Forget = func(*eventlog.Log) {}
 	}
+	c.Redactor = cmp.Or(c.Redactor, redact.Default())
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.unlisted = make([][]eventlog.Skipped, len(config.Sources))
 	c.counters = map[string]*counter{}
@@ -197,7 +201,7 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 	}
 	e := &entry{record: record{Key: key, Fingerprint: log.Fingerprint()}, log: log, source: source, found: time.Now()}
 	err := panics.Catch(log.Path, func() (err error) {
-		e.Attempt, err = Describe(ctx, log)
+		e.Attempt, err = Describe(ctx, log, c.Redactor)
 		return err
 	})
 	if err != nil {

@@ -10,9 +10,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/redact"
 )
 
 // ErrNotStarted is for a log that may yet name its application.
@@ -46,8 +48,8 @@ var describers = sync.Pool{New: func() any {
 }}
 
 // Describe reads a log's head and, if it is finished, its tail.
-// It reads what lies between only if those lack the start or the end event.
-func Describe(ctx context.Context, log *eventlog.Log) (*apps.Attempt, error) {
+// It reads what lies between only if those lack the start or the end event. A nil redactor is the default one.
+func Describe(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor) (*apps.Attempt, error) {
 	d := describers.Get().(*describer)
 	defer describers.Put(d)
 	*d = describer{buffer: d.buffer, decoder: d.decoder, room: headBuffer}
@@ -83,7 +85,7 @@ func Describe(ctx context.Context, log *eventlog.Log) (*apps.Attempt, error) {
 	case !d.anyEvent:
 		return nil, fmt.Errorf("%w: it holds no event of Spark's", eventlog.ErrNotALog)
 	}
-	return d.result(log), nil
+	return redacted(d.result(log), cmp.Or(redactor, redact.Default())), nil
 }
 
 func (d *describer) headRead() bool { return d.started && (d.hasSettings || d.anyWork) }
@@ -164,4 +166,15 @@ func (d *describer) result(log *eventlog.Log) *apps.Attempt {
 	a.Completed, a.Viewers = !log.InProgress && d.hasEnd, d.settings.viewers()
 	a.Log, a.LogSize, a.LastUpdated = log.Path, log.Size, log.ModTime.UnixMilli()
 	return &a
+}
+
+// redacted gives a's texts the form that they have in the replayed application.
+func redacted(a *apps.Attempt, r *conf.Redactor) *apps.Attempt {
+	hide := func(key string, text *string) { *text = redact.Value(r, "", key, *text) }
+	hide("App ID", &a.ID)
+	hide("App Attempt ID", &a.AttemptID)
+	hide("App Name", &a.Name)
+	hide("User", &a.User)
+	hide("Spark Version", &a.SparkVersion)
+	return a
 }

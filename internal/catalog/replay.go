@@ -16,7 +16,7 @@ import (
 // Replay opens one log as it is now, outside any catalog, under the id that a catalog would list it by.
 // It calls progress now and then, with how many stored bytes it has read.
 func Replay(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor, progress func(done, total int64)) (*apps.Opened, error) {
-	attempt, err := Describe(ctx, log)
+	attempt, err := Describe(ctx, log, redactor)
 	if err != nil {
 		return nil, err
 	}

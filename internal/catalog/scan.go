@@ -147,7 +147,7 @@ func (c *Catalog) load() map[string]record {
 		return nil
 	}
 	byKey := map[string]record{}
-	err := c.Store.Load(c.storeName(), "", func(r *io.SectionReader) error {
+	err := c.Store.Load(c.storeName(), c.Redactor.Fingerprint(), func(r *io.SectionReader) error {
 		return panics.Catch("the catalog", func() error {
 			records, err := flat.Read[[]record](r, r.Size())
 			if err != nil {
@@ -180,7 +180,7 @@ func (c *Catalog) Save(now bool) error {
 	}
 	c.mu.Unlock()
 	write := func(w io.Writer) error { return flat.Write(w, &records) }
-	err := panics.Catch("the catalog", func() error { return c.Store.Save(c.storeName(), "", write) })
+	err := panics.Catch("the catalog", func() error { return c.Store.Save(c.storeName(), c.Redactor.Fingerprint(), write) })
 	if err == nil {
 		c.mu.Lock()
 		c.savedAt = version

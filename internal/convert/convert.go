@@ -50,7 +50,7 @@ type Result struct {
 func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error) {
 	var attempt *apps.Attempt
 	err := panics.Catch(log.Path, func() (err error) {
-		attempt, err = catalog.Describe(ctx, log)
+		attempt, err = catalog.Describe(ctx, log, nil)
 		return err
 	})
 	if err != nil {

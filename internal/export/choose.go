@@ -60,7 +60,7 @@ func (e *exporter) identify(ctx context.Context, logs []*eventlog.Log) (named []
 	for i, log := range logs {
 		readers.Go(func() error {
 			errs[i] = panics.Catch(log.Path, func() (err error) {
-				attempts[i], err = catalog.Describe(ctx, log)
+				attempts[i], err = catalog.Describe(ctx, log, nil)
 				return err
 			})
 			return ctx.Err()
