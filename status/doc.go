@@ -7,5 +7,5 @@
 // Events that are missing or out of order leave counts off, never a panic.
 //
 // Times are milliseconds since the Unix epoch, and 0 where there is none
-// or the log gives an impossible one. Tasks' stack traces share their frames: see [Trace].
+// or the log gives an impossible one. Stack traces share their frames: see [Trace].
 package status

@@ -27,7 +27,7 @@ type Execution struct {
 	Description, Details           string
 	ModifiedConfigs                events.Properties
 	SubmissionTime, CompletionTime int64
-	Error                          events.Opt[string] // empty for success; absent from older logs
+	Error                          events.Opt[Trace] // zero for success; absent from older logs
 	JobIDs                         []int
 	Plan                           Plan
 
@@ -75,7 +75,7 @@ func (e *Execution) key() int64 { return e.ID }
 func (a *App) ExecutionStatus(e *Execution) ExecutionStatus {
 	jobFailed := func(id int) bool { return a.Job(id).Status == JobFailed }
 	switch {
-	case e.Error.Value != "":
+	case e.Error.Value != 0:
 		return ExecutionFailed
 	case e.Error.Valid:
 		return ExecutionCompleted
@@ -236,7 +236,7 @@ func (l *AppStatusListener) executionEnd(e *events.SQLExecutionEnd) {
 		return
 	}
 	open := execution.open
-	execution.CompletionTime, execution.Error = max(l.seen(e.Time), 1), l.keepOpt(e.ErrorMessage)
+	execution.CompletionTime, execution.Error = max(l.seen(e.Time), 1), l.app.addOptTrace(e.ErrorMessage)
 	l.sql.seal(execution)
 	l.keepTexts(&execution.Plan)
 	l.app.recountExecution(execution)

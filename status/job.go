@@ -28,7 +28,7 @@ type Job struct {
 	ExecutionID        events.Opt[int64]
 	StageIDs           []int
 	Status             JobStatus
-	Failure            string
+	Failure            Trace
 
 	SubmissionTime, CompletionTime int64
 
@@ -156,7 +156,7 @@ func (l *AppStatusListener) jobEnd(e *events.JobEnd) {
 	l.app.updateJobCounts()
 	job.Status, job.CompletionTime = JobSucceeded, l.seen(e.Time)
 	if e.Result.Result == events.JobFailed {
-		job.Status, job.Failure = JobFailed, l.keep(e.Result.Exception.Message.Value)
+		job.Status, job.Failure = JobFailed, l.app.addTrace(e.Result.Exception.Message.Value)
 	}
 
 	for _, id := range job.StageIDs {

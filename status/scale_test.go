@@ -53,6 +53,34 @@ func TestTracesThatShareFramesAreStoredOnce(t *testing.T) {
 	}
 }
 
+func TestJobsStagesQueriesAndStreamsShareTheirFrames(t *testing.T) {
+	const rounds = 500
+	shared, store := frames("Outer", 280), status.NewStore()
+	listener := status.NewListener(store)
+	trace := func(i int) string { return fmt.Sprint("E: TID ", i, shared) }
+	for i := range rounds {
+		text := events.Some(trace(i))
+		for _, e := range append(failingJob(i, 1, func(int) string { return text.Value }),
+			&events.SQLExecutionStart{ExecutionID: int64(i)}, &events.SQLExecutionEnd{ExecutionID: int64(i), ErrorMessage: text},
+			&events.QueryTerminated{RunID: strconv.Itoa(i), Exception: text}) {
+			listener.OnEvent(e)
+		}
+	}
+	for _, app := range []*status.App{appOf(store), throughSnapshot(t, store)} {
+		if perRound := app.Footprint() / rounds; perRound > 4000 {
+			t.Errorf("%d bytes for each round", perRound)
+		}
+		for i := range rounds {
+			all := []status.Trace{app.Jobs[i].Failure, app.Stages[i].Failure.Value, app.Executions[i].Error.Value, app.Streams[i].Error}
+			for _, got := range all {
+				if app.Text(got) != trace(i) {
+					t.Fatalf("round %d has another text", i)
+				}
+			}
+		}
+	}
+}
+
 func TestAnyErrorComesBackAsItWas(t *testing.T) {
 	random, texts := rand.New(rand.NewPCG(7, 8)), []string{"", "\n", "x", distinct(0, 1<<20), strings.Repeat("y", 200_000)}
 	for len(texts) < 1000 {

@@ -25,7 +25,7 @@ type Stage struct {
 	Description   events.Opt[string]
 	Pool          string
 	Status        StageStatus
-	Failure       events.Opt[string]
+	Failure       events.Opt[Trace]
 	JobIDs        []int
 	ParentIDs     []int
 	RDDs          []StageRDD
@@ -158,7 +158,7 @@ func (l *AppStatusListener) describeStage(info *events.StageInfo) *Stage {
 	if stage.Name != info.Name || stage.Details != info.Details {
 		stage.Name, stage.Details = l.keep(info.Name), l.keep(info.Details)
 	}
-	stage.NumTasks, stage.Failure = validCount(info.NumTasks), l.keepOpt(info.FailureReason)
+	stage.NumTasks, stage.Failure = validCount(info.NumTasks), l.app.addOptTrace(info.FailureReason)
 	stage.SubmissionTime, stage.CompletionTime = l.seen(info.SubmissionTime.Value), l.seen(info.CompletionTime.Value)
 	stage.ResourceProfileID = info.ResourceProfileID
 	stage.ShufflePushEnabled, stage.ShufflePushMergers = info.ShufflePushEnabled, info.ShufflePushMergers

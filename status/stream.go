@@ -13,7 +13,7 @@ type Stream struct {
 	ID, RunID, Name    string
 	StartTime, EndTime int64
 	Terminated         bool
-	Error              string
+	Error              Trace
 	Sources            []string
 	Sink               string
 	Batches            []Batch
@@ -62,7 +62,7 @@ func (l *AppStatusListener) streamStarted(e *events.QueryStarted) {
 func (l *AppStatusListener) streamTerminated(e *events.QueryTerminated) {
 	stream := l.stream(e.ID, e.RunID)
 	// The event has no time of its own.
-	stream.Terminated, stream.Error, stream.EndTime = true, l.keep(e.Exception.Value), l.app.LastEventTime
+	stream.Terminated, stream.Error, stream.EndTime = true, l.app.addTrace(e.Exception.Value), l.app.LastEventTime
 }
 
 func (l *AppStatusListener) streamProgress(p *events.BatchProgress) {

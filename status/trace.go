@@ -5,6 +5,8 @@ import (
 	"hash/maphash"
 	"iter"
 	"strings"
+
+	"github.com/sparklog/sparklog/events"
 )
 
 // A Trace stands for the text of a failure, which [App.Text] returns. The zero Trace is the empty text.
@@ -48,6 +50,15 @@ type traceTable struct {
 type span struct{ at, size int }
 
 var traceSeed = maphash.MakeSeed()
+
+// OptText is [App.Text] for a failure that may be absent.
+func (a *App) OptText(trace events.Opt[Trace]) events.Opt[string] {
+	return events.Opt[string]{Value: a.Text(trace.Value), Valid: trace.Valid}
+}
+
+func (a *App) addOptTrace(text events.Opt[string]) events.Opt[Trace] {
+	return events.Opt[Trace]{Value: a.addTrace(text.Value), Valid: text.Valid}
+}
 
 func (a *App) addTrace(text string) Trace {
 	if text == "" {

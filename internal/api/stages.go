@@ -95,7 +95,7 @@ func (c *call) stage(s *status.Stage, view stageView) {
 		c.optionalDate("submissionTime", s.SubmissionTime)
 		c.optionalDate("firstTaskLaunchedTime", s.FirstLaunchTime)
 		c.optionalDate("completionTime", s.CompletionTime)
-		c.optionalText("failureReason", s.Failure)
+		c.optionalText("failureReason", c.app.OptText(s.Failure))
 		c.metrics(stageTotals, func(m status.Metric) { c.longValue(s.Totals.Get(m)) })
 		c.text("name", s.Name)
 		c.optionalText("description", s.Description)

@@ -42,7 +42,7 @@ var (
 		"Executor ID":    func(t status.Task) string { return t.ExecutorID },
 		"Logs":           func(t status.Task) string { return t.ExecutorID },
 		"Host":           func(t status.Task) string { return t.Host },
-		"Errors":         func(t status.Task) string { return t.Error },
+		"Errors":         func(t status.Task) string { return strings.Clone(t.Error[:min(len(t.Error), maxSortKey)]) },
 		"Accumulators": func(t status.Task) string {
 			if len(t.Accumulators) == 0 {
 				return ""
@@ -51,6 +51,9 @@ var (
 		},
 	}
 )
+
+// maxSortKey is how many bytes of an error decide its place. The keys of all tasks are held at once.
+const maxSortKey = 512
 
 func (c *call) taskTable() error {
 	tasks := c.tasksByID(c.stageArg(), nil)
@@ -65,7 +68,7 @@ func (c *call) taskTable() error {
 	if metric, ok := metricColumns[title]; ok {
 		sortTasks(tasks, c.metricOrder(metric))
 	} else if number, ok := numberColumns[title]; ok {
-		sortTasks(tasks, func(ref status.TaskRef) int64 { return number(c.app.Task(ref)) })
+		sortTasks(tasks, func(ref status.TaskRef) int64 { return number(c.app.TaskWithoutError(ref)) })
 	} else if text, ok := textColumns[title]; ok {
 		sortTasks(tasks, func(ref status.TaskRef) string { return text(c.app.Task(ref)) })
 	} else {

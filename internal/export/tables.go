@@ -105,7 +105,8 @@ func (a *attempt) application() applicationRow {
 func (a *attempt) job(j *status.Job) jobRow {
 	row := jobRow{
 		Key: a.key, JobID: int64(j.ID), Name: j.Name, Description: j.Description.Value, Group: j.Group.Value,
-		Status: string(j.Status), Error: j.Failure, StartTime: j.SubmissionTime, EndTime: j.CompletionTime, StageIDs: widen(j.StageIDs),
+		Status: string(j.Status), Error: a.Text(j.Failure), StartTime: j.SubmissionTime, EndTime: j.CompletionTime,
+		StageIDs:       widen(j.StageIDs),
 		CompletedTasks: int64(j.CompletedTasks), FailedTasks: int64(j.FailedTasks), KilledTasks: int64(j.KilledTasks),
 		SkippedTasks: int64(j.SkippedTasks),
 	}
@@ -118,7 +119,8 @@ func (a *attempt) job(j *status.Job) jobRow {
 func (a *attempt) stage(s *status.Stage) stageRow {
 	row := stageRow{
 		Key: a.key, StageID: int64(s.ID), Attempt: int64(s.Attempt), JobIDs: widen(s.JobIDs), Name: s.Name, Description: s.Description.Value,
-		Status: string(s.Status), Error: s.Failure.Value, StartTime: s.SubmissionTime, EndTime: s.CompletionTime, Partitions: int64(s.NumTasks),
+		Status: string(s.Status), Error: a.Text(s.Failure.Value), StartTime: s.SubmissionTime, EndTime: s.CompletionTime,
+		Partitions:     int64(s.NumTasks),
 		CompletedTasks: int64(s.CompletedTasks), FailedTasks: int64(s.FailedTasks), KilledTasks: int64(s.KilledTasks),
 		Metrics: metricsOf(&s.Totals),
 	}
@@ -193,7 +195,7 @@ func (a *attempt) executor(e *status.Executor) executorRow {
 
 func (a *attempt) query(e *status.Execution) queryRow {
 	return queryRow{
-		Key: a.key, QueryID: e.ID, RootID: e.RootID, Description: e.Description, Status: string(a.ExecutionStatus(e)), Error: e.Error.Value,
-		StartTime: e.SubmissionTime, EndTime: e.CompletionTime, JobIDs: widen(e.JobIDs), Plan: e.PlanText(),
+		Key: a.key, QueryID: e.ID, RootID: e.RootID, Description: e.Description, Status: string(a.ExecutionStatus(e)),
+		Error: a.Text(e.Error.Value), StartTime: e.SubmissionTime, EndTime: e.CompletionTime, JobIDs: widen(e.JobIDs), Plan: e.PlanText(),
 	}
 }

@@ -146,7 +146,7 @@ func failures(app *status.App) (all []Cause) {
 		all = append(all, cause)
 	}
 	for _, query := range slices.Backward(app.Executions) { // a nested query is nearer to the error than its root
-		detail := func() string { return query.Error.Value }
+		detail := func() string { return app.Text(query.Error.Value) }
 		if text := detail(); text != "" && !explained[query.RootID] && !isAftermath(Headline(text)) {
 			explained[query.RootID] = true
 			cause := Cause{Message: Headline(text), detail: detail, Time: query.CompletionTime, ExecutionID: events.Some(query.ID)}
@@ -154,7 +154,7 @@ func failures(app *status.App) (all []Cause) {
 		}
 	}
 	for _, stream := range app.Streams {
-		detail := func() string { return stream.Error }
+		detail := func() string { return app.Text(stream.Error) }
 		if text := detail(); text != "" {
 			all = append(all, Cause{Message: Headline(text), detail: detail, Time: stream.EndTime})
 		}
@@ -165,11 +165,12 @@ func failures(app *status.App) (all []Cause) {
 // givenUp reports whether a job was cancelled in the ordinary course of things:
 // adaptive execution drops the jobs that it no longer needs, and so does a stream that is stopped.
 func givenUp(app *status.App, job *status.Job, stoppedStreams map[string]bool) bool {
-	failure := job.Failure
+	failure := app.Text(job.Failure)
 	if !isCancellation(failure) {
 		return false
 	}
-	if query := app.Execution(job.ExecutionID.Value); query != nil && job.ExecutionID.Valid && query.Error == events.Some("") {
+	query := app.Execution(job.ExecutionID.Value)
+	if query != nil && job.ExecutionID.Valid && query.Error.Valid && query.Error.Value == 0 {
 		return !strings.Contains(failure, shutDown)
 	}
 	return stoppedStreams[job.Group.Value]
@@ -192,7 +193,7 @@ func isAftermath(line string) bool {
 
 // jobCause takes the last failed attempt at each stage by the stage's id.
 func jobCause(app *status.App, job *status.Job, failed jobFailures, lastFailed map[int]*status.Stage) Cause {
-	detail := func() string { return job.Failure }
+	detail := func() string { return app.Text(job.Failure) }
 	failure := detail()
 	c := Cause{
 		Message: cmp.Or(Headline(failure), fmt.Sprintf("Job %d failed with no message", job.ID)), detail: detail,

@@ -131,7 +131,7 @@ func (v *appView) jobTable(options tableOptions, jobs []*status.Job) *table {
 		amountColumn("Shuffled", size, v.jobTotal(status.ShuffleWriteBytes)),
 		amountColumn("Spill", size, v.jobTotal(status.DiskBytesSpilled)).explained(spillHint),
 		amountColumn("Query", count, func(j row) int64 { return j.ExecutionID.Or(-1) + 1 }).showing(func(j row) cell { return v.queryCell(j.ExecutionID) }),
-		errorColumn("Failure", func(j row) string { return j.Failure }, href))
+		errorColumn("Failure", func(j row) string { return v.app.Text(j.Failure) }, href))
 }
 
 func (v *appView) jobTrack(jobs []*status.Job) chart.Track {
@@ -155,7 +155,7 @@ func jobsPage(v *appView) error {
 	options := tableOptions{sort: "-job"}
 	jobs, controls := filtered(v.view, options, "Search by id, description, group, tag or failure", v.app.Jobs, v.jobState,
 		func(words search, j *status.Job) bool {
-			return words.in(decimal(j.ID), j.Description.Value, j.Name, j.Group.Value, strings.Join(j.Tags, " "), j.Failure)
+			return words.in(decimal(j.ID), j.Description.Value, j.Name, j.Group.Value, strings.Join(j.Tags, " "), v.app.Text(j.Failure))
 		})
 	v.section("Timeline", v.newTimeline(v.life, v.legend(), v.executorTrack(), v.jobTrack(jobs))).Folded = !v.query.Has("from")
 	v.section("", controls, v.jobTable(options, jobs))
@@ -181,7 +181,7 @@ func jobPage(v *appView) error {
 	f.text("Tags", strings.Join(slices.DeleteFunc(slices.Clone(job.Tags), sparks), ", "))
 	v.section("", f)
 	if job.Status == status.JobFailed {
-		v.section("", errorNotice("Why it failed", job.Failure))
+		v.section("", errorNotice("Why it failed", v.app.Text(job.Failure)))
 	}
 	v.wholeDescription(job.Description.Value)
 

@@ -24,11 +24,11 @@ func (v *appView) queryState(query *status.Execution) state {
 // queryError falls back on the failure of a job, as logs before Spark 3.4 give a query no error.
 func (v *appView) queryError(query *status.Execution) string {
 	if query.Error.Valid {
-		return query.Error.Value
+		return v.app.Text(query.Error.Value)
 	}
 	for _, id := range query.JobIDs {
-		if failure := v.app.Job(id).Failure; failure != "" {
-			return failure
+		if failure := v.app.Job(id).Failure; failure != 0 {
+			return v.app.Text(failure)
 		}
 	}
 	return ""

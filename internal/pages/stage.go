@@ -32,7 +32,7 @@ func stagePage(v *appView) error {
 	v.heading(fmt.Sprintf("Stage %s: %s", insight.StageNumber(stage.ID, stage.Attempt), shortTitle(stageTitle(stage))))
 	v.section("", v.stageFacts(stage))
 	if stage.Failure.Valid {
-		v.section("", errorNotice("Why it failed", stage.Failure.Value))
+		v.section("", errorNotice("Why it failed", v.app.Text(stage.Failure.Value)))
 	}
 	v.addChosenTask(stage)
 	if len(stage.Tasks) > 0 {
@@ -240,7 +240,7 @@ func (v *appView) taskTimeline(stage *status.Stage) *timeline {
 		spans[executor], whole.To = append(spans[executor], span), max(whole.To, span.End)
 	}
 	describe := func(ref int) chart.Detail {
-		task := v.app.Task(status.TaskRef(ref))
+		task := v.app.TaskWithoutError(status.TaskRef(ref))
 		s := v.taskState(status.TaskRef(ref))
 		detail := chart.Detail{Href: v.chooseTask(status.TaskRef(ref)),
 			Hint: fmt.Sprintf("Task %d (index %d), %s, %s", task.ID, task.Index, s.word, duration(v.taskDuration(stage, status.TaskRef(ref))))}

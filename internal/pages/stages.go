@@ -108,7 +108,7 @@ func (v *appView) stageTable(options tableOptions, stages []*status.Stage, state
 		total("Shuffle read", status.ShuffleReadBytes),
 		total("Shuffle write", status.ShuffleWriteBytes),
 		total("Spill", status.DiskBytesSpilled).explained(spillHint),
-		errorColumn("Failure", func(s row) string { return s.Failure.Value }, href))
+		errorColumn("Failure", func(s row) string { return v.app.Text(s.Failure.Value) }, href))
 }
 
 func (v *appView) stageTasksCell(stage *status.Stage) cell {
@@ -152,7 +152,7 @@ func stagesPage(v *appView) error {
 	options := tableOptions{sort: "-stage"}
 	stages, controls := filtered(v.view, options, "Search by id, description, pool or failure", stages, v.stageState,
 		func(words search, s *status.Stage) bool {
-			return words.in(decimal(s.ID), s.Description.Value, s.Name, ownPool(s), s.Failure.Value)
+			return words.in(decimal(s.ID), s.Description.Value, s.Name, ownPool(s), v.app.Text(s.Failure.Value))
 		})
 	v.section("", controls, v.stageTable(options, stages, v.stageState))
 	return nil

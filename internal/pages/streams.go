@@ -13,7 +13,7 @@ import (
 
 func (v *appView) streamState(stream *status.Stream) state {
 	switch {
-	case stream.Error != "":
+	case stream.Error != 0:
 		return failed
 	case stream.Terminated:
 		return state{"stopped", "ok"}
@@ -55,7 +55,7 @@ func streamsPage(v *appView) error {
 		amountColumn("Batches", count, func(s row) int64 { return int64(len(s.Batches)) }),
 		amountColumn("Mean input", rowsPerSecond, func(s row) int64 { return meanRate(s, inputRate) }),
 		amountColumn("Mean processing", rowsPerSecond, func(s row) int64 { return meanRate(s, processedRate) }),
-		errorColumn("Error", func(s row) string { return s.Error }, href)))
+		errorColumn("Error", func(s row) string { return v.app.Text(s.Error) }, href)))
 	if streams := v.app.Streams; len(streams) == 1 {
 		v.addStreamCharts(streams[0])
 	}
@@ -83,8 +83,8 @@ func streamPage(v *appView) error {
 	f.text("Sources", strings.Join(stream.Sources, "; "))
 	f.text("Sink", stream.Sink)
 	v.section("", f)
-	if stream.Error != "" {
-		v.section("", errorNotice("Why it failed", stream.Error))
+	if stream.Error != 0 {
+		v.section("", errorNotice("Why it failed", v.app.Text(stream.Error)))
 	}
 	v.addStreamCharts(stream)
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sparklog/sparklog/internal/insight"
 	"github.com/sparklog/sparklog/internal/pages/chart"
 )
 
@@ -79,7 +80,12 @@ func titleColumn[R any](title string, text func(R) string, show func(R) cell) co
 }
 
 func errorColumn[R any](title string, text func(R) string, href func(R) string) column[R] {
-	return column[R]{title: title, class: "title", text: text, optional: true, cell: func(row R) cell { return errorCell(text(row), href(row)) }}
+	// It sorts by the line that it shows: the whole traces of all rows may not fit in memory.
+	return column[R]{
+		title: title, class: "title", optional: true,
+		text: func(row R) string { return insight.Headline(text(row)) },
+		cell: func(row R) cell { return errorCell(text(row), href(row)) },
+	}
 }
 
 func timeColumn[R any](v *view, title string, millis func(R) int64) column[R] {

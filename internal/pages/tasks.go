@@ -33,7 +33,7 @@ func (v *appView) taskError(ref status.TaskRef) string {
 	if v.app.TaskStatus(ref) == status.TaskSucceeded {
 		return ""
 	}
-	return v.app.Task(ref).Error
+	return v.app.Text(v.app.TaskError(ref))
 }
 
 // chooseTask leads to this page with all that is known of a task on it.
@@ -50,12 +50,12 @@ func (v *appView) addTasks(stage *status.Stage) {
 			return words.in(decimal(task.ID), task.ExecutorID, task.Host, task.Locality, task.Error)
 		})
 	columns := []column[row]{
-		idColumn("Index", func(ref row) int64 { return int64(app.Task(ref).Index) }, func(row) string { return "" }).
+		idColumn("Index", func(ref row) int64 { return int64(app.TaskWithoutError(ref).Index) }, func(row) string { return "" }).
 			showing(func(ref row) cell { return indexCell(app.Task(ref)) }),
 		idColumn("Task", app.TaskID, v.chooseTask),
 		stateColumn("Status", v.taskState),
 		executorColumn(v, app.TaskExecutor),
-		textColumn("Host", func(ref row) string { return app.Task(ref).Host }),
+		textColumn("Host", func(ref row) string { return app.TaskWithoutError(ref).Host }),
 		timeColumn(v.view, "Launched", app.TaskLaunchTime),
 		durationColumn("Duration", func(ref row) int64 { return v.taskDuration(stage, ref) }),
 	}
@@ -68,7 +68,7 @@ func (v *appView) addTasks(stage *status.Stage) {
 	if everything {
 		columns = append(columns,
 			textColumn("Locality", app.TaskLocality),
-			textColumn("Accumulators", func(ref row) string { return accumulatorUpdates(app.Task(ref)) }),
+			textColumn("Accumulators", func(ref row) string { return accumulatorUpdates(app.TaskWithoutError(ref)) }),
 			logsColumn(v, func(ref row) *status.Executor { return app.Executor(app.TaskExecutor(ref)) }))
 	}
 	columns = append(columns, errorColumn("Error", v.taskError, v.chooseTask))
@@ -144,22 +144,19 @@ func (v *appView) addTaskErrors(stage *status.Stage) {
 		executors map[string]bool
 	}
 	var groups []*group
-	byText, byPattern := map[string]*group{}, map[string]*group{}
+	byPattern := map[string]*group{}
 	for _, ref := range stage.Tasks {
 		text := v.taskError(ref)
 		if strings.TrimSpace(text) == "" {
 			continue
 		}
-		if byText[text] == nil {
-			pattern := insight.Pattern(insight.Headline(text))
-			if byPattern[pattern] == nil {
-				byPattern[pattern] = &group{first: ref, executors: map[string]bool{}}
-				groups = append(groups, byPattern[pattern])
-			}
-			byText[text] = byPattern[pattern]
+		pattern := insight.Pattern(insight.Headline(text))
+		if byPattern[pattern] == nil {
+			byPattern[pattern] = &group{first: ref, executors: map[string]bool{}}
+			groups = append(groups, byPattern[pattern])
 		}
-		byText[text].tasks++
-		byText[text].executors[v.app.TaskExecutor(ref)] = true
+		byPattern[pattern].tasks++
+		byPattern[pattern].executors[v.app.TaskExecutor(ref)] = true
 	}
 	if len(groups) > 0 {
 		v.section("Errors of tasks", newTable(v.view, tableOptions{name: "errors", size: 5}, groups,
