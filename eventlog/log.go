@@ -31,9 +31,11 @@ type Log struct {
 	// Parts are the files to read, in order. There is at least one.
 	Parts []Part
 
-	store   storage.Store
-	dir     string // holds the parts
-	layout  layout
+	store     storage.Store
+	dir       string // holds the parts
+	layout    layout
+	nameTaken bool // another file has its finished name, and so the key that it would have
+
 	extras  []storage.Entry // markers, side files and superseded parts
 	refused []storage.Entry // links and the like, named as parts or markers
 	marked  bool            // a rolling log has its status marker
@@ -76,7 +78,7 @@ func (l *Log) Close() error {
 
 // Key identifies the log among those of all sources, before and after it finishes.
 func (l *Log) Key() string {
-	if l.layout == singleLayout {
+	if l.layout == singleLayout && !l.nameTaken {
 		return strings.TrimSuffix(l.Path, inProgressSuffix)
 	}
 	return l.Path
@@ -124,7 +126,9 @@ func (l *Log) Refresh(ctx context.Context) (*Log, error) {
 		if file.Refused != "" {
 			return nil, fmt.Errorf("%s: %w: it is %s", l.Path, storage.ErrRefused, file.Refused)
 		}
-		return singleLog(l.store, l.dir, file), nil
+		now := singleLog(l.store, l.dir, file)
+		now.nameTaken = l.nameTaken
+		return now, nil
 	}
 	// A listing that crosses the marker's rename can miss both of its names.
 	for listings := 1; ; listings++ {

@@ -122,29 +122,12 @@ func (sc *scan) addEntry(ctx context.Context, store storage.Store, dir string, e
 	case isZip:
 		return sc.addZip(ctx, store, path.Join(dir, e.Name), e)
 	}
-	if twin, ok := laterTwin(e, siblings); ok {
-		return errors.New("superseded by " + twin)
+	log := singleLog(store, dir, e)
+	if finished, ok := strings.CutSuffix(e.Name, inProgressSuffix); ok {
+		_, log.nameTaken = slices.BinarySearchFunc(siblings, finished, compareName)
 	}
-	sc.logs = append(sc.logs, singleLog(store, dir, e))
+	sc.logs = append(sc.logs, log)
 	return nil
-}
-
-// laterTwin finds the file that supersedes e when a log is there under both its
-// names: an interrupted rename leaves the finished one to read, and a new run
-// that overwrites an old one, the one in progress.
-func laterTwin(e storage.Entry, sorted []storage.Entry) (string, bool) {
-	name, inProgress := strings.CutSuffix(e.Name, inProgressSuffix)
-	if !inProgress {
-		name += inProgressSuffix
-	}
-	i, ok := slices.BinarySearchFunc(sorted, name, compareName)
-	if !ok || sorted[i].Size == 0 {
-		return "", false
-	}
-	if inProgress {
-		return name, !e.ModTime.After(sorted[i].ModTime)
-	}
-	return name, sorted[i].ModTime.After(e.ModTime)
 }
 
 func compareName(e storage.Entry, name string) int { return strings.Compare(e.Name, name) }

@@ -155,6 +155,10 @@ func (s *Source) Find(ctx context.Context, appID, attemptID string) (*Log, error
 	}
 	for _, candidate := range candidates {
 		log, err := candidate.Refresh(ctx)
+		if err == nil && log.layout == singleLayout && log.InProgress {
+			_, missing := s.store.Stat(ctx, log.pathOf(strings.TrimSuffix(log.Parts[0].Name, inProgressSuffix)))
+			log.nameTaken = missing == nil
+		}
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, storage.ErrRefused) {
 			return log, err
 		}

@@ -79,14 +79,14 @@ func TestListAccountsForEveryFileAndARescanOpensNone(t *testing.T) {
 	}.appendIn(t, t.TempDir())
 	check(t, os.Chtimes(filepath.Join(dir, "twin.inprogress"), time.Time{}, time.Unix(1, 0)))
 	want := []string{
-		"a", "b.lz4.inprogress (running)", "db", "eventlog", "eventlog_v2_r (running)", "twin", "two.zip!/app_1", "two.zip!/eventlog_v2_app_2",
+		"a", "b.lz4.inprogress (running)", "db", "eventlog", "eventlog_v2_r (running)", "twin", "twin.inprogress (running)",
+		"two.zip!/app_1", "two.zip!/eventlog_v2_app_2",
 		".hidden: a hidden file",
 		"broken.zip: unusable zip: zip: not a valid zip file",
 		"empty: an empty file",
 		"eventlog_v2_bare: a rolling log's directory with no events_ file",
 		"eventlog_v2_r/notes.txt: not a part of the log in its directory",
 		"other: a directory that is not one log; name it as a source to search it",
-		"twin.inprogress: superseded by twin",
 		"two.zip!/in.zip: a zip inside a zip; unpack the outer one",
 	}
 	source := sourceAt(t, "metered://"+dir)

@@ -21,6 +21,7 @@ func TestAnotherUsersLogDoesNotHideAnApplication(t *testing.T) {
 	}{
 		"later":               {file: "copy", offset: time.Hour},
 		"earlier, well named": {file: "app.lz4", offset: -time.Hour},
+		"in progress":         {file: "app.inprogress", offset: time.Hour},
 		"open to all":         {file: "app.lz4", viewers: "*", offset: -time.Hour},
 		"naming the victim":   {file: "copy", viewers: "ana", offset: time.Hour},
 		"the same attempt":    {attempt: "1", file: "app_1.lz4", forgedAttempt: "1", viewers: "*", offset: -time.Hour},

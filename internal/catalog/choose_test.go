@@ -43,6 +43,7 @@ func TestTheMoreCompleteCopyIsChosen(t *testing.T) {
 	const rolling = "eventlog_v2_a/"
 	for name, files := range map[string]map[string][]byte{ // a.zstd is the one to choose
 		"a larger cut copy":      {"a.zstd": whole, "a": plain(head, first)},
+		"a later cut twin":       {"a.zstd": whole, "a.zstd.inprogress": zstd(head, first)},
 		"neither has ended":      {"a.zstd": zstd(head, first, second), "a.inprogress": plain(head, first)},
 		"a middle is missing":    {"a.zstd": whole, "a": plain(head, first, end)},
 		"a line is damaged":      {"a.zstd": whole, "a": plain(head, first, garbled, end)},
