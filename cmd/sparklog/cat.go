@@ -48,7 +48,7 @@ func newCat(s *session) *cobra.Command {
 	}
 	command.Flags().StringSliceVar(&c.names, "event", nil, "print only events of this `name`, such as TaskEnd or SparkListenerTaskEnd; may be repeated")
 	command.Flags().BoolVarP(&c.follow, "follow", "f", false, "go on printing until the log is finished")
-	command.Flags().BoolVar(&redact, "redact", false, "hide secrets by spark.redaction.regex, and leave out lines that are not events")
+	command.Flags().BoolVar(&redact, "redact", false, "hide secrets, and leave out lines that are not events")
 	return command
 }
 

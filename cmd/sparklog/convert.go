@@ -61,7 +61,7 @@ func newConvert(s *session) *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&codecName, "codec", "", "the `name` of the new log's codec: "+strings.Join(codecNames, ", ")+" (default: as spark.eventLog.* says, so zstd)")
-	command.Flags().BoolVar(&redact, "redact", false, "hide secrets by spark.redaction.regex")
+	command.Flags().BoolVar(&redact, "redact", false, "hide secrets")
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
 }

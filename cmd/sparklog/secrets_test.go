@@ -8,6 +8,7 @@ import (
 	"html"
 	"io"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"net/url"
@@ -36,6 +37,8 @@ var (
 	credentialForms = []string{
 		" mysql://kept:%s@db/x", " jdbc:kept://db?password=%s&a=b", " https://kept/f?sig=%s", " kept Bearer %s", " kept (password '%s')",
 	}
+	// fixedWords decide which other fields an event has, or what they mean.
+	fixedWords    = regexp.MustCompile(`Reason\.Reason|\.Result|Locality| key`)
 	plantedSecret = regexp.MustCompile(`(?i)hush0*(\d+)z`)
 )
 
@@ -58,7 +61,7 @@ func (p *planter) plant(lines [][]byte, chance float64) (all []events.Event) {
 			if !slices.Contains(p.fields, field) {
 				p.fields = append(p.fields, field)
 			}
-			if p.random.Float64() >= chance {
+			if p.random.Float64() >= chance || chance < 1 && fixedWords.MatchString(field) {
 				return ""
 			}
 			return fmt.Sprintf(credentialForms[p.random.IntN(len(credentialForms))], fmt.Sprintf("hush%03dz", slices.Index(p.fields, field)))
@@ -104,6 +107,11 @@ func everyEventType(t *testing.T) (logs [][][]byte) {
 		missing[string(match[1])] = true
 	}
 	rare := logtest.Lines(t, "../../events/testdata/rare-events.jsonl")
+	for _, own := range []events.Event{
+		&events.ApplicationRegistered{}, &events.ExecutorGranted{}, &events.WorkerRefused{}, &events.StartupStep{}, &events.Gap{},
+	} {
+		rare = append(rare, logtest.Encode(t, own))
+	}
 	for _, path := range logtest.Samples(t) {
 		counts, adds := map[string]int{}, false
 		lines := slices.DeleteFunc(logtest.Lines(t, path), func(line []byte) bool {
@@ -122,9 +130,9 @@ func everyEventType(t *testing.T) (logs [][][]byte) {
 		delete(missing, name)
 	}
 	if len(missing) > 0 {
-		t.Fatalf("add these to rare-events.jsonl: %v", missing)
+		t.Fatalf("no sample has these events: %v", missing)
 	}
-	return append(logs, slices.Concat(logs[0][:len(logs[0])-1], rare))
+	return append(logs, slices.Concat(logs[0][:len(logs[0])-1], slices.Repeat(rare, 4)))
 }
 
 func TestACredentialInAnyTextReachesNoOutlet(t *testing.T) {
@@ -134,7 +142,7 @@ func TestACredentialInAnyTextReachesNoOutlet(t *testing.T) {
 	var paths []string
 	var planted strings.Builder
 	// With every text changed, ids no longer match and reasons are unknown. With fewer, the rest of a log keeps its sense.
-	for _, chance := range []float64{1, 0.3} {
+	for _, chance := range []float64{1, 0.8} {
 		for _, lines := range everyEventType(t) {
 			id, all := fmt.Sprint("app-", len(paths)), p.plant(lines, chance)
 			for _, e := range all {
@@ -190,7 +198,7 @@ func (p *planter) checkEditor(all []events.Event) {
 
 func (p *planter) writeLog(dir, id string, all []events.Event) {
 	c := conf.Empty().SetPairs("spark.eventLog.enabled=true", "spark.eventLog.compress=false", "spark.eventLog.dir="+dir)
-	listener, err := eventlog.NewEventLoggingListener(p.Context(), c, eventlog.ListenerConfig{AppID: id})
+	listener, err := eventlog.NewEventLoggingListener(p.Context(), c, eventlog.ListenerConfig{AppID: id, Logger: slog.New(slog.DiscardHandler)})
 	failOn(p.T, err)
 	for _, e := range all {
 		listener.OnEvent(e)

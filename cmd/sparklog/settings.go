@@ -51,7 +51,7 @@ func (s *session) checkEnvScript() error {
 	path := filepath.Join(conf.Dir(), "spark-env.sh")
 	script, _ := os.ReadFile(path) // Spark does without one that it cannot read, too
 	script = regexp.MustCompile(`(?m)(^|\s)#.*`).ReplaceAll(script, nil)
-	for _, match := range regexp.MustCompile(`-D(spark\.(?:history|ui|ssl|redaction|hadoop)\.[\w.]+)=(\w*)`).FindAllSubmatch(script, -1) {
+	for _, match := range regexp.MustCompile(`-D(spark\.(?:history|ui|ssl|(?:sql\.)?redaction|hadoop)\.[\w.]+)=(\w*)`).FindAllSubmatch(script, -1) {
 		key := string(match[1])
 		if _, set := s.options.Lookup(key); set {
 			continue
@@ -71,7 +71,7 @@ func (s *session) harmOfIgnoring(key, value string) string {
 		if !strings.EqualFold(value, "false") {
 			return "the server would be open"
 		}
-	case conf.RedactionRegex.Key():
+	case conf.RedactionRegex.Key(), "spark.redaction.string.regex", "spark.sql.redaction.string.regex":
 		return "secrets could be shown"
 	}
 	cleans, _ := conf.HistoryCleanerEnabled.Get(s.conf) // the server reports a bad value

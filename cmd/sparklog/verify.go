@@ -9,6 +9,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/redact"
 	"github.com/sparklog/sparklog/internal/sift"
 	"github.com/sparklog/sparklog/internal/units"
 )
@@ -100,7 +101,7 @@ func verifyLog(ctx context.Context, log *eventlog.Log, bar progress, report func
 			if event.Dropped > 0 {
 				amount = units.Counted(event.Dropped, "event")
 			}
-			out.Note(gapProblem, fmt.Sprintf("a gap: %q dropped %s", event.Queue, amount))
+			out.Note(gapProblem, fmt.Sprintf("a gap: %q dropped %s", redact.Default().RedactText(event.Queue), amount))
 		}
 		count.Add(1)
 	}})

@@ -107,7 +107,7 @@ func Causes(app *status.App) []Cause {
 
 // explains reports whether a Go application failed by returning the error of c's job.
 func (c *Cause) explains(app *status.App) bool {
-	return c.Fatal && c.JobID.Valid && strings.Contains(app.Failure, app.Job(c.JobID.Value).Failure)
+	return c.Fatal && c.JobID.Valid && strings.Contains(app.Failure, app.Text(app.Job(c.JobID.Value).Failure))
 }
 
 // rank puts what ended the application first, and an error before a cancellation.
