@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sparklog/sparklog/internal/natsserver"
+	"github.com/sparklog/sparklog/internal/nats/natsserver"
 )
 
 // A command is a use of sparklog on a log.

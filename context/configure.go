@@ -17,10 +17,10 @@ import (
 	"sync"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/context/internal/cluster"
+	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/cluster"
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 // get reads a setting after the first step, which has validated them all.
@@ -155,7 +155,7 @@ func (sc *SparkContext) sizeExecutors() (string, error) {
 		}),
 		TaskResources: events.MapOf(map[string]events.TaskResourceRequest{"cpus": {Name: "cpus", Amount: events.Float(cpus)}}),
 	})
-	return fmt.Sprintf("%s, from %s; user %s; variables: %d", units.Bytes(memory), source, sc.user, len(env)), nil
+	return fmt.Sprintf("%s, from %s; user %s; variables: %d", format.Bytes(memory), source, sc.user, len(env)), nil
 }
 
 var modulePrefix = strings.TrimSuffix(reflect.TypeFor[StepError]().PkgPath(), "context")

@@ -10,12 +10,12 @@ import (
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/context/internal/block"
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/shuffle"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/block"
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/scheduler"
-	"github.com/sparklog/sparklog/internal/shuffle"
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 func (sc *SparkContext) createEnv() (_ string, err error) {
@@ -109,7 +109,7 @@ func (sc *SparkContext) initializeBlockManager() (string, error) {
 	memory := sc.executor.Memory.Storage
 	sc.executor.Blocks.SetLimit(memory)
 	sc.driver.Tasks.PostBlockManager(events.DriverID, sc.host, memory)
-	return units.Bytes(memory) + " of memory for cached blocks, then disk", nil
+	return format.Bytes(memory) + " of memory for cached blocks, then disk", nil
 }
 
 func (sc *SparkContext) startAllocation() (string, error) {

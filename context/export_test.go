@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 )
 
 // WithWallClock gives a context another wall clock.

@@ -13,10 +13,10 @@ import (
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/scheduler"
 	"github.com/sparklog/sparklog/status"
 )
 

@@ -23,8 +23,8 @@ import (
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/examples/demo"
 	"github.com/sparklog/sparklog/historyserver"
-	"github.com/sparklog/sparklog/internal/demo"
 	"github.com/sparklog/sparklog/status"
 )
 

@@ -11,7 +11,7 @@ import (
 	appctx "github.com/sparklog/sparklog/context"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 // countWithNATS runs one job, and returns the stopped context with the error of its stop.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 )
 
 // As in Spark, a stage that ends within progressDelay is never drawn.

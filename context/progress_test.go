@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sparklog/sparklog/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 )
 
 func TestTheProgressBarDrawsOnlyStagesThatLast(t *testing.T) {

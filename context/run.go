@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 )
 
 var errGoexit = errors.New("the function given to Run called runtime.Goexit")

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 )
 
 // ErrStopped is in the error of a job that a stop cancelled, and of whatever is asked of a stopped context.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/metrics"
-	"github.com/sparklog/sparklog/internal/site"
+	"github.com/sparklog/sparklog/context/internal/metrics"
+	"github.com/sparklog/sparklog/internal/web"
 )
 
 // liveUI is the server of a running application. Handlers are added to mux as their parts are built.
@@ -27,7 +27,7 @@ func (sc *SparkContext) bindUI() (string, error) {
 	if !get(sc, conf.UIEnabled) {
 		return "", isFalse(conf.UIEnabled)
 	}
-	front, err := site.NewFront(sc.conf)
+	front, err := web.NewFront(sc.conf)
 	if err != nil {
 		return "", err
 	}
@@ -65,7 +65,7 @@ func (sc *SparkContext) mountUI() (string, error) {
 	if sc.ui == nil {
 		return "", isFalse(conf.UIEnabled)
 	}
-	sc.ui.mux.Handle("/", site.Live(sc.status, site.Options{Logger: sc.logger}))
+	sc.ui.mux.Handle("/", web.Live(sc.status, web.Options{Logger: sc.logger}))
 	return fmt.Sprintf("application %s, proxy base %q", sc.appID, get(sc, conf.UIProxyBase)), nil
 }
 

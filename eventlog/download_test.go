@@ -12,7 +12,7 @@ import (
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 // download unpacks the redacted zip of the log at path, and returns where the log then is.

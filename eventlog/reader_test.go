@@ -16,7 +16,7 @@ import (
 
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 func rolloverLine(n int) string {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 var everyCodec = []codec.Codec{codec.None, codec.LZ4, codec.LZF, codec.Snappy, codec.Zstd, codec.Gzip}

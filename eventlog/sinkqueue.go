@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // sinkQueueLines is how far a sink may fall behind before the listener waits for it.
@@ -92,7 +93,7 @@ func (q *queuedSink) Close(ctx context.Context, complete bool) error {
 	closed := make(chan error, 1)
 	go func() {
 		<-q.drained
-		closed <- q.sink.Close(ctx, complete && q.stuck == nil)
+		closed <- panics.Catch(fmt.Sprintf("the event log's sink %T", q.sink), func() error { return q.sink.Close(ctx, complete && q.stuck == nil) })
 	}()
 	if q.stuck != nil {
 		return q.stuck

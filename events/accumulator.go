@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sparklog/sparklog/internal/jsonstr"
+	"github.com/sparklog/sparklog/internal/text/jsonstr"
 )
 
 // Accumulable is an accumulator's share from one task, and its total so far.

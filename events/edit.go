@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"unsafe"
 
-	"github.com/sparklog/sparklog/internal/jsonstr"
+	"github.com/sparklog/sparklog/internal/text/jsonstr"
 )
 
 // The sizes of a TextEditor's two caches, as powers of two.
@@ -12,6 +12,9 @@ const (
 	textBits  = 12
 	entryBits = 10
 )
+
+// maxRemembered is how many bytes of text a TextEditor takes into its caches before it empties them.
+const maxRemembered = 512 << 10
 
 // A TextEditor rewrites every text of built-in events, as redaction does. It remembers
 // its results, because logs repeat their texts. It is for one goroutine at a time.
@@ -28,8 +31,9 @@ type TextEditor struct {
 	changed bool // the first pass found a text to rewrite
 	writing bool // the second pass copies the event and rewrites it
 
-	kept    [1 << textBits]string
-	entries [1 << entryBits]struct{ object, key, text, result string }
+	remembered int
+	kept       [1 << textBits]string
+	entries    [1 << entryBits]struct{ object, key, text, result string }
 }
 
 // Edit returns e itself if no text of it changes, and otherwise a copy. Other events than the built-in ones never change.
@@ -60,6 +64,7 @@ func (x *TextEditor) field(key string, text *string) {
 	if x.Rewrite("", "", *text) != *text {
 		x.set(text, x.Rewrite("", key, *text))
 	} else if len(*text) <= maxCachedLength {
+		x.makeRoom(*text)
 		x.kept[slot(address(*text), textBits)] = *text
 	}
 }
@@ -72,8 +77,18 @@ func (x *TextEditor) text(object, key string, text *string) {
 	case len(*text) > maxCachedLength:
 		x.set(text, x.Rewrite(object, key, *text))
 	default:
+		x.makeRoom(*text)
 		last.object, last.key, last.text, last.result = object, key, *text, x.Rewrite(object, key, *text)
 		x.set(text, last.result)
+	}
+}
+
+func (x *TextEditor) makeRoom(text string) {
+	x.remembered += len(text)
+	if x.remembered > maxRemembered {
+		x.remembered = len(text)
+		clear(x.kept[:])
+		clear(x.entries[:])
 	}
 }
 

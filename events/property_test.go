@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/sparklog/sparklog/internal/jsonstr"
+	"github.com/sparklog/sparklog/internal/text/jsonstr"
 )
 
 // pathsAgree checks that the scanner, where it does not give up, reads line as the library does.

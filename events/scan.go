@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparklog/sparklog/internal/jsonstr"
+	"github.com/sparklog/sparklog/internal/text/jsonstr"
 )
 
 // The parts that the generated scanner is made of. Each takes the unread end of

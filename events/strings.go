@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sparklog/sparklog/internal/jsonstr"
+	"github.com/sparklog/sparklog/internal/text/jsonstr"
 )
 
 const (

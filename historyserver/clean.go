@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/cleaner"
+	"github.com/sparklog/sparklog/internal/history/cleaner"
 )
 
 // clean runs the cleaner, if it is on, over the source that is logDirectory. locations are the sources as they were named.

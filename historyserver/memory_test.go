@@ -13,7 +13,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog/storage"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 // meteredDisk is the local disk under the scheme "metered". It counts the bytes read, and panics far into a file named "fault".

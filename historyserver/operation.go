@@ -7,17 +7,17 @@ import (
 	"net/http"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/access"
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/cleaner"
-	"github.com/sparklog/sparklog/internal/site"
+	"github.com/sparklog/sparklog/internal/history/access"
+	"github.com/sparklog/sparklog/internal/history/cleaner"
+	"github.com/sparklog/sparklog/internal/web"
 )
 
 // operation holds the access rules, middleware, metrics and cleaner.
 type operation struct {
-	front   *site.Front
+	front   *web.Front
 	policy  *access.Policy
-	pages   site.Options
+	pages   web.Options
 	cleaner *cleaner.Cleaner // nil if it is off
 	metrics *metrics
 }
@@ -25,11 +25,11 @@ type operation struct {
 func newOperation(c *conf.SparkConf, logger *slog.Logger) (*operation, error) {
 	r := c.Reader()
 	o := &operation{
-		pages:   site.Options{Logger: logger, Title: conf.HistoryTitle.Read(r), MaxApplications: conf.HistoryMaxApplications.Read(r)},
+		pages:   web.Options{Logger: logger, Title: conf.HistoryTitle.Read(r), MaxApplications: conf.HistoryMaxApplications.Read(r)},
 		metrics: newMetrics(),
 	}
 	var frontErr, policyErr, cleanerErr error
-	o.front, frontErr = site.NewFront(c)
+	o.front, frontErr = web.NewFront(c)
 	o.policy, policyErr = access.NewPolicy(c)
 	o.cleaner, cleanerErr = cleaner.New(c, logger)
 	if err := errors.Join(r.Err(), frontErr, policyErr, cleanerErr); err != nil {
@@ -52,7 +52,7 @@ func (s *Server) routes(provider apps.Provider) http.Handler {
 		}
 	})
 	mux.Handle("GET /metrics", s.metrics.handler(s))
-	mux.Handle("/", s.metrics.count(s.policy.Identify(s.cache.Limit(site.New(s.policy.Guard(provider), s.pages)))))
+	mux.Handle("/", s.metrics.count(s.policy.Identify(s.cache.Limit(web.New(s.policy.Guard(provider), s.pages)))))
 	return s.front.Wrap(mux)
 }
 

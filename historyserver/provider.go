@@ -11,9 +11,9 @@ import (
 	"slices"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/appcache"
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/catalog"
+	"github.com/sparklog/sparklog/internal/history/appcache"
+	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/status"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/appcache"
-	"github.com/sparklog/sparklog/internal/catalog"
-	"github.com/sparklog/sparklog/internal/store"
+	"github.com/sparklog/sparklog/internal/history/appcache"
+	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/history/diskcache"
 )
 
 // Config is what a [Server] is made from.
@@ -88,11 +88,11 @@ func New(ctx context.Context, config Config) (*Server, error) {
 }
 
 // openStore returns nil if there is to be none. The server works without, only slower after a restart.
-func (s *Server) openStore(settings settings) *store.Dir {
+func (s *Server) openStore(settings settings) *diskcache.Dir {
 	if settings.storePath == "" {
 		return nil
 	}
-	dir, err := store.Open(settings.storePath, settings.storeSize)
+	dir, err := diskcache.Open(settings.storePath, settings.storeSize)
 	if err != nil {
 		s.logger.Warn("going on without a store", "error", err)
 		return nil

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/appcache"
-	"github.com/sparklog/sparklog/internal/catalog"
+	"github.com/sparklog/sparklog/internal/history/appcache"
+	"github.com/sparklog/sparklog/internal/history/catalog"
 )
 
 type settings struct {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/jsonstr"
 	"github.com/sparklog/sparklog/internal/redact"
+	"github.com/sparklog/sparklog/internal/text/jsonstr"
 )
 
 // ExecutionStatus is a query's state, as Spark's API spells it.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/status"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 // MetricValue sums up the values that tasks and the driver gave to one of a query's metrics.
@@ -55,37 +55,37 @@ func kindOf(metricType string) metricKind {
 
 // Format words the value as Spark does for a metric of that type.
 func (v MetricValue) Format(metricType string) string {
-	var format func(int64) string
+	var show func(int64) string
 	switch metricType {
 	case "size":
-		format = units.Bytes
+		show = format.Bytes
 	case "timing":
-		format = units.Millis
+		show = format.Millis
 	case "nsTiming":
-		format = func(ns int64) string { return units.Millis(ns / 1e6) }
+		show = func(ns int64) string { return format.Millis(ns / 1e6) }
 	case "average":
-		format = units.Tenths
+		show = format.Tenths
 	case "maximum": // this and the next are Databricks'
-		return units.Count(v.Max)
+		return format.Count(v.Max)
 	case "minimum":
-		return units.Count(v.Min)
+		return format.Count(v.Min)
 	default:
 		if strings.HasPrefix(metricType, "v2Custom") {
 			return "N/A" // only the data source's own class knows how to sum it up
 		}
-		return units.Count(v.Total)
+		return format.Count(v.Total)
 	}
 	if v.Count <= 1 {
-		return format(v.Total)
+		return show(v.Total)
 	}
 	where := "driver"
 	if v.Stage != OnDriver {
 		where = "stage " + strconv.Itoa(int(v.Stage)) + "." + strconv.Itoa(int(v.Attempt)) + ": task " + strconv.FormatInt(v.Task, 10)
 	}
 	const heading = "(min, med, max (stageId: taskId))"
-	spread := "(" + format(v.Min) + ", " + format(v.Median) + ", " + format(v.Max) + " (" + where + "))"
+	spread := "(" + show(v.Min) + ", " + show(v.Median) + ", " + show(v.Max) + " (" + where + "))"
 	if metricType == "average" {
 		return heading + ":\n" + spread
 	}
-	return "total " + heading + "\n" + format(v.Total) + " " + spread
+	return "total " + heading + "\n" + show(v.Total) + " " + spread
 }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sparklog/sparklog/internal/flat"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // WriteSnapshot saves what the store holds, in a form that only this release on
@@ -27,7 +27,7 @@ func (s *AppStatusStore) WriteSnapshot(w io.Writer) (err error) {
 			}
 		}
 		first := countingWriter{Writer: w}
-		err = cmp.Or(flat.Write(&first, &executions), flat.Write(w, &rest), binary.Write(w, binary.BigEndian, first.written))
+		err = cmp.Or(binenc.Write(&first, &executions), binenc.Write(w, &rest), binary.Write(w, binary.BigEndian, first.written))
 	})
 	return err
 }
@@ -54,10 +54,10 @@ func ReadSnapshot(r io.ReaderAt, size int64) (*AppStatusStore, error) {
 	var executionsSize int64
 	var halves errgroup.Group
 	halves.Go(func() (err error) {
-		executions, executionsSize, err = flat.ReadMeasured[[]*Execution](io.NewSectionReader(r, 0, split), split)
+		executions, executionsSize, err = binenc.ReadMeasured[[]*Execution](io.NewSectionReader(r, 0, split), split)
 		return err
 	})
-	app, restSize, err := flat.ReadMeasured[App](io.NewSectionReader(r, split, size-split), size-split)
+	app, restSize, err := binenc.ReadMeasured[App](io.NewSectionReader(r, split, size-split), size-split)
 	if err = cmp.Or(err, halves.Wait()); err != nil {
 		return nil, err
 	}

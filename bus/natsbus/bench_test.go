@@ -15,7 +15,7 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 func onServerAndCluster(b *testing.B, run func(b *testing.B, url string, replicas int)) {

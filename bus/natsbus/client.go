@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/natsconn"
+	"github.com/sparklog/sparklog/internal/nats/natsconn"
 )
 
 var (

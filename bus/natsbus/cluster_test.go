@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/bus/natsbus"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 // TestMain also plays the publisher and the consumer that the cluster test kills.

@@ -10,7 +10,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/natsserver"
+	"github.com/sparklog/sparklog/internal/nats/natsserver"
 )
 
 func startExampleServer() (url string, stop func()) {

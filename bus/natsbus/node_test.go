@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 func TestTheNodeExampleNeedsOnlyTheContract(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/natsconn"
+	"github.com/sparklog/sparklog/internal/nats/natsconn"
 )
 
 // openStream looks the stream up. Its CachedInfo is fresh, and is its leader's.

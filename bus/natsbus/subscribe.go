@@ -11,7 +11,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/natsconn"
+	"github.com/sparklog/sparklog/internal/nats/natsconn"
 )
 
 // gapQueue names the source of the gap events that this package makes.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 const jobEnd, applicationEnd = "SparkListenerJobEnd", "SparkListenerApplicationEnd"

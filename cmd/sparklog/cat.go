@@ -13,9 +13,9 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/printable"
-	"github.com/sparklog/sparklog/internal/sift"
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/pipeline"
+	"github.com/sparklog/sparklog/internal/text/format"
+	"github.com/sparklog/sparklog/internal/text/printable"
 )
 
 // A catter prints a log's lines.
@@ -71,7 +71,7 @@ func (c catter) print(ctx context.Context, log *eventlog.Log, stdout, stderr io.
 	}
 	defer bar.clear()
 	problems := 0
-	err := sift.Run(ctx, log, sift.Job{
+	err := pipeline.Run(ctx, log, pipeline.Job{
 		Filter: c.filter, Follow: c.follow, Progress: bar.set,
 		Write:  func(lines []byte) error { _, err := stdout.Write(lines); return err },
 		Report: func(p eventlog.Problem) { problems++; bar.println(stderr, p) },
@@ -80,12 +80,12 @@ func (c catter) print(ctx context.Context, log *eventlog.Log, stdout, stderr io.
 		err = nil
 	}
 	if err == nil && problems > 0 {
-		return fmt.Errorf("%s is not whole: %s", log.Path, units.Counted(problems, "problem"))
+		return fmt.Errorf("%s is not whole: %s", log.Path, format.Counted(problems, "problem"))
 	}
 	return err
 }
 
-func (c catter) filter(line eventlog.StoredLine, out *sift.Output) {
+func (c catter) filter(line eventlog.StoredLine, out *pipeline.Output) {
 	if len(c.names) > 0 {
 		name, err := events.Name(line.Text)
 		if err != nil {

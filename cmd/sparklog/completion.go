@@ -8,7 +8,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/findings"
+	"github.com/sparklog/sparklog/internal/analysis/findings"
 )
 
 // addCompletions tells the shell what may follow each flag. Any other argument completes as a file.

@@ -10,7 +10,7 @@ import (
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/convert"
+	"github.com/sparklog/sparklog/internal/output/convert"
 )
 
 // codecNames are those that a log can be written in.

@@ -12,7 +12,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
 	_ "github.com/sparklog/sparklog/context/localcluster"
-	"github.com/sparklog/sparklog/internal/demo"
+	"github.com/sparklog/sparklog/examples/demo"
 )
 
 func newDemo(s *session) *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/natsserver"
+	"github.com/sparklog/sparklog/internal/nats/natsserver"
 )
 
 // startDemoNATS runs an embedded server for the demo's events, unless the settings name one.

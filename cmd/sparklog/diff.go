@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sparklog/sparklog/internal/compare"
+	"github.com/sparklog/sparklog/internal/analysis/compare"
 	"github.com/sparklog/sparklog/internal/panics"
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 func newDiff(s *session) *cobra.Command {
@@ -66,19 +66,19 @@ func describeComparison(c *compare.Comparison) (d document) {
 	}
 	section("Plans", len(c.Plans))
 	for _, p := range c.Plans {
-		d.add("  %s, %s → %s", p.Name, units.Millis(p.Before.Time), units.Millis(p.After.Time))
+		d.add("  %s, %s → %s", p.Name, format.Millis(p.Before.Time), format.Millis(p.After.Time))
 		for _, difference := range p.Differences {
 			d.add("    %s", difference)
 		}
 	}
 	section("Input", len(c.Inputs))
 	for _, in := range c.Inputs {
-		d.add("  %s: %s → %s, %s → %s records", in.Name, units.Bytes(in.Before.InputBytes), units.Bytes(in.After.InputBytes),
-			units.Count(in.Before.InputRecords), units.Count(in.After.InputRecords))
+		d.add("  %s: %s → %s, %s → %s records", in.Name, format.Bytes(in.Before.InputBytes), format.Bytes(in.After.InputBytes),
+			format.Count(in.Before.InputRecords), format.Count(in.After.InputRecords))
 	}
 
 	change := func(what string, c compare.Change) {
-		d.add("  %9s  %s%s, %s → %s", compare.Signed(c.Slower()), what, c.Name, units.Millis(c.Before.Time), units.Millis(c.After.Time))
+		d.add("  %9s  %s%s, %s → %s", compare.Signed(c.Slower()), what, c.Name, format.Millis(c.Before.Time), format.Millis(c.After.Time))
 		for _, detail := range []string{c.Operations, c.Details()} {
 			if detail != "" {
 				d.add("  %9s    %s", "", detail)

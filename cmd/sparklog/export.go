@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/catalog"
-	"github.com/sparklog/sparklog/internal/export"
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/output/export"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 func newExport(s *session) *cobra.Command {
@@ -29,11 +29,11 @@ func newExport(s *session) *cobra.Command {
 				err = printJSON(command.OutOrStdout(), result)
 			} else {
 				_, err = fmt.Fprintf(command.OutOrStdout(), "%s written, %d unchanged, %d skipped\n",
-					units.Counted(result.Written, "application"), result.Unchanged, len(result.Skipped))
+					format.Counted(result.Written, "application"), result.Unchanged, len(result.Skipped))
 			}
 			switch {
 			case len(result.Failed) > 0:
-				return fmt.Errorf("%s could not be exported", units.Counted(len(result.Failed), "log"))
+				return fmt.Errorf("%s could not be exported", format.Counted(len(result.Failed), "log"))
 			case len(result.Skipped) > 0 && result.Written+result.Unchanged+result.Copies == 0:
 				return fmt.Errorf("%s holds no event log", args[0])
 			}
@@ -62,7 +62,7 @@ func (s *session) export(ctx context.Context, stderr io.Writer, from, to string)
 		Skipped:  func(file eventlog.Skipped) { bar.println(stderr, "Skipped "+catalog.Explain(file)) },
 		Failed:   func(file eventlog.Skipped) { bar.println(stderr, "Cannot read "+catalog.Explain(file)) },
 		Damaged: func(log string, problems int64) {
-			bar.println(stderr, fmt.Sprintf("%s lacks events in %s; the rest is written", log, units.Counted(problems, "place")))
+			bar.println(stderr, fmt.Sprintf("%s lacks events in %s; the rest is written", log, format.Counted(problems, "place")))
 		},
 	}
 	for _, file := range skipped {
@@ -71,11 +71,11 @@ func (s *session) export(ctx context.Context, stderr io.Writer, from, to string)
 	result, err = export.Logs(ctx, logs, to, s.conf, observer)
 	result.Skipped = append(skipped, result.Skipped...)
 	if result.Removed > 0 {
-		bar.println(stderr, "Removed the rows of "+units.Counted(result.Removed, "application")+" whose log was overwritten by another")
+		bar.println(stderr, "Removed the rows of "+format.Counted(result.Removed, "application")+" whose log was overwritten by another")
 	}
 	if n := len(result.OtherRedaction); n > 0 {
 		bar.println(stderr, fmt.Sprintf("Kept the rows of %s written under another redaction, which this source cannot replace. "+
-			"They may hold secrets. The first is %s; --json lists all.", units.Counted(n, "application"), result.OtherRedaction[0]))
+			"They may hold secrets. The first is %s; --json lists all.", format.Counted(n, "application"), result.OtherRedaction[0]))
 	}
 	return result, err
 }

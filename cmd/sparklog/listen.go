@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/access"
+	"github.com/sparklog/sparklog/internal/history/access"
 )
 
 // An entrance is where the history server listens.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/catalog"
-	"github.com/sparklog/sparklog/internal/printable"
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/text/format"
+	"github.com/sparklog/sparklog/internal/text/printable"
 )
 
 // A listing is the result of ls.
@@ -98,10 +98,10 @@ func (l listing) print(stdout, stderr io.Writer) error {
 	for _, a := range l.Applications {
 		duration := "unfinished"
 		if a.Completed {
-			duration = units.Millis(a.EndTime - a.StartTime)
+			duration = format.Millis(a.EndTime - a.StartTime)
 		}
 		started := time.UnixMilli(a.StartTime).UTC().Format(time.DateTime)
-		for _, cell := range []string{a.ID, a.AttemptID, started, duration, a.User, a.SparkVersion, units.Bytes(a.Size)} {
+		for _, cell := range []string{a.ID, a.AttemptID, started, duration, a.User, a.SparkVersion, format.Bytes(a.Size)} {
 			fmt.Fprint(table, printable.Line(cmp.Or(cell, "-")), "\t")
 		}
 		fmt.Fprintln(table, printable.Line(a.Name))

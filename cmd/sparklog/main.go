@@ -15,8 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/context/worker"
-	_ "github.com/sparklog/sparklog/internal/firstgc"
-	"github.com/sparklog/sparklog/internal/printable"
+	"github.com/sparklog/sparklog/internal/text/printable"
 )
 
 // The exit codes.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/catalog"
+	"github.com/sparklog/sparklog/internal/history/catalog"
 )
 
 const (

@@ -13,13 +13,13 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/analysis/facts"
+	"github.com/sparklog/sparklog/internal/analysis/findings"
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/catalog"
-	"github.com/sparklog/sparklog/internal/findings"
-	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/internal/panics"
-	"github.com/sparklog/sparklog/internal/printable"
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/text/format"
+	"github.com/sparklog/sparklog/internal/text/printable"
 )
 
 func newReport(s *session) *cobra.Command {
@@ -86,7 +86,7 @@ func (s *session) replayLog(ctx context.Context, stderr io.Writer, location stri
 	}
 	if opened.Damage.Count > 0 {
 		fmt.Fprintln(stderr, printable.Line(fmt.Sprintf("%s has %s, so figures may be too low. The first: %v",
-			log.Path, units.Counted(opened.Damage.Count, "problem"), opened.Damage.Problems[0])))
+			log.Path, format.Counted(opened.Damage.Count, "problem"), opened.Damage.Problems[0])))
 	}
 	return opened, nil
 }
@@ -115,18 +115,18 @@ func (d document) print(w io.Writer) error {
 	return err
 }
 
-func describeOutcome(s insight.Summary) string {
+func describeOutcome(s facts.Summary) string {
 	switch s.Outcome {
-	case insight.Silent:
-		return "silent since " + time.UnixMilli(s.LastEventTime).UTC().Format(time.DateTime) + " UTC, after " + units.Millis(s.Duration)
-	case insight.Running:
-		return "running for " + units.Millis(s.Duration)
+	case facts.Silent:
+		return "silent since " + time.UnixMilli(s.LastEventTime).UTC().Format(time.DateTime) + " UTC, after " + format.Millis(s.Duration)
+	case facts.Running:
+		return "running for " + format.Millis(s.Duration)
 	}
-	return string(s.Outcome) + " after " + units.Millis(s.Duration)
+	return string(s.Outcome) + " after " + format.Millis(s.Duration)
 }
 
-func describeCores(s insight.Summary) string {
-	held, busy := insight.CoreTimeText(s.CoreTimeHeld.Value), insight.CoreTimeText(s.CoreTimeBusy.Value)
+func describeCores(s facts.Summary) string {
+	held, busy := facts.CoreTimeText(s.CoreTimeHeld.Value), facts.CoreTimeText(s.CoreTimeBusy.Value)
 	switch {
 	case s.CoreTimeIdle().Valid:
 		return "Cores were busy for " + busy + " of the " + held + " held."
@@ -141,9 +141,9 @@ func describeCores(s insight.Summary) string {
 func describeReport(r *findings.Report, pages string) (d document) {
 	s := r.Summary
 	d.add("%s (%s): %s", r.Name, strings.TrimSuffix(r.ID+"/"+r.AttemptID, "/"), describeOutcome(s))
-	d.add("%s (%d failed) and %s. %s", units.Counted(s.Jobs, "job"), s.FailedJobs, units.Counted(s.Tasks, "task"), describeCores(s))
+	d.add("%s (%d failed) and %s. %s", format.Counted(s.Jobs, "job"), s.FailedJobs, format.Counted(s.Tasks, "task"), describeCores(s))
 	if r.Problems > 0 {
-		d.add("Events are missing in %s; sparklog verify lists them.", units.Counted(r.Problems, "place"))
+		d.add("Events are missing in %s; sparklog verify lists them.", format.Counted(r.Problems, "place"))
 	}
 	for i, cause := range r.Causes {
 		if i < 2 {
@@ -154,7 +154,7 @@ func describeReport(r *findings.Report, pages string) (d document) {
 
 	w := r.WallTime
 	row := func(time int64, what string) {
-		d.add("  %8s %3.0f%%  %s", units.Millis(time), 100*float64(time)/float64(max(1, w.Total)), what)
+		d.add("  %8s %3.0f%%  %s", format.Millis(time), 100*float64(time)/float64(max(1, w.Total)), what)
 	}
 	d.heading("Where the time went")
 	if w.Unknown > 0 {
@@ -165,7 +165,7 @@ func describeReport(r *findings.Report, pages string) (d document) {
 	}
 	row(w.Stages, "stages, of which the run waited longest on:")
 	for _, step := range w.Critical[:min(len(w.Critical), 5)] {
-		row(step.Time, fmt.Sprintf("  stage %s (%s)", insight.StageNumber(step.StageID, step.Attempt), step.Name))
+		row(step.Time, fmt.Sprintf("  stage %s (%s)", facts.StageNumber(step.StageID, step.Attempt), step.Name))
 	}
 
 	if len(r.Findings) == 0 {
@@ -184,24 +184,24 @@ func describeReport(r *findings.Report, pages string) (d document) {
 			d.add("       %s", pages+evidence.Link)
 		}
 		if more := f.Places - len(f.Evidence); more > 0 {
-			d.add("     And in %s.", units.Counted(more, "more place"))
+			d.add("     And in %s.", format.Counted(more, "more place"))
 		}
 		d.add("     Change: %s", f.Change)
 	}
 	return d
 }
 
-func (d *document) describeCause(c insight.Cause, pages string) {
+func (d *document) describeCause(c facts.Cause, pages string) {
 	var where []string
 	link := ""
 	if c.ExecutionID.Valid {
-		where, link = append(where, fmt.Sprint("query ", c.ExecutionID.Value)), insight.QueryLink(c.ExecutionID.Value)
+		where, link = append(where, fmt.Sprint("query ", c.ExecutionID.Value)), facts.QueryLink(c.ExecutionID.Value)
 	}
 	if c.JobID.Valid {
 		where, link = append(where, fmt.Sprint("job ", c.JobID.Value)), fmt.Sprint("jobs/job/?id=", c.JobID.Value)
 	}
 	if c.StageID.Valid {
-		where, link = append(where, "stage "+insight.StageNumber(c.StageID.Value, c.StageAttempt)), insight.StageLink(c.StageID.Value, c.StageAttempt)
+		where, link = append(where, "stage "+facts.StageNumber(c.StageID.Value, c.StageAttempt)), facts.StageLink(c.StageID.Value, c.StageAttempt)
 	}
 	if c.TaskID.Valid {
 		where = append(where, fmt.Sprintf("task %d on %s (executor %s)", c.TaskID.Value, c.Host, c.ExecutorID))
@@ -209,7 +209,7 @@ func (d *document) describeCause(c insight.Cause, pages string) {
 	slices.Reverse(where)
 	d.add("  %s", c.Message)
 	if c.Tasks > 0 {
-		d.add("    First in %s. It failed %s and %s.", strings.Join(where, ", "), units.Counted(c.Tasks, "task attempt"), units.Counted(c.Jobs, "job"))
+		d.add("    First in %s. It failed %s and %s.", strings.Join(where, ", "), format.Counted(c.Tasks, "task attempt"), format.Counted(c.Jobs, "job"))
 	} else if where != nil {
 		d.add("    In %s.", strings.Join(where, ", "))
 	}

@@ -27,9 +27,9 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/logtest"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
 	"github.com/sparklog/sparklog/internal/redact"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 // Each credential has a secret that numbers its field, and beside it the word "kept", which is to be shown.

@@ -13,8 +13,8 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/printable"
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/text/format"
+	"github.com/sparklog/sparklog/internal/text/printable"
 )
 
 func newSubscribe(s *session) *cobra.Command {
@@ -50,7 +50,7 @@ func newSubscribe(s *session) *cobra.Command {
 				err = nil // a signal is how following ends
 			}
 			if gaps > 0 {
-				err = errors.Join(err, fmt.Errorf("events are missing in %s", units.Counted(gaps, "place")))
+				err = errors.Join(err, fmt.Errorf("events are missing in %s", format.Counted(gaps, "place")))
 			}
 			return err
 		},

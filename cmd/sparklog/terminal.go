@@ -11,7 +11,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/sparklog/sparklog/internal/printable"
+	"github.com/sparklog/sparklog/internal/text/printable"
 )
 
 func isTerminal(w io.Writer) bool {

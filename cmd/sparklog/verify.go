@@ -9,9 +9,9 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/pipeline"
 	"github.com/sparklog/sparklog/internal/redact"
-	"github.com/sparklog/sparklog/internal/sift"
-	"github.com/sparklog/sparklog/internal/units"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 // The kinds of problem that only a look at the events finds.
@@ -70,12 +70,12 @@ func newVerify(s *session) *cobra.Command {
 			case asJSON:
 				err = printJSON(stdout, v)
 			case v.Whole && v.InProgress:
-				bar.println(stdout, v.Log+" is in progress, and whole so far: "+units.Counted(v.Events, "event"))
+				bar.println(stdout, v.Log+" is in progress, and whole so far: "+format.Counted(v.Events, "event"))
 			case v.Whole:
-				bar.println(stdout, v.Log+" is whole: "+units.Counted(v.Events, "event"))
+				bar.println(stdout, v.Log+" is whole: "+format.Counted(v.Events, "event"))
 			}
 			if err == nil && !v.Whole {
-				return fmt.Errorf("%s is not whole: %s, and %s that can be read", v.Log, units.Counted(v.Count, "problem"), units.Counted(v.Events, "event"))
+				return fmt.Errorf("%s is not whole: %s, and %s that can be read", v.Log, format.Counted(v.Count, "problem"), format.Counted(v.Events, "event"))
 			}
 			return err
 		},
@@ -88,7 +88,7 @@ func newVerify(s *session) *cobra.Command {
 func verifyLog(ctx context.Context, log *eventlog.Log, bar progress, report func(eventlog.Problem)) (int64, error) {
 	var count atomic.Int64
 	var started, ended atomic.Bool
-	err := sift.Run(ctx, log, sift.Job{Report: report, Progress: bar.set, Filter: func(_ eventlog.StoredLine, out *sift.Output) {
+	err := pipeline.Run(ctx, log, pipeline.Job{Report: report, Progress: bar.set, Filter: func(_ eventlog.StoredLine, out *pipeline.Output) {
 		switch event := out.Event().(type) {
 		case nil:
 			return
@@ -99,7 +99,7 @@ func verifyLog(ctx context.Context, log *eventlog.Log, bar progress, report func
 		case *events.Gap:
 			amount := "an unknown number of events"
 			if event.Dropped > 0 {
-				amount = units.Counted(event.Dropped, "event")
+				amount = format.Counted(event.Dropped, "event")
 			}
 			out.Note(gapProblem, fmt.Sprintf("a gap: %q dropped %s", redact.Default().RedactText(event.Queue), amount))
 		}

@@ -3,8 +3,8 @@ package localcluster
 import (
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/sparklog/sparklog/internal/cluster"
-	"github.com/sparklog/sparklog/internal/natsserver"
+	"github.com/sparklog/sparklog/context/internal/cluster"
+	"github.com/sparklog/sparklog/internal/nats/natsserver"
 )
 
 func init() {

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/graph"
-	"github.com/sparklog/sparklog/internal/scheduler"
-	"github.com/sparklog/sparklog/internal/serial"
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/graph"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/serial"
 )
 
 // ErrEmpty is returned by [RDD.Reduce] for a dataset with no records.

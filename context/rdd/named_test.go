@@ -13,14 +13,14 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/sparklog/sparklog/context/internal/block"
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/graph"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/serial"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/block"
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/graph"
-	"github.com/sparklog/sparklog/internal/scheduler"
-	"github.com/sparklog/sparklog/internal/serial"
 )
 
 // wire is a backend whose two executors share nothing with the driver but bytes and a store, as in other

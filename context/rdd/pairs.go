@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/graph"
-	"github.com/sparklog/sparklog/internal/scheduler"
-	"github.com/sparklog/sparklog/internal/serial"
-	"github.com/sparklog/sparklog/internal/shuffle"
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/graph"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/serial"
+	"github.com/sparklog/sparklog/context/internal/shuffle"
 )
 
 // Pair is a record with a key.

@@ -6,11 +6,11 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/sparklog/sparklog/internal/block"
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/graph"
-	"github.com/sparklog/sparklog/internal/scheduler"
-	"github.com/sparklog/sparklog/internal/serial"
+	"github.com/sparklog/sparklog/context/internal/block"
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/graph"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/serial"
 )
 
 // Scope is where datasets are made: a *SparkContext, or what a named job's function is given.

@@ -9,9 +9,9 @@ import (
 	"path"
 	"strings"
 
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 	"github.com/sparklog/sparklog/eventlog/storage"
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/scheduler"
 )
 
 // attemptsDir holds what tasks write, until the driver has chosen one attempt at each partition.

@@ -3,9 +3,9 @@ package rdd
 import (
 	"fmt"
 
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/graph"
-	"github.com/sparklog/sparklog/internal/scheduler"
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/graph"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 )
 
 // Accumulator is a sum that tasks add to and the driver reads. Its name and values appear in the log.

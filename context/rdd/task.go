@@ -8,9 +8,9 @@ import (
 	"maps"
 	"os"
 
+	"github.com/sparklog/sparklog/context/internal/block"
+	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/block"
-	"github.com/sparklog/sparklog/internal/executor"
 )
 
 // Task is the attempt at one partition that a function is running in.

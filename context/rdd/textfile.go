@@ -15,10 +15,10 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/graph"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 	"github.com/sparklog/sparklog/eventlog/storage"
-	"github.com/sparklog/sparklog/internal/executor"
-	"github.com/sparklog/sparklog/internal/graph"
-	"github.com/sparklog/sparklog/internal/scheduler"
 )
 
 const (

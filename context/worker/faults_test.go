@@ -18,7 +18,7 @@ import (
 	appctx "github.com/sparklog/sparklog/context"
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 // throughFault runs the word count and the demo together, and calls fault while a task of the first is running in the process pid.

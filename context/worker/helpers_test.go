@@ -27,8 +27,8 @@ import (
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/context/worker"
-	"github.com/sparklog/sparklog/internal/demo"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/examples/demo"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 // settings are those of an application beside others, which may lose executors to a loaded machine as well as to its test.

@@ -13,7 +13,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 const runVariable = "SPARKLOG_TEST_RUN"

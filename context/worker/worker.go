@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/cluster"
+	"github.com/sparklog/sparklog/context/internal/cluster"
 )
 
 // Main belongs at the top of main, or of TestMain. It returns at once unless the variable

@@ -17,7 +17,7 @@ import (
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/context/worker"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 func TestDataOfAnySizeTravelsAndIsRemoved(t *testing.T) {

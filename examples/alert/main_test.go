@@ -11,7 +11,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/natsserver/natstest"
+	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 func TestOnlyAFailedJobRaisesAnAlert(t *testing.T) {

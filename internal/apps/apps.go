@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/insight"
+	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
@@ -100,7 +100,7 @@ type Attempt struct {
 	status.Info
 
 	// Summary takes a replay, so it is nil until one has been made in the background.
-	Summary *insight.Summary
+	Summary *facts.Summary
 	// Problems counts the places where that replay found events missing.
 	Problems int64
 	// Failure says, in one line, why that replay could not be made.

@@ -13,7 +13,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 // A specimen is one log, to be read again and again with different damage.

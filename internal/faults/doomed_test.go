@@ -18,7 +18,7 @@ import (
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 // A doomed application is all that a seed decides: its events, its log's form, and when it dies.

@@ -21,8 +21,8 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/logtest"
-	"github.com/sparklog/sparklog/internal/store"
+	"github.com/sparklog/sparklog/internal/history/diskcache"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -123,7 +123,7 @@ func TestExtremeNumbersInEvents(t *testing.T) {
 // as it was, and the parser behind the store's checksum must stand it too.
 func FuzzSnapshots(f *testing.F) {
 	dir := f.TempDir()
-	snapshots, err := store.Open(dir, 1<<30)
+	snapshots, err := diskcache.Open(dir, 1<<30)
 	check(f, err)
 	var file string
 	var originals, files [][]byte

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/analysis/compare"
+	"github.com/sparklog/sparklog/internal/analysis/findings"
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/compare"
-	"github.com/sparklog/sparklog/internal/findings"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/status"
 )
 

@@ -26,9 +26,9 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/catalog"
-	"github.com/sparklog/sparklog/internal/logtest"
-	"github.com/sparklog/sparklog/internal/site"
+	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
+	"github.com/sparklog/sparklog/internal/web"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -184,7 +184,7 @@ func look(t testing.TB, opened *apps.Opened, first, step int) {
 	}
 	var all []string
 	opened.Store.Read(func(app *status.App) { all = addresses(app) })
-	handler := site.New(oneAttempt{apps.Live(opened.Store), opened}, site.Options{Logger: quiet})
+	handler := web.New(oneAttempt{apps.Live(opened.Store), opened}, web.Options{Logger: quiet})
 	for i := first % step; i < len(all); i += step {
 		answer := httptest.NewRecorder()
 		handler.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, all[i], nil))

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/catalog"
-	"github.com/sparklog/sparklog/internal/convert"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/output/convert"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 func TestAWriterOnAFullDiskLeavesAPrefixInProgress(t *testing.T) {

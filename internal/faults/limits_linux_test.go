@@ -22,9 +22,9 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/catalog"
-	"github.com/sparklog/sparklog/internal/convert"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/output/convert"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 const mebibyte = 1 << 20

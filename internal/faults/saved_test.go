@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/site"
+	"github.com/sparklog/sparklog/internal/web"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -24,7 +24,7 @@ import (
 func shown(t *testing.T, opened *apps.Opened) (text string) {
 	var all []string
 	opened.Store.Read(func(app *status.App) { all = addresses(app) })
-	handler := site.New(oneAttempt{apps.Live(opened.Store), opened}, site.Options{Logger: quiet})
+	handler := web.New(oneAttempt{apps.Live(opened.Store), opened}, web.Options{Logger: quiet})
 	for _, address := range all {
 		if strings.HasPrefix(address, "/api/v1/") {
 			answer := httptest.NewRecorder()

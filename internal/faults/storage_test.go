@@ -19,9 +19,9 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/cleaner"
-	"github.com/sparklog/sparklog/internal/convert"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/history/cleaner"
+	"github.com/sparklog/sparklog/internal/output/convert"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 // filesIn returns the paths of all that is under dir.

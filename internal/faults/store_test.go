@@ -16,7 +16,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/historyserver"
-	"github.com/sparklog/sparklog/internal/logtest"
+	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 // answers runs a history server for a few requests. It calls meanwhile between the listing and the first of them.

@@ -1,0 +1,125 @@
+package scheduler
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"github.com/sparklog/sparklog/context/internal/executor"
+	"github.com/sparklog/sparklog/context/internal/shuffle"
+)
+
+// Cleaner is Spark's ContextCleaner: it frees what belonged to values that the
+// garbage collector has found unreachable. A nil Cleaner frees nothing.
+type Cleaner struct {
+	queue   *chores
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Chore frees one thing. It must not refer to the value whose end it waits for.
+type Chore func(context.Context, *DAGScheduler) error
+
+// chores is all that a cleanup refers to, so that a value which outlives its context does not keep the schedulers.
+type chores struct {
+	mu      sync.Mutex
+	pending []Chore
+	ready   chan struct{}
+}
+
+// add runs on the runtime's cleanup goroutine, which must not wait for storage.
+func (q *chores) add(chore Chore) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.pending = append(q.pending, chore)
+	select {
+	case q.ready <- struct{}{}:
+	default:
+	}
+}
+
+func (q *chores) take() (pending []Chore) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	pending, q.pending = q.pending, nil
+	return pending
+}
+
+// NewCleaner starts a Cleaner.
+func NewCleaner(dag *DAGScheduler) *Cleaner {
+	ctx, cancel := context.WithCancel(context.Background())
+	c := &Cleaner{queue: &chores{ready: make(chan struct{}, 1)}, cancel: cancel}
+	c.running.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-c.queue.ready:
+			}
+			for _, chore := range c.queue.take() {
+				if err := chore(ctx, dag); err != nil && ctx.Err() == nil {
+					dag.tasks.logger.Warn("unreachable data could not be freed; it stays until the context stops", "error", err)
+				}
+			}
+		}
+	})
+	return c
+}
+
+// Stop ends the cleaning.
+func (c *Cleaner) Stop() {
+	if c != nil {
+		c.cancel()
+		c.running.Wait()
+	}
+}
+
+// WhenUnreachable has c do a chore once nothing refers to value.
+func WhenUnreachable[T any](c *Cleaner, value *T, chore Chore) {
+	if c != nil {
+		runtime.AddCleanup(value, c.queue.add, chore)
+	}
+}
+
+// FreeRDD drops an RDD's cached blocks, if it has any.
+func FreeRDD(id int) Chore {
+	return func(_ context.Context, d *DAGScheduler) error {
+		var cached bool
+		d.locked(func() { _, cached = d.cache[id] })
+		if cached {
+			d.Unpersist(id)
+		}
+		return nil
+	}
+}
+
+// FreeShuffle drops a shuffle's output.
+func FreeShuffle(id int) Chore {
+	return func(ctx context.Context, d *DAGScheduler) error {
+		d.locked(func() { d.outputs.Forget(id) })
+		return FreeObjects(shuffle.Group(id))(ctx, d)
+	}
+}
+
+// FreeObjects removes a group from the store.
+func FreeObjects(group string) Chore {
+	return func(ctx context.Context, d *DAGScheduler) error {
+		return d.tasks.backend.Describe().Store.Remove(ctx, group)
+	}
+}
+
+// FreeRecipe has executors drop the graph that they rebuilt.
+func FreeRecipe(id int) Chore {
+	return func(_ context.Context, d *DAGScheduler) error {
+		d.locked(func() { d.tasks.backend.Free(executor.Garbage{Recipes: []int{id}}) })
+		return nil
+	}
+}
+
+// FreeAccumulator drops an accumulator's total.
+func FreeAccumulator(id int64) Chore {
+	return func(_ context.Context, d *DAGScheduler) error {
+		d.locked(func() { delete(d.accumulators, id) })
+		return nil
+	}
+}

@@ -1,0 +1,52 @@
+package findings
+
+import (
+	"github.com/sparklog/sparklog/internal/analysis/facts"
+	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/status"
+)
+
+// Report says how an application ended, why, where its time went and what to change.
+type Report struct {
+	ID        string `json:"id"`
+	AttemptID string `json:"attemptId,omitempty"`
+	Name      string `json:"name"`
+	User      string `json:"user"`
+	Problems  int64  `json:"problems"` // places where the log is damaged or lacks events; the report knows only the rest
+
+	Account
+}
+
+// An Account is all that an application's events say of how it went.
+type Account struct {
+	Summary  facts.Summary  `json:"summary"`
+	Causes   []facts.Cause  `json:"causes"` // the root cause first
+	WallTime facts.WallTime `json:"wallTime"`
+	Findings []Finding      `json:"findings"`
+}
+
+// AccountOf takes opened's app, which is held for reading. Others may share the account's lists.
+func AccountOf(opened *apps.Opened, app *status.App) Account {
+	return apps.Derive(opened, app, func(app *status.App) Account {
+		a := newAnalysis(app)
+		return Account{a.summary, a.causes, a.wallTime, a.findings()}
+	})
+}
+
+// What a report keeps of lists that grow with the log.
+const (
+	maxCauses    = facts.MaxDetails
+	maxPathSteps = 10
+)
+
+// NewReport reports on an opened attempt.
+func NewReport(opened *apps.Opened) *Report {
+	r := &Report{ID: opened.ID, AttemptID: opened.AttemptID, Name: opened.Name, User: opened.User}
+	opened.Store.Read(func(app *status.App) {
+		r.Account, r.Problems = AccountOf(opened, app), opened.Damage.Count+int64(len(app.Gaps))
+	})
+	r.Summary = opened.AtPresent(r.Summary)
+	r.Causes = append([]facts.Cause{}, r.Causes[:min(len(r.Causes), maxCauses)]...)
+	r.WallTime.Critical = r.WallTime.Critical[:min(len(r.WallTime.Critical), maxPathSteps)]
+	return r
+}

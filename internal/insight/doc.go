@@ -1,6 +1,0 @@
-// Package insight reads from an application's status how it ended, why, and
-// where its time went.
-//
-// Every function takes a [status.App] that the caller holds for reading, and
-// returns plain data that stays valid afterwards. Times are milliseconds.
-package insight

@@ -1,0 +1,186 @@
+// Package convert writes any log that we can read as one that Spark lists and opens.
+package convert
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync/atomic"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/panics"
+	"github.com/sparklog/sparklog/internal/pipeline"
+)
+
+// The kinds of problem that cost no event. Every other kind is a loss.
+const (
+	ChangedLine eventlog.ProblemKind = "changedLine" // Spark could not read the line as it was
+	BlankLine   eventlog.ProblemKind = "blankLine"   // Spark stops reading at one
+	AddedLine   eventlog.ProblemKind = "addedLine"   // Spark needs an event that the log lacks
+)
+
+// gapQueue marks the gap events that stand where a conversion found events lost.
+const gapQueue = "convert"
+
+// Options says how to convert.
+type Options struct {
+	// Conf's spark.eventLog.* settings choose the directory, layout and codec.
+	// Nothing is overwritten whatever they say, since it could be the log itself.
+	Conf     *conf.SparkConf
+	Redactor *conf.Redactor // nil leaves secrets as they are
+	// Report is told of each line that is changed or left out, and of what the log had lost.
+	Report   func(eventlog.Problem)
+	Progress func(done, total int64) // may be nil
+}
+
+// Result describes the new log.
+type Result struct {
+	Log   string `json:"log"`
+	Lines int64  `json:"lines"`
+}
+
+// Log converts log. The new one is in progress if log is. After an error there is none.
+func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error) {
+	var attempt *apps.Attempt
+	err := panics.Catch(log.Path, func() (err error) {
+		attempt, err = catalog.Describe(ctx, log, nil)
+		return err
+	})
+	if err != nil {
+		if !strings.HasPrefix(err.Error(), log.Path) {
+			err = fmt.Errorf("%s: %w", log.Path, err)
+		}
+		return Result{}, err
+	}
+	settings := options.Conf.Clone().Set(conf.EventLogOverwrite.Key(), "false")
+	// A writer that is interrupted as it starts cannot tidy up.
+	writer, err := eventlog.NewWriter(context.WithoutCancel(ctx), settings, attempt.ID, attempt.AttemptID)
+	if errors.Is(err, fs.ErrExist) {
+		return Result{}, fmt.Errorf("the directory has a log of %s already; remove it, or name another directory: %w", attempt.ID, fs.ErrExist)
+	} else if err != nil {
+		return Result{}, err
+	}
+	c := &conversion{Options: options, writer: writer, attempt: attempt, firstPart: log.Parts[0].Name}
+	err = pipeline.Run(ctx, log, pipeline.Job{Filter: c.filter, Write: c.write, Report: c.report, Progress: options.Progress})
+	if err == nil {
+		err = errors.Join(c.markLoss(), c.addEnvironment())
+	}
+	location, end := writer.Location(), writer.Close
+	if log.InProgress {
+		location, end = writer.UnfinishedLocation(), writer.Abandon
+	}
+	if err == nil {
+		err = end()
+	}
+	if err != nil {
+		return Result{}, errors.Join(err, writer.Discard())
+	}
+	return Result{location, c.lines}, nil
+}
+
+type conversion struct {
+	Options
+	writer    *eventlog.Writer
+	attempt   *apps.Attempt
+	firstPart string
+
+	hasEnvironment atomic.Bool
+
+	lines int64 // written
+	lost  int64 // places where events are missing, since the last line written
+}
+
+func (c *conversion) filter(line eventlog.StoredLine, out *pipeline.Output) {
+	if len(line.Text) == 0 {
+		out.Note(BlankLine, "left out: it is blank")
+	}
+	event := out.Event()
+	if event == nil {
+		return
+	}
+	m := mender{line: line.Text, event: event, out: out}
+	if err := m.mend(c.attempt.ID); err != nil {
+		out.Note(eventlog.BadLine, err.Error())
+		return
+	}
+	if c.Redactor != nil {
+		m.line = eventlog.RedactLine(m.line, c.Redactor)
+	}
+	if _, ok := event.(*events.EnvironmentUpdate); ok {
+		c.hasEnvironment.Store(true)
+	}
+	out.Add(m.line)
+}
+
+func (c *conversion) report(problem eventlog.Problem) {
+	switch problem.Kind {
+	case ChangedLine, BlankLine, eventlog.MissingMarker:
+	case eventlog.BadLine:
+		problem.Cause = "left out: " + problem.Cause
+		fallthrough
+	default:
+		c.lost++
+	}
+	c.Report(problem)
+}
+
+func (c *conversion) write(lines []byte) error {
+	for line := range bytes.Lines(lines) {
+		if err := c.writeLine(line[:len(line)-1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeLine keeps the first line first, since it is normally the one that gives Spark's version.
+func (c *conversion) writeLine(line []byte) error {
+	first := c.lines == 0
+	if !first {
+		if err := c.markLoss(); err != nil {
+			return err
+		}
+	}
+	c.lines++
+	if err := c.writer.WriteLine(line); err != nil || !first || !c.attempt.LacksStart {
+		return err
+	}
+	a := c.attempt
+	c.Report(eventlog.Problem{Kind: AddedLine, File: c.firstPart, Cause: "added a start event. " + a.Note})
+	return c.add(&events.ApplicationStart{AppName: a.Name, AppID: a.ID, Time: a.StartTime, User: a.User})
+}
+
+// markLoss makes the new log say that it is not whole. Each place counts as one
+// event, since nobody knows how many it held.
+func (c *conversion) markLoss() error {
+	gap := &events.Gap{Queue: gapQueue, Dropped: c.lost}
+	if c.lost = 0; gap.Dropped == 0 {
+		return nil
+	}
+	return c.add(gap)
+}
+
+// addEnvironment is for Spark's pages and API, which take an application without one for no application.
+func (c *conversion) addEnvironment() error {
+	if c.hasEnvironment.Load() {
+		return nil
+	}
+	c.Report(eventlog.Problem{Kind: AddedLine, File: c.firstPart, Cause: "added an empty environment, since the log has none"})
+	return c.add(&events.EnvironmentUpdate{})
+}
+
+func (c *conversion) add(event events.Event) error {
+	line, err := events.Append(nil, event)
+	if err != nil {
+		return err
+	}
+	c.lines++
+	return c.writer.WriteLine(line)
+}

@@ -1,0 +1,111 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzhttp"
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/apps"
+)
+
+// A Front is what every request meets first, on a history server and a live
+// application alike: the Host check, the proxy's prefix, and compression.
+type Front struct {
+	hosts    []string
+	basePath string
+	hsts     string
+	compress func(http.Handler) http.HandlerFunc
+}
+
+// plainPath cannot turn a link into one to another host.
+var plainPath = regexp.MustCompile(`^(/[\w.~%@:=+-]+)*$`)
+
+// NewFront reads the spark.ui settings of c.
+func NewFront(c *conf.SparkConf) (*Front, error) {
+	r := c.Reader()
+	f := &Front{hosts: conf.UIAllowedHosts.Read(r), hsts: conf.UIStrictTransportSecurity.Read(r)}
+	base := cmp.Or(conf.UIProxyBase.Read(r), os.Getenv("APPLICATION_WEB_PROXY_BASE"))
+	if r.Err() != nil {
+		return nil, r.Err()
+	}
+	if f.basePath = strings.TrimRight("/"+strings.TrimPrefix(base, "/"), "/"); !plainPath.MatchString(f.basePath) {
+		return nil, &conf.ValueError{Key: conf.UIProxyBase.Key(), Value: base, Accepts: "a path, such as /spark"}
+	}
+	var err error
+	f.compress, err = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false),
+		gzhttp.ExceptContentTypes([]string{"application/octet-stream"}))
+	return f, err
+}
+
+// Wrap puts the front before next.
+func (f *Front) Wrap(next http.Handler) http.Handler {
+	next = f.compress(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if f.hsts != "" {
+			w.Header().Set("Strict-Transport-Security", f.hsts)
+		}
+		if host := (&url.URL{Host: r.Host}).Hostname(); !f.admits(r, host) {
+			http.Error(w, fmt.Sprintf("this server does not answer to the name %q; if that is its proxy's, add it to %s",
+				host, conf.UIAllowedHosts.Key()), http.StatusForbidden)
+			return
+		}
+		base := f.basePath
+		if announced := strings.TrimRight(r.Header.Get("X-Forwarded-Context"), "/"); announced != "" && plainPath.MatchString(announced) {
+			base = announced // as Apache Knox sends it
+		}
+		next.ServeHTTP(w, below(base, r))
+	})
+}
+
+// admits takes any name beyond loopback unless some are listed, and always the
+// address that the request came to, which is how probes and scrapes ask.
+func (f *Front) admits(r *http.Request, host string) bool {
+	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	if overLoopback := ok && local.IP.IsLoopback(); !overLoopback && len(f.hosts) == 0 {
+		return true
+	}
+	return f.answersTo(host) || ok && local.IP.Equal(net.ParseIP(host))
+}
+
+// answersTo keeps out a web page that has pointed its own name at loopback.
+func (f *Front) answersTo(host string) bool {
+	if address, err := netip.ParseAddr(host); err == nil && address.IsLoopback() {
+		return true
+	}
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
+	return host == "localhost" || strings.HasSuffix(host, ".localhost") ||
+		slices.ContainsFunc(f.hosts, func(allowed string) bool {
+			return allowed == "*" || strings.EqualFold((&url.URL{Host: allowed}).Hostname(), host)
+		})
+}
+
+// below notes the prefix for links, and takes it off the path if the proxy has not.
+func below(base string, r *http.Request) *http.Request {
+	if base == "" {
+		return r
+	}
+	r = r.WithContext(apps.WithBasePath(r.Context(), base))
+	// These two also begin paths of our own, so they are the proxy's to take off, as for Spark.
+	if base == "/history" || base == "/api" {
+		return r
+	}
+	if rest, ok := strings.CutPrefix(r.URL.EscapedPath()+"/", base+"/"); ok {
+		inner := *r.URL
+		inner.RawPath = "/" + strings.TrimSuffix(rest, "/")
+		inner.Path, _ = url.PathUnescape(inner.RawPath) // EscapedPath is valid
+		r.URL = &inner
+	}
+	return r
+}

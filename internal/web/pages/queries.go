@@ -1,0 +1,181 @@
+package pages
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/web/pages/chart"
+	"github.com/sparklog/sparklog/status"
+)
+
+func (v *appView) queryState(query *status.Execution) state {
+	switch v.app.ExecutionStatus(query) {
+	case status.ExecutionCompleted:
+		return succeeded
+	case status.ExecutionFailed:
+		return failed
+	}
+	return v.underWay()
+}
+
+// queryError falls back on the failure of a job, as logs before Spark 3.4 give a query no error.
+func (v *appView) queryError(query *status.Execution) string {
+	if query.Error.Valid {
+		return v.app.Text(query.Error.Value)
+	}
+	for _, id := range query.JobIDs {
+		if failure := v.app.Job(id).Failure; failure != 0 {
+			return v.app.Text(failure)
+		}
+	}
+	return ""
+}
+
+func (v *appView) queryCell(id events.Opt[int64]) cell {
+	if !id.Valid {
+		return cell{}
+	}
+	return cell{Text: decimal(id.Value), Href: v.queryURL(id.Value)}
+}
+
+// rootOf returns the query that another is nested in.
+func rootOf(query *status.Execution) events.Opt[int64] {
+	return events.Opt[int64]{Value: query.RootID, Valid: query.RootID != query.ID && query.RootID >= 0}
+}
+
+func (v *appView) queryTrack() chart.Track {
+	queries := v.app.Executions
+	track := chart.Track{Title: "Queries", Describe: func(i int) chart.Detail {
+		query := queries[i]
+		title := clip(shortTitle(query.Description), 2*maxWord)
+		return chart.Detail{Label: fmt.Sprintf("%d %s", query.ID, clip(title, maxWord)), Href: v.queryURL(query.ID),
+			Hint: fmt.Sprintf("Query %d, %s, %s\n%s", query.ID, v.queryState(query).word, duration(v.elapsed(query.SubmissionTime, query.CompletionTime)), title)}
+	}}
+	for i, query := range queries {
+		if !rootOf(query).Valid {
+			track.Spans = append(track.Spans, v.span(i, query.SubmissionTime, query.CompletionTime, v.queryState(query)))
+		}
+	}
+	return track
+}
+
+func (v *appView) queryTotal(metric status.Metric) func(*status.Execution) int64 {
+	ofJob := v.jobTotal(metric)
+	return func(query *status.Execution) (total int64) {
+		for _, id := range query.JobIDs {
+			total += ofJob(v.app.Job(id))
+		}
+		return total
+	}
+}
+
+func (v *appView) queryTable(options tableOptions, queries []*status.Execution) *table {
+	type row = *status.Execution
+	href := func(q row) string { return v.queryURL(q.ID) }
+	return newTable(v.view, options, queries,
+		idColumn("Query", func(q row) int64 { return q.ID }, href),
+		stateColumn("Status", v.queryState),
+		titleColumn("Description", func(q row) string { return q.Description }, func(q row) cell {
+			return titleCell(cmp.Or(strings.TrimSpace(q.Description), "(no description)"), "", href(q))
+		}),
+		amountColumn("Part of", count, func(q row) int64 { return rootOf(q).Or(-1) + 1 }).showing(func(q row) cell { return v.queryCell(rootOf(q)) }),
+		timeColumn(v.view, "Submitted", func(q row) int64 { return q.SubmissionTime }),
+		durationColumn("Duration", func(q row) int64 { return v.elapsed(q.SubmissionTime, q.CompletionTime) }),
+		amountColumn("Jobs", count, func(q row) int64 { return int64(len(q.JobIDs)) }).showing(func(q row) cell { return linksCell(q.JobIDs, 3, v.jobLink) }),
+		amountColumn("Run time", duration, v.queryTotal(status.RunTime)).explained("The time that its tasks ran, added up"),
+		amountColumn("Input", size, v.queryTotal(status.InputBytes)),
+		amountColumn("Shuffled", size, v.queryTotal(status.ShuffleWriteBytes)),
+		amountColumn("Spill", size, v.queryTotal(status.DiskBytesSpilled)).explained(spillHint),
+		errorColumn("Error", v.queryError, href))
+}
+
+func queriesPage(v *appView) error {
+	if len(v.app.Executions) == 0 {
+		v.section("", remark("This application has no SQL queries."))
+		return nil
+	}
+	options := tableOptions{sort: "-query"}
+	queries, controls := filtered(v.view, options, "Search by id, description, error, operator or table", v.app.Executions, v.queryState,
+		func(words search, q *status.Execution) bool {
+			// An operator's name has the table that it scans.
+			return !slices.ContainsFunc(words, func(word string) bool {
+				named := func(node status.PlanNode) bool { return containsFold(node.Name, word) }
+				return !(search{word}).in(decimal(q.ID), q.Description, v.queryError(q)) && !slices.ContainsFunc(q.Plan.Nodes, named)
+			})
+		})
+	v.section("", controls, v.queryTable(options, queries))
+	return nil
+}
+
+func queryPage(v *appView) error {
+	query, err := lookUp(v, "query", v.app.Execution)
+	if err != nil {
+		return err
+	}
+	v.heading(fmt.Sprintf("Query %d: %s", query.ID, shortTitle(query.Description)))
+	runTime := v.queryTotal(status.RunTime)(query)
+	var f factList
+	f.add("Status", v.queryState(query).cell())
+	f.add("Submitted", timeCell(query.SubmissionTime, dateAndTime))
+	f.text("Duration", duration(v.elapsed(query.SubmissionTime, query.CompletionTime)))
+	f.amount("Run time of tasks", duration, runTime)
+	f.amount("Input", size, v.queryTotal(status.InputBytes)(query))
+	f.amount("Shuffled", size, v.queryTotal(status.ShuffleWriteBytes)(query))
+	f.amount("Spill", size, v.queryTotal(status.DiskBytesSpilled)(query))
+	f.add("Part of query", v.queryCell(rootOf(query)))
+	f.add("Jobs", linksCell(query.JobIDs, 10, v.jobLink))
+	v.section("", f)
+	if text := v.queryError(query); text != "" {
+		v.section("", errorNotice("Why it failed", text))
+	}
+	v.addPlan(query, runTime)
+
+	nested := slices.DeleteFunc(slices.Clone(v.app.Executions), func(q *status.Execution) bool { return rootOf(q) != events.Some(query.ID) })
+	if len(nested) > 0 {
+		v.section("Nested queries", v.queryTable(tableOptions{name: "nested", size: 10}, nested))
+	}
+	v.addWorkOf(query)
+	if text := query.PlanText(); text != "" {
+		plan := newListing(text)
+		plan.Whole = fmt.Sprintf("%sSQL/execution/plan/?id=%d", v.base, query.ID)
+		v.section("Plan as text", plan).Folded = true
+	}
+	v.wholeDescription(query.Description)
+	if len(query.ModifiedConfigs) > 0 {
+		v.section("Changed settings", v.settingsTable(tableOptions{name: "settings", sort: "name"}, query.ModifiedConfigs, nil)).Folded = true
+	}
+	v.foldedText("Call site", query.Details)
+	return nil
+}
+
+func (v *appView) addWorkOf(query *status.Execution) {
+	var jobs []*status.Job
+	var stages []*status.Stage
+	listed := map[*status.Stage]bool{}
+	for _, id := range query.JobIDs {
+		job := v.app.Job(id)
+		jobs = append(jobs, job)
+		for _, stage := range v.stagesOf(job) {
+			if ranFor(job, stage) && !listed[stage] {
+				stages, listed[stage] = append(stages, stage), true
+			}
+		}
+	}
+	if len(stages) > 0 {
+		v.section("Stages", v.stageTable(tableOptions{name: "stages", sort: "-duration", size: 10}, stages, v.stageState))
+	}
+	if len(jobs) > 0 {
+		v.section("Jobs", v.jobTable(tableOptions{name: "jobs", sort: "job", size: 10}, jobs))
+	}
+}
+
+func planTextPage(v *appView) error {
+	query, err := lookUp(v, "query", v.app.Execution)
+	if err == nil {
+		v.page.plain = new(query.PlanText())
+	}
+	return err
+}

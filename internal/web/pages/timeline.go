@@ -1,0 +1,64 @@
+package pages
+
+import (
+	"slices"
+
+	"github.com/sparklog/sparklog/internal/web/pages/chart"
+)
+
+// A timeline is a block that shows spans in a window of time, which the parameters from and to narrow.
+type timeline struct {
+	*chart.Timeline
+	Legend []chart.Phase
+	Zoom   links
+}
+
+// window returns the part of whole that the request asks for.
+func (v *view) window(whole chart.Window) chart.Window {
+	from, hasFrom := v.number("from")
+	to, hasTo := v.number("to")
+	if w := (chart.Window{From: max(from, whole.From), To: min(to, whole.To)}); hasFrom && hasTo && w.From < w.To {
+		return w
+	}
+	return whole
+}
+
+func (v *view) newTimeline(whole chart.Window, legend []chart.Phase, tracks ...chart.Track) *timeline {
+	w := v.window(whole)
+	move := func(text string, from, to int64) link {
+		shift := max(0, whole.From-from) - max(0, to-whole.To)
+		switch next := (chart.Window{From: max(whole.From, from+shift), To: min(whole.To, to+shift)}); {
+		case next == w || next.From >= next.To:
+			return link{Text: text}
+		case next == whole:
+			return link{Text: text, Href: v.with("from", "", "to", "")}
+		default:
+			return link{Text: text, Href: v.with("from", decimal(next.From), "to", decimal(next.To))}
+		}
+	}
+	half, drawn := w.Length()/2, chart.NewTimeline(w, tracks)
+	legend = slices.DeleteFunc(legend, func(p chart.Phase) bool { return !drawn.Shows(p.Class) })
+	return &timeline{drawn, legend, links{
+		move("‹ Earlier", w.From-half, w.To-half),
+		move("Zoom in", w.From+half/2, w.To-half/2),
+		move("Zoom out", w.From-half-1, w.To+half+1),
+		move("Later ›", w.From+half, w.To+half),
+		move("All", whole.From, whole.To),
+	}}
+}
+
+// span is something that began, coloured by how it stands.
+func (v *appView) span(ref int, start, end int64, s state) chart.Span {
+	return chart.Span{Ref: ref, Start: start, End: start + v.elapsed(start, end), Class: s.class, Urgent: s == failed}
+}
+
+func (v *appView) legend() []chart.Phase {
+	return legendOf(succeeded, state{"failed or lost", failed.class}, v.underWay())
+}
+
+func legendOf(states ...state) (legend []chart.Phase) {
+	for _, s := range states {
+		legend = append(legend, chart.Phase{Class: s.class, Label: s.word})
+	}
+	return legend
+}

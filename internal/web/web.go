@@ -1,0 +1,41 @@
+// Package web puts the API and the web pages together as one handler,
+// for a history server and a live application alike.
+package web
+
+import (
+	"cmp"
+	"log/slog"
+	"net/http"
+
+	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/web/api"
+	"github.com/sparklog/sparklog/internal/web/pages"
+	"github.com/sparklog/sparklog/status"
+)
+
+// Options holds what may differ between sites. The zero value is ready to use.
+type Options struct {
+	Logger          *slog.Logger
+	Title           string // of the pages
+	MaxApplications int    // in the pages' list; 0 is all
+
+	live bool
+}
+
+// New returns everything that can be asked about provider's applications.
+func New(provider apps.Provider, options Options) http.Handler {
+	logger := cmp.Or(options.Logger, slog.Default())
+	mux := http.NewServeMux()
+	mux.Handle(api.Prefix, api.New(provider, logger))
+	mux.Handle("GET "+api.OwnPrefix, api.NewOwn(provider, logger))
+	mux.Handle("/", pages.New(provider, pages.Options{
+		Title: options.Title, MaxApplications: options.MaxApplications, Live: options.live, Logger: logger,
+	}))
+	return mux
+}
+
+// Live returns the site of the one application whose events are filling store.
+func Live(store *status.AppStatusStore, options Options) http.Handler {
+	options.live = true
+	return New(apps.Live(store), options)
+}
