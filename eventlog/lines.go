@@ -3,6 +3,8 @@ package eventlog
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io"
 )
 
 // A StoredLine is one line of a log. Its bytes are valid until the next is read.
@@ -62,6 +64,29 @@ func (r *LineReader) Next() (StoredLine, error) {
 		line.Text, line.Number = bytes.TrimRight(line.Raw, "\r\n"), r.count
 	}
 	return line, nil
+}
+
+// ForEach calls onLine for each line that can be read now, blank ones too, and onProblem, unless it is nil,
+// wherever something is lost. It returns nil at the end of a finished log, [ErrNoMoreYet] at the end of one
+// in progress, or the first error from storage or from either function. Another call goes on from there.
+func (r *LineReader) ForEach(onLine func(StoredLine) error, onProblem func(Problem) error) error {
+	for {
+		line, err := r.Next()
+		problem, isProblem := errors.AsType[Problem](err)
+		switch {
+		case err == nil:
+			err = onLine(line)
+		case isProblem && onProblem == nil:
+			continue
+		case isProblem:
+			err = onProblem(problem)
+		case errors.Is(err, io.EOF):
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // Progress returns how many stored bytes have been read, and how many there are.
