@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/quickselect"
 )
 
 // stageValues gathers what the tasks of one stage report to a query's metrics.
@@ -257,7 +256,7 @@ func (a *aggregator) summarize(sources []source, kind metricKind) MetricValue {
 		result.Min = slices.Min(values)
 	}
 	if middle := int(result.Count/2) - zeros; middle >= 0 {
-		result.Median = quickselect.Nth(values, middle)
+		result.Median = quickselect(values, middle)
 	}
 	return result
 }

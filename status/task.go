@@ -3,8 +3,6 @@ package status
 import (
 	"math"
 	"slices"
-
-	"github.com/sparklog/sparklog/internal/quickselect"
 )
 
 // TaskStatus is how an attempt at a task stands.
@@ -153,7 +151,7 @@ func Quantiles(values []int64, levels ...float64) []int64 {
 		if rank := int(max(0, min(level*n, n-1))); sorted {
 			picked[i] = values[rank]
 		} else {
-			picked[i] = quickselect.Nth(values, rank)
+			picked[i] = quickselect(values, rank)
 		}
 	}
 	return picked

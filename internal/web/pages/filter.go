@@ -126,7 +126,7 @@ func containsFold(text, word string) bool {
 		switch c := text[i]; {
 		case c >= utf8.RuneSelf:
 			return strings.Contains(strings.ToLower(text), word)
-		case lowerASCII(c) == first && len(commonPrefix(word, text[i:])) == len(word):
+		case lowerASCII(c) == first && strings.EqualFold(text[i:i+len(word)], word):
 			return true
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/sparklog/sparklog/internal/analysis/facts"
-	"github.com/sparklog/sparklog/internal/quickselect"
 	"github.com/sparklog/sparklog/internal/web/pages/chart"
 	"github.com/sparklog/sparklog/status"
 )
@@ -44,7 +43,11 @@ func (v *appView) skewOf(stage *status.Stage) skew {
 	if !known {
 		durations := v.app.TaskMetrics(nil, v.app.SucceededTasks(stage), status.Duration)
 		if n := len(durations); n > 1 { // the median is Spark's, but of two tasks the shorter stands for it
-			s = skew{max(1, quickselect.Nth(durations, min(n/2, n-2))), max(1, slices.Max(durations))}
+			median := slices.Min(durations)
+			if n > 2 {
+				median = status.Quantiles(durations, 0.5)[0]
+			}
+			s = skew{max(1, median), max(1, slices.Max(durations))}
 		}
 		v.skews[stage] = s
 	}

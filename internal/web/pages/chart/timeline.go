@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-
-	"github.com/sparklog/sparklog/internal/quickselect"
 )
 
 // The limits that bound a timeline's size.
@@ -178,7 +176,8 @@ func leastWeightOfBar(tracks []Track) int64 {
 	if len(weights) <= maxBars {
 		return 0
 	}
-	return quickselect.Nth(weights, len(weights)-maxBars-1) + 1
+	slices.Sort(weights)
+	return weights[len(weights)-maxBars-1] + 1
 }
 
 // pack gives each span the first lane that is free, or else the one that frees soonest.

@@ -1,14 +1,13 @@
-// Package quickselect finds a value by its rank, without sorting.
-package quickselect
+package status
 
 import (
 	"math"
 	"math/rand/v2"
 )
 
-// Nth returns what values[n] would be if values were sorted, in linear time.
+// quickselect returns what values[n] would be if values were sorted, in linear time.
 // It reorders values so that none before n is larger, and none after it smaller.
-func Nth(values []int64, n int) int64 {
+func quickselect(values []int64, n int) int64 {
 	for len(values) > 1 {
 		pivot := values[rand.IntN(len(values))]
 		below := partition(values, pivot)
