@@ -126,7 +126,7 @@ func containsFold(text, word string) bool {
 		switch c := text[i]; {
 		case c >= utf8.RuneSelf:
 			return strings.Contains(strings.ToLower(text), word)
-		case lowerASCII(c) == first && strings.EqualFold(text[i:i+len(word)], word):
+		case lowerASCII(c) == first && strings.EqualFold(text[i:min(i+len(word), len(text))], word):
 			return true
 		}
 	}
