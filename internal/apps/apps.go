@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"slices"
+	"strconv"
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
@@ -95,6 +97,29 @@ func (a *Application) Attempt(id string) *Attempt {
 	return nil
 }
 
+// Resolve returns the application and the attempt that the ids in a URL name. Every route looks them up here.
+//
+// An empty attemptID names the latest attempt. A number that no attempt has names the attempt without an id,
+// because YARN's links number an attempt even if its log does not.
+// If only the attempt is missing, the application is returned beside [ErrNotFound].
+func Resolve(ctx context.Context, provider Provider, id, attemptID string) (*Application, *Attempt, error) {
+	app, err := provider.Application(ctx, id, attemptID)
+	if err != nil {
+		return nil, nil, err
+	}
+	if attemptID == "" {
+		return app, app.Latest(), nil
+	}
+	attempt := app.Attempt(attemptID)
+	if _, err := strconv.Atoi(attemptID); attempt == nil && err == nil {
+		attempt = app.Attempt("")
+	}
+	if attempt == nil {
+		return app, nil, fmt.Errorf("%w: %s/%s", ErrNotFound, id, attemptID)
+	}
+	return app, attempt, nil
+}
+
 // Attempt is what can be told of an attempt without replaying it.
 type Attempt struct {
 	status.Info
@@ -137,4 +162,9 @@ type Opened struct {
 
 	Derived       *Derived // lasts as long as Store; may be nil
 	LogURLPattern string   // replaces executors' own log links; see [Opened.ExecutorLogs]
+}
+
+// CountProblems counts the places where events are missing: those damaged in the log, and those that its writer dropped.
+func CountProblems(app *status.App, damage replay.Damage) int64 {
+	return damage.Count + int64(len(app.Gaps))
 }

@@ -54,3 +54,6 @@ func RunOf(opened *apps.Opened) (run *Run) {
 	run.ID, run.AttemptID, run.Name, run.Summary = opened.ID, opened.AttemptID, opened.Name, opened.AtPresent(run.Summary)
 	return run
 }
+
+// NewRun takes from an application what [Diff] compares.
+func NewRun(app *status.App) *Run { return newRun(app) }

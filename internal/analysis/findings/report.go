@@ -25,12 +25,10 @@ type Account struct {
 	Findings []Finding      `json:"findings"`
 }
 
-// AccountOf takes opened's app, which is held for reading. Others may share the account's lists.
-func AccountOf(opened *apps.Opened, app *status.App) Account {
-	return apps.Derive(opened, app, func(app *status.App) Account {
-		a := newAnalysis(app)
-		return Account{a.summary, a.causes, a.wallTime, a.findings()}
-	})
+// Analyze runs every rule on app.
+func Analyze(app *status.App) Account {
+	a := newAnalysis(app)
+	return Account{a.summary, a.causes, a.wallTime, a.findings()}
 }
 
 // What a report keeps of lists that grow with the log.
@@ -39,14 +37,24 @@ const (
 	maxPathSteps = 10
 )
 
+// Shortened returns the account with only as many causes and critical stages as a report holds.
+func (a Account) Shortened() Account {
+	a.Causes = append([]facts.Cause{}, a.Causes[:min(len(a.Causes), maxCauses)]...)
+	a.WallTime.Critical = a.WallTime.Critical[:min(len(a.WallTime.Critical), maxPathSteps)]
+	return a
+}
+
+// AccountOf takes opened's app, which is held for reading. Others may share the account's lists.
+func AccountOf(opened *apps.Opened, app *status.App) Account {
+	return apps.Derive(opened, app, Analyze)
+}
+
 // NewReport reports on an opened attempt.
 func NewReport(opened *apps.Opened) *Report {
 	r := &Report{ID: opened.ID, AttemptID: opened.AttemptID, Name: opened.Name, User: opened.User}
 	opened.Store.Read(func(app *status.App) {
-		r.Account, r.Problems = AccountOf(opened, app), opened.Damage.Count+int64(len(app.Gaps))
+		r.Account, r.Problems = AccountOf(opened, app).Shortened(), apps.CountProblems(app, opened.Damage)
 	})
 	r.Summary = opened.AtPresent(r.Summary)
-	r.Causes = append([]facts.Cause{}, r.Causes[:min(len(r.Causes), maxCauses)]...)
-	r.WallTime.Critical = r.WallTime.Critical[:min(len(r.WallTime.Critical), maxPathSteps)]
 	return r
 }

@@ -70,23 +70,26 @@ func (h handler) answer(c *call, r *http.Request) error {
 	if len(path) > 0 && !isResource(path[0]) {
 		attemptID, path = path[0], path[1:]
 	}
-	app, err := h.provider.Application(r.Context(), id, attemptID)
+	app, attempt, err := apps.Resolve(r.Context(), h.provider, id, attemptID)
 	if err != nil && !errors.Is(err, apps.ErrNotFound) {
 		return err
 	}
 	if len(path) == 0 {
-		return c.oneApplication(app, id, attemptID)
+		return c.oneApplication(app, attempt, id, attemptID)
 	}
 	noSuchApp := notFound("no such app: %s", strings.TrimSuffix(id+"/"+attemptID, "/"))
-	if app == nil {
+	switch isDownload := len(path) == 1 && path[0] == "logs"; {
+	case attempt == nil:
 		return noSuchApp
-	}
-	attempt := app.Attempt(attemptID)
-	if len(path) == 1 && path[0] == "logs" && (attemptID == "" || attempt != nil) {
-		return h.download(c.response, r, app, attemptID)
-	}
-	if attempt == nil {
-		return noSuchApp
+	case isDownload && attemptID == "":
+		return h.download(c.response, r, id, app.Attempts)
+	case isDownload:
+		return h.download(c.response, r, id+"-"+attemptID, []*apps.Attempt{attempt})
+	case attemptID == "": // Spark's API does not take the latest attempt for granted
+		attempt = app.Attempt("")
+		if attempt == nil {
+			return noSuchApp
+		}
 	}
 	for _, route := range routes {
 		var ok bool

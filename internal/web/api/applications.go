@@ -39,16 +39,16 @@ func (c *call) applications(all iter.Seq[*apps.Application]) error {
 	return nil
 }
 
-func (c *call) oneApplication(app *apps.Application, id, attemptID string) error {
+func (c *call) oneApplication(app *apps.Application, attempt *apps.Attempt, id, attemptID string) error {
 	switch {
 	case attemptID == "" && app == nil:
 		return notFound("unknown app: %s", id)
 	case attemptID == "":
 		c.application(app)
-	case app == nil || app.Attempt(attemptID) == nil:
+	case attempt == nil:
 		return notFound("unknown app %s, attempt %s", id, attemptID)
 	default:
-		c.attempt(app.Attempt(attemptID))
+		c.attempt(attempt)
 	}
 	return nil
 }

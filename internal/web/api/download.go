@@ -7,16 +7,12 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 )
 
-// download sends the files of one attempt, or of all if none is named.
-func (h handler) download(w http.ResponseWriter, r *http.Request, app *apps.Application, attemptID string) error {
-	name, attempts := "eventLogs-"+app.ID, app.Attempts
-	if attemptID != "" {
-		name, attempts = name+"-"+attemptID, []*apps.Attempt{app.Attempt(attemptID)}
-	}
-	archive := &attachment{response: w, name: name + ".zip"}
+// download sends the attempts' files as a zip. The name, which is made of their ids, goes into the zip's own.
+func (h handler) download(w http.ResponseWriter, r *http.Request, name string, attempts []*apps.Attempt) error {
+	archive := &attachment{response: w, name: "eventLogs-" + name + ".zip"}
 	err := h.provider.WriteLogs(r.Context(), archive, attempts)
 	if err != nil && archive.begun {
-		h.logger.Warn("a download failed", "application", app.ID, "error", err)
+		h.logger.Warn("a download failed", "application", attempts[0].ID, "error", err)
 		panic(http.ErrAbortHandler) // so that the client does not take half a zip for the whole
 	}
 	return err

@@ -9,9 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/analysis/compare"
-	"github.com/sparklog/sparklog/internal/analysis/findings"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/apps/analyze"
 	"github.com/sparklog/sparklog/internal/apps/fleet"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
@@ -56,16 +55,9 @@ func (h handler) asJSON(answer func(*http.Request) (any, error)) http.HandlerFun
 
 // openAttempt opens the attempt that a path's {app} and {attempt} name, or the latest if it names none.
 func (h handler) openAttempt(r *http.Request) (*apps.Opened, error) {
-	attemptID := r.PathValue("attempt")
-	app, err := h.provider.Application(r.Context(), r.PathValue("app"), attemptID)
+	_, attempt, err := apps.Resolve(r.Context(), h.provider, r.PathValue("app"), r.PathValue("attempt"))
 	if err != nil {
 		return nil, err
-	}
-	attempt := app.Latest()
-	if attemptID != "" {
-		if attempt = app.Attempt(attemptID); attempt == nil {
-			return nil, apps.ErrNotFound
-		}
 	}
 	return h.provider.Open(r.Context(), attempt)
 }
@@ -91,11 +83,11 @@ func problems(_ *http.Request, opened *apps.Opened) (any, error) {
 }
 
 func report(_ *http.Request, opened *apps.Opened) (any, error) {
-	return findings.NewReport(opened), nil
+	return analyze.Report(opened), nil
 }
 
 func (h handler) diff(r *http.Request, opened *apps.Opened) (any, error) {
-	attempt, err := compare.Baseline(r.Context(), h.provider, opened.Attempt, r.FormValue("with"), r.FormValue("withAttempt"))
+	attempt, err := analyze.Baseline(r.Context(), h.provider, opened.Attempt, r.FormValue("with"), r.FormValue("withAttempt"))
 	if err != nil {
 		return nil, err
 	}
@@ -103,5 +95,5 @@ func (h handler) diff(r *http.Request, opened *apps.Opened) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compare.Attempts(baseline, opened), nil
+	return analyze.Compare(baseline, opened), nil
 }

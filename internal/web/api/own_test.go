@@ -41,7 +41,7 @@ func TestReportsComparisonsAndTheFleet(t *testing.T) {
 		{"applications/" + ids[2] + "/diff", http.StatusOK, "BroadcastHashJoin → SortMergeJoin"},
 		{"applications/" + ids[1] + "/diff?with=" + ids[2], http.StatusOK, "SortMergeJoin → BroadcastHashJoin"},
 		{"applications/" + ids[1] + "/diff", http.StatusNotFound, "no earlier run"},
-		{"applications/" + ids[1] + "/diff?with=" + ids[2] + "&withAttempt=4", http.StatusNotFound, ids[2] + "/4"},
+		{"applications/" + ids[1] + "/diff?with=" + ids[2] + "&withAttempt=x", http.StatusNotFound, ids[2] + "/x"},
 		{"applications/none/report", http.StatusNotFound, "no such app"},
 		{"fleet?by=cost", http.StatusBadRequest, "coreHours"},
 	} {
