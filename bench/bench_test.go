@@ -155,7 +155,8 @@ func TestARowSaysWhetherItsTargetHolds(t *testing.T) {
 	if out.String() != want || r.err != nil {
 		t.Errorf("got %s; error %v", &out, r.err)
 	}
-	if r.median("A/b", "tasks/s"); r.err == nil {
+	r.median("A/b", "tasks/s")
+	if r.err == nil {
 		t.Error("a figure that is absent gave no error")
 	}
 }

@@ -25,7 +25,8 @@ func (b *bench) load(name string) error {
 	}
 	s, app := b.serveSparklog("", tiny.Path, large.Path), tiny.Name().Base
 	s.awaitApps(2, "", 2*time.Millisecond)
-	if s.firstAnswer(app); s.err != nil {
+	s.firstAnswer(app)
+	if s.err != nil {
 		return s.stop()
 	}
 	paths := []string{
@@ -47,8 +48,11 @@ func (b *bench) load(name string) error {
 				mu.Lock()
 				if err == nil {
 					waits = append(waits, took)
-				} else if failures++; failures == 1 {
-					log.Print(err)
+				} else {
+					if failures == 0 {
+						log.Print(err)
+					}
+					failures++
 				}
 				mu.Unlock()
 				select {

@@ -35,7 +35,8 @@ type server struct {
 func (b *bench) serve(command func(port string) *exec.Cmd) *server {
 	s := &server{ctx: b.ctx, ended: make(chan struct{})}
 	probe, err := net.Listen("tcp", "127.0.0.1:0")
-	if s.err = err; err != nil {
+	if err != nil {
+		s.err = err
 		return s
 	}
 	s.url, s.cmd = "http://"+probe.Addr().String(), command(strconv.Itoa(probe.Addr().(*net.TCPAddr).Port))

@@ -6,51 +6,51 @@ import "errors"
 // block, a frame or a header: the least that can be decoded in one go.
 type decoder interface {
 	// decode decodes the unit at the start of s.in into s.dst, and returns how
-	// much of each it used. It returns errShort if s.in holds only part of the
-	// unit, and errRoom, with the room that it needs as n, if s.dst is too
+	// much of each it used. It returns errNeedInput if s.in holds only part of the
+	// unit, and errNeedSpace, with the room that it needs as n, if s.dst is too
 	// small. Any other error is damage.
 	decode(s step) (used, n int, err error)
-	// lead is the first byte of every place that startsAt accepts.
-	lead() byte
+	// firstByte is the first byte of every place that startsAt accepts.
+	firstByte() byte
 	// startsAt reports whether decoding could begin afresh at in[0]: nil,
-	// errShort if it cannot tell yet, or another error.
+	// errNeedInput if it cannot tell yet, or another error.
 	startsAt(in []byte) error
 	// unfinished reports whether the stream must not end after the last unit.
 	unfinished() bool
-	// abandon forgets what was being decoded.
-	abandon()
+	// reset forgets what was being decoded.
+	reset()
 }
 
 // A step is what a decoder is given to work on.
 type step struct {
-	dst, in []byte
-	supply  supply
-	// roomNext is the room that errRoom can win without costing a copy.
-	roomNext int
+	dst, in    []byte
+	inputState inputState
+	// nextSpace is the size of the next dst, which a decoder gets by returning errNeedSpace.
+	nextSpace int
 }
 
-// A supply says what follows the input at hand.
-type supply uint8
+// An inputState says what follows the input at hand.
+type inputState uint8
 
 const (
-	flowing supply = iota // perhaps more
-	paused                // nothing for now
-	ended                 // nothing
+	inputContinues inputState = iota // perhaps more
+	inputPaused                      // nothing for now
+	inputEnded                       // nothing
 )
 
 var (
-	errShort   = errors.New("more input is needed")
-	errRoom    = errors.New("more room is needed")
-	errNoMagic = errors.New("no block begins here")
-	errLengths = errors.New("a block has impossible lengths")
-	errCorrupt = errors.New("a block cannot be decompressed")
+	errNeedInput = errors.New("more input is needed")
+	errNeedSpace = errors.New("more room is needed")
+	errNoMagic   = errors.New("no block begins here")
+	errLengths   = errors.New("a block has impossible lengths")
+	errCorrupt   = errors.New("a block cannot be decompressed")
 )
 
 // selfContained is embedded by decoders whose units owe nothing to each other.
 type selfContained struct{}
 
 func (selfContained) unfinished() bool { return false }
-func (selfContained) abandon()         {}
+func (selfContained) reset()           {}
 
 // An encoder writes one codec's framing.
 type encoder struct {

@@ -25,7 +25,7 @@ type gzipDecoder struct {
 
 func (d *gzipDecoder) decode(s step) (used, n int, err error) {
 	if len(s.dst) == 0 {
-		return 0, 1, errRoom
+		return 0, 1, errNeedSpace
 	}
 	if d.resume == nil {
 		if err := d.startsAt(s.in); err != nil {
@@ -34,7 +34,7 @@ func (d *gzipDecoder) decode(s step) (used, n int, err error) {
 		d.resume, d.stop = iter.Pull(d.readMember)
 	}
 	if len(d.unread) == 0 && d.err == nil {
-		d.source.in, d.source.ended = s.in, s.supply == ended
+		d.source.in, d.source.ended = s.in, s.inputState == inputEnded
 		d.resume()
 		used = len(s.in) - len(d.source.in)
 	}
@@ -44,10 +44,10 @@ func (d *gzipDecoder) decode(s step) (used, n int, err error) {
 	case used > 0 || n > 0:
 		return used, n, nil
 	case errors.Is(d.err, io.EOF):
-		d.abandon()
+		d.reset()
 		return 0, 0, nil
 	case d.err == nil || errors.Is(d.err, io.ErrUnexpectedEOF):
-		return 0, 0, errShort
+		return 0, 0, errNeedInput
 	}
 	return 0, 0, d.err
 }
@@ -67,7 +67,7 @@ func (d *gzipDecoder) readMember(suspend func(struct{}) bool) {
 	}
 }
 
-func (*gzipDecoder) lead() byte { return gzipMagic[0] }
+func (*gzipDecoder) firstByte() byte { return gzipMagic[0] }
 
 func (*gzipDecoder) startsAt(in []byte) error {
 	const headerLen, reservedFlags = 10, 0xe0
@@ -75,7 +75,7 @@ func (*gzipDecoder) startsAt(in []byte) error {
 	case !couldStartWith(in, gzipMagic):
 		return errNoMagic
 	case len(in) < headerLen:
-		return errShort
+		return errNeedInput
 	case in[3]&reservedFlags != 0 || in[8]&^6 != 0:
 		return gzip.ErrHeader
 	}
@@ -84,7 +84,7 @@ func (*gzipDecoder) startsAt(in []byte) error {
 
 func (d *gzipDecoder) unfinished() bool { return d.resume != nil }
 
-func (d *gzipDecoder) abandon() {
+func (d *gzipDecoder) reset() {
 	if d.resume != nil {
 		d.source.in = nil
 		d.stop()
@@ -94,9 +94,9 @@ func (d *gzipDecoder) abandon() {
 
 // A gzipSource is the coroutine's input.
 type gzipSource struct {
-	in      []byte
-	ended   bool
-	suspend func(struct{}) bool
+	in         []byte
+	ended bool
+	suspend    func(struct{}) bool
 }
 
 func (s *gzipSource) await() bool {

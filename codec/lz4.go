@@ -45,7 +45,7 @@ func parseLZ4Header(in []byte) (lz4Header, error) {
 		return lz4Header{}, errNoMagic
 	}
 	if len(in) < lz4HeaderLen {
-		return lz4Header{}, errShort
+		return lz4Header{}, errNeedInput
 	}
 	stored, decoded := binary.LittleEndian.Uint32(in[9:]), binary.LittleEndian.Uint32(in[13:])
 	h := lz4Header{in[8], int(stored), int(decoded), binary.LittleEndian.Uint32(in[17:])}
@@ -90,10 +90,10 @@ func (d *lz4Decoder) decode(s step) (used, n int, err error) {
 	}
 	used = lz4HeaderLen + h.stored
 	if len(s.in) < used {
-		return 0, 0, errShort
+		return 0, 0, errNeedInput
 	}
 	if len(s.dst) < h.decoded {
-		return 0, h.decoded, errRoom
+		return 0, h.decoded, errNeedSpace
 	}
 	payload, out := s.in[lz4HeaderLen:used], s.dst[:h.decoded]
 	if h.token&0xf0 == lz4Stored {
@@ -108,7 +108,7 @@ func (d *lz4Decoder) decode(s step) (used, n int, err error) {
 	return used, len(out), nil
 }
 
-func (*lz4Decoder) lead() byte { return lz4Magic[0] }
+func (*lz4Decoder) firstByte() byte { return lz4Magic[0] }
 
 func (*lz4Decoder) startsAt(in []byte) error {
 	_, err := parseLZ4Header(in)
@@ -116,4 +116,4 @@ func (*lz4Decoder) startsAt(in []byte) error {
 }
 
 func (d *lz4Decoder) unfinished() bool { return d.awaitsEndMark }
-func (d *lz4Decoder) abandon()         { d.awaitsEndMark = false }
+func (d *lz4Decoder) reset()           { d.awaitsEndMark = false }

@@ -44,17 +44,17 @@ func (*lzfDecoder) decode(s step) (used, n int, err error) {
 		return 0, 0, errNoMagic
 	}
 	if len(in) < lzfStoredHeaderLen {
-		return 0, 0, errShort
+		return 0, 0, errNeedInput
 	}
 	headerLen := lzfStoredHeaderLen
 	if in[2] == lzfCompressed {
 		headerLen = lzfCompressedHeaderLen
 	}
 	if used = headerLen + int(binary.BigEndian.Uint16(in[3:])); len(in) < used {
-		return 0, 0, errShort
+		return 0, 0, errNeedInput
 	}
 	if n = int(binary.BigEndian.Uint16(in[headerLen-2:])); len(s.dst) < n {
-		return 0, n, errRoom
+		return 0, n, errNeedSpace
 	}
 	if payload := in[headerLen:used]; in[2] == lzfStored {
 		copy(s.dst, payload)
@@ -64,7 +64,7 @@ func (*lzfDecoder) decode(s step) (used, n int, err error) {
 	return used, n, nil
 }
 
-func (*lzfDecoder) lead() byte { return lzfMagic[0] }
+func (*lzfDecoder) firstByte() byte { return lzfMagic[0] }
 
 // startsAt does not trust so short a magic: the chunk must decode and, as any
 // bytes pass for a stored chunk, one of those must lead to another chunk.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"testing"
 )
 
 // ErrNoMoreYet means that a growing stream has no more for now.
@@ -52,14 +53,14 @@ type Reader struct {
 	// It can be changed between reads.
 	Growing bool
 
-	src      io.Reader
-	readSize int
-	dry      bool // src has returned io.EOF during this Read
+	src         io.Reader
+	readSize    int
+	sourceAtEOF bool // src has returned io.EOF during this Read
 
-	codec    Codec
-	detected bool
-	decoder  decoder // nil for None
-	lost     bool    // looking for a place to go on from
+	codec     Codec
+	detected  bool
+	decoder   decoder // nil for None
+	resyncing bool    // looking for a place to go on from
 
 	work    *workspace
 	in      []byte // the part of work.input that is not decoded yet
@@ -79,7 +80,7 @@ func NewReader(src io.Reader, hint Codec) *Reader {
 func (c Codec) NewTailReader(src io.Reader) *Reader {
 	r := NewReader(src, c)
 	r.use(c)
-	r.lost = true
+	r.resyncing = true
 	return r
 }
 
@@ -95,9 +96,9 @@ func (r *Reader) Close() error {
 		return nil
 	}
 	if r.decoder != nil {
-		r.decoder.abandon()
+		r.decoder.reset()
 	}
-	if r.work.zstd != nil && r.work.zstd.bubbled {
+	if testing.Testing() { // the decoder holds a channel, and one made under testing/synctest would crash the next test
 		r.work.zstd = nil
 	}
 	workspaces.Put(r.work)
@@ -120,7 +121,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 		r.pending = nil
 		return 0, err
 	}
-	r.dry = false
+	r.sourceAtEOF = false
 	if err := r.detect(); err != nil {
 		return 0, err
 	}
@@ -141,9 +142,9 @@ func (r *Reader) Read(p []byte) (int, error) {
 func (r *Reader) detect() error {
 	for !r.detected {
 		switch {
-		case detectable(r.in) || r.supply() == ended:
+		case detectable(r.in) || r.inputState() == inputEnded:
 			r.use(Detect(r.in, r.codec))
-		case r.dry:
+		case r.sourceAtEOF:
 			return ErrNoMoreYet
 		default:
 			if err := r.fill(); err != nil {
@@ -187,6 +188,12 @@ func (r *Reader) readPlain(p []byte) (n int, err error) {
 	return n, err
 }
 
+// readUnits fills p with decoded units (blocks or frames). Each round does one of these:
+//
+//  1. Hands over what is left of a unit that did not fit an earlier p.
+//  2. After damage, searches the input for the start of the next unit.
+//  3. Decodes a unit into p or, if even an empty p is too small for it, into the spill buffer.
+//  4. If the unit is incomplete, reads more input, or reports that there is none.
 func (r *Reader) readUnits(p []byte) (n int, err error) {
 	for err == nil {
 		copied := copy(p[n:], r.spilled)
@@ -194,13 +201,13 @@ func (r *Reader) readUnits(p []byte) (n int, err error) {
 		if n == len(p) {
 			break
 		}
-		if r.lost {
-			err = r.findFooting()
+		if r.resyncing {
+			err = r.resync()
 			continue
 		}
-		s := step{dst: p[n:], in: r.in, supply: r.supply(), roomNext: max(len(p), zstdMaxBlock+zstdSlack)}
+		s := step{dst: p[n:], in: r.in, inputState: r.inputState(), nextSpace: max(len(p), zstdMaxBlock+zstdSlack)}
 		used, made, outcome := r.decoder.decode(s)
-		if errors.Is(outcome, errRoom) {
+		if errors.Is(outcome, errNeedSpace) {
 			if n > 0 {
 				break
 			}
@@ -213,56 +220,56 @@ func (r *Reader) readUnits(p []byte) (n int, err error) {
 		case outcome == nil:
 			r.consume(used)
 			n += made
-		case !errors.Is(outcome, errShort):
-			err = r.giveUp(outcome)
-		case !r.dry:
+		case !errors.Is(outcome, errNeedInput):
+			err = r.skipDamage(outcome)
+		case !r.sourceAtEOF:
 			err = r.fill()
 		default:
-			err = r.stopShort()
+			err = r.incompleteUnit()
 		}
 	}
 	return n, err
 }
 
-// stopShort says what it means that the source has nothing to complete a unit.
-func (r *Reader) stopShort() error {
+// incompleteUnit returns the error for a unit that the source cannot complete: damage, a cut, or no more for now.
+func (r *Reader) incompleteUnit() error {
 	// A damaged length also points past the end, but has sound units after it.
 	if len(r.in) > 0 {
 		if _, found := r.nextStart(r.in[1:]); found {
-			return r.giveUp(errLengths)
+			return r.skipDamage(errLengths)
 		}
 	}
 	if r.Growing || len(r.in) == 0 && !r.decoder.unfinished() {
 		return r.end()
 	}
 	err := &DamageError{Codec: r.codec, Offset: r.offset, Cut: true, Cause: errCut}
-	r.decoder.abandon()
+	r.decoder.reset()
 	r.consume(len(r.in))
 	return err
 }
 
-// giveUp abandons the unit at hand, and reports it.
-func (r *Reader) giveUp(cause error) error {
+// skipDamage abandons the unit at hand, and reports it.
+func (r *Reader) skipDamage(cause error) error {
 	err := &DamageError{Codec: r.codec, Offset: r.offset, Cause: cause}
 	// What does not belong in an unfinished frame may be the start of the next.
 	// Anything else has failed as a start already.
 	if insideFrame := r.decoder.unfinished() && (r.codec == Zstd || r.codec == Gzip); !insideFrame {
 		r.consume(min(1, len(r.in)))
 	}
-	r.decoder.abandon()
-	r.lost = true
+	r.decoder.reset()
+	r.resyncing = true
 	return err
 }
 
-// findFooting skips input up to the next unit that decoding can start from.
-func (r *Reader) findFooting() error {
+// resync skips input up to the next unit that decoding can start from.
+func (r *Reader) resync() error {
 	at, found := r.nextStart(r.in)
 	r.consume(at)
 	switch {
 	case found:
-		r.lost = false
+		r.resyncing = false
 		return nil
-	case !r.dry:
+	case !r.sourceAtEOF:
 		return r.fill()
 	case !r.Growing:
 		r.consume(len(r.in))
@@ -275,7 +282,7 @@ func (r *Reader) findFooting() error {
 func (r *Reader) nextStart(in []byte) (at int, found bool) {
 	undecided := len(in)
 	for i := 0; ; i++ {
-		skip := bytes.IndexByte(in[i:], r.decoder.lead())
+		skip := bytes.IndexByte(in[i:], r.decoder.firstByte())
 		if skip < 0 {
 			return undecided, false
 		}
@@ -283,9 +290,9 @@ func (r *Reader) nextStart(in []byte) (at int, found bool) {
 		switch err := r.decoder.startsAt(in[i:]); {
 		case err == nil:
 			return i, true
-		case errors.Is(err, errShort) && !r.dry:
+		case errors.Is(err, errNeedInput) && !r.sourceAtEOF:
 			return i, false
-		case errors.Is(err, errShort):
+		case errors.Is(err, errNeedInput):
 			undecided = min(undecided, i)
 		}
 	}
@@ -300,7 +307,8 @@ func (r *Reader) fill() error {
 	n, err := io.ReadAtLeast(r.src, r.in[len(r.in):][:r.readSize], 1)
 	r.in = r.in[:len(r.in)+n]
 	r.readSize = min(2*r.readSize, maxReadSize)
-	if r.dry = errors.Is(err, io.EOF); r.dry {
+	r.sourceAtEOF = errors.Is(err, io.EOF)
+	if r.sourceAtEOF {
 		return nil
 	}
 	return err
@@ -311,14 +319,14 @@ func (r *Reader) consume(n int) {
 	r.offset += int64(n)
 }
 
-func (r *Reader) supply() supply {
+func (r *Reader) inputState() inputState {
 	switch {
-	case !r.dry:
-		return flowing
+	case !r.sourceAtEOF:
+		return inputContinues
 	case r.Growing:
-		return paused
+		return inputPaused
 	}
-	return ended
+	return inputEnded
 }
 
 func (r *Reader) end() error {

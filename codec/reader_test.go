@@ -313,7 +313,8 @@ func TestAnyWritesComeBackHoweverTheyArrive(t *testing.T) {
 			file.Write(arrived)
 			r.Growing = true
 			more, damage := drain(t, r, bufSize)
-			if got = append(got, more...); damage != nil {
+			got = append(got, more...)
+			if damage != nil {
 				t.Fatalf("damage: %v", damage)
 			}
 		}

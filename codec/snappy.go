@@ -39,7 +39,7 @@ type snappyDecoder struct {
 func (*snappyDecoder) decode(s step) (used, n int, err error) {
 	if couldStartWith(s.in, snappyMagic) {
 		if len(s.in) < len(snappyHeader) {
-			return 0, 0, errShort
+			return 0, 0, errNeedInput
 		}
 		return len(snappyHeader), 0, nil
 	}
@@ -48,7 +48,7 @@ func (*snappyDecoder) decode(s step) (used, n int, err error) {
 		return 0, 0, err
 	}
 	if len(s.dst) < n {
-		return 0, n, errRoom
+		return 0, n, errNeedSpace
 	}
 	if _, err := snappy.Decode(s.dst[:n], block); err != nil {
 		return 0, 0, errCorrupt
@@ -59,14 +59,14 @@ func (*snappyDecoder) decode(s step) (used, n int, err error) {
 // snappyBlock returns the block at the start of in and its decoded length.
 func snappyBlock(in []byte, limit int) (block []byte, decoded int, err error) {
 	if len(in) < 4 {
-		return nil, 0, errShort
+		return nil, 0, errNeedInput
 	}
 	stored := binary.BigEndian.Uint32(in)
 	if stored == 0 || stored > uint32(snappy.MaxEncodedLen(limit)) {
 		return nil, 0, errLengths
 	}
 	if len(in)-4 < int(stored) {
-		return nil, 0, errShort
+		return nil, 0, errNeedInput
 	}
 	block = in[4:][:stored]
 	decoded, err = snappy.DecodedLen(block)
@@ -76,8 +76,8 @@ func snappyBlock(in []byte, limit int) (block []byte, decoded int, err error) {
 	return block, decoded, nil
 }
 
-// lead is the top byte of any length up to snappyMaxProbe.
-func (*snappyDecoder) lead() byte { return 0 }
+// firstByte is the top byte of any length up to snappyMaxProbe.
+func (*snappyDecoder) firstByte() byte { return 0 }
 
 // startsAt has no magic to go by: a block begins where one can be decoded.
 func (d *snappyDecoder) startsAt(in []byte) error {

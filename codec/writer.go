@@ -12,7 +12,7 @@ import (
 
 const (
 	// batchSize is how much is compressed at a time, and so the usual size of
-	// a zstd frame, which is what one damaged byte costs.
+	// a zstd frame, which is what one damaged byte loses.
 	batchSize = 256 << 10
 	// batchSlack is room for the write that fills a batch, so that frames end
 	// where writes do.

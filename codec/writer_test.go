@@ -76,7 +76,8 @@ type failingWriter struct{ calls, failAt int }
 var errFull = errors.New("disk full")
 
 func (w *failingWriter) Write(p []byte) (int, error) {
-	if w.calls++; w.calls == w.failAt {
+	w.calls++
+	if w.calls == w.failAt {
 		return 0, errFull
 	}
 	return len(p), nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -41,9 +40,6 @@ func newZstdEncoder(level int) (encoder, error) {
 // resume after an end of input, so it is only ever given whole blocks.
 type zstdDecoder struct {
 	lib *zstd.Decoder
-	// bubbled says that lib was made under testing/synctest. Its channel would
-	// crash the program anywhere else, so it must not be pooled.
-	bubbled bool
 
 	toSkip int64 // what is left of a skippable frame
 
@@ -68,18 +64,17 @@ func (f *zstdFeed) Read(p []byte) (int, error) {
 }
 
 func newZstdDecoder() *zstdDecoder {
-	lib, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindowSize))
+	lib, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(MaxWindowSize))
 	if err != nil {
 		panic(err) // the options are constants
 	}
-	now := time.Now()                                           // which has no monotonic reading only in a bubble
-	return &zstdDecoder{lib: lib, bubbled: now == now.Round(0)} //nolint:staticcheck // Equal would ignore the reading
+	return &zstdDecoder{lib: lib}
 }
 
 func (d *zstdDecoder) decode(s step) (used, n int, err error) {
 	switch {
 	case len(s.in) == 0:
-		return 0, 0, errShort
+		return 0, 0, errNeedInput
 	case d.streaming:
 		return d.decodeBlock(s)
 	case d.toSkip > 0:
@@ -100,8 +95,8 @@ func (d *zstdDecoder) decode(s step) (used, n int, err error) {
 	checkable := h.HasCheckSum && h.HasFCS && h.FrameContentSize <= zstdMaxWhole
 	size, room, err := measureZstdFrame(&h, s.in)
 	switch {
-	case errors.Is(err, errShort) && s.supply == flowing && (checkable || room <= s.roomNext):
-		return 0, 0, errShort
+	case errors.Is(err, errNeedInput) && s.inputState == inputContinues && (checkable || room <= s.nextSpace):
+		return 0, 0, errNeedInput
 	case err != nil:
 	case room <= len(s.dst):
 		// An empty destination spares the library a copy of each block.
@@ -115,8 +110,8 @@ func (d *zstdDecoder) decode(s step) (used, n int, err error) {
 		if checkable {
 			return 0, 0, err
 		}
-	case checkable || room <= s.roomNext:
-		return 0, room, errRoom
+	case checkable || room <= s.nextSpace:
+		return 0, room, errNeedSpace
 	}
 
 	// The frame is large, unfinished or partly damaged: take what blocks it has.
@@ -134,7 +129,7 @@ func (d *zstdDecoder) decodeBlock(s step) (used, n int, err error) {
 	case b.empty && !b.last:
 		return b.size, 0, nil // the library would read on past it
 	case len(s.dst) < zstdMaxBlock:
-		return 0, zstdMaxBlock, errRoom
+		return 0, zstdMaxBlock, errNeedSpace
 	}
 	d.feed.block = s.in[:b.size]
 	n, err = d.lib.Read(s.dst)
@@ -143,12 +138,12 @@ func (d *zstdDecoder) decodeBlock(s step) (used, n int, err error) {
 		return 0, 0, err
 	}
 	if b.last {
-		d.abandon()
+		d.reset()
 	}
 	return b.size, n, nil
 }
 
-func (*zstdDecoder) lead() byte { return zstdMagic[0] }
+func (*zstdDecoder) firstByte() byte { return zstdMagic[0] }
 
 func (*zstdDecoder) startsAt(in []byte) error {
 	if !couldStartWith(in, zstdMagic) {
@@ -160,7 +155,7 @@ func (*zstdDecoder) startsAt(in []byte) error {
 
 func (d *zstdDecoder) unfinished() bool { return d.streaming || d.toSkip > 0 }
 
-func (d *zstdDecoder) abandon() {
+func (d *zstdDecoder) reset() {
 	d.streaming, d.toSkip = false, 0
 	// DecodeAll would wait for ever for the state that a stream holds.
 	_ = d.lib.Reset(nil) // fails only after Close
@@ -173,7 +168,7 @@ func isSkippableFrame(in []byte) bool {
 func parseZstdHeader(h *zstd.Header, in []byte) error {
 	switch err := h.Decode(in); {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errShort
+		return errNeedInput
 	case errors.Is(err, zstd.ErrMagicMismatch):
 		return errors.New("no frame begins here")
 	case err != nil:
@@ -191,10 +186,10 @@ func parseZstdHeader(h *zstd.Header, in []byte) error {
 
 // measureZstdFrame returns the stored size of the frame at the start of in,
 // and the room needed to decode it at once. It gives up past zstdMaxWhole.
-// With errShort, room is for the blocks seen so far.
+// With errNeedInput, room is for the blocks seen so far.
 func measureZstdFrame(h *zstd.Header, in []byte) (size, room int, err error) {
 	if h.FrameContentSize > zstdMaxWhole {
-		return 0, 0, errRoom
+		return 0, 0, errNeedSpace
 	}
 	size, room = h.HeaderSize, zstdSlack
 	for room <= zstdMaxWhole+zstdSlack {
@@ -210,7 +205,7 @@ func measureZstdFrame(h *zstd.Header, in []byte) (size, room int, err error) {
 			return size, room, nil
 		}
 	}
-	return 0, 0, errRoom
+	return 0, 0, errNeedSpace
 }
 
 type zstdBlock struct {
@@ -221,7 +216,7 @@ type zstdBlock struct {
 func parseZstdBlock(in []byte, frameHasChecksum bool) (zstdBlock, error) {
 	const repeatedByte, reserved = 1, 3
 	if len(in) < zstdBlockHeaderLen {
-		return zstdBlock{}, errShort
+		return zstdBlock{}, errNeedInput
 	}
 	header := int(in[0]) | int(in[1])<<8 | int(in[2])<<16
 	kind, length := header>>1&3, header>>3
@@ -236,7 +231,7 @@ func parseZstdBlock(in []byte, frameHasChecksum bool) (zstdBlock, error) {
 		b.size += zstdChecksumLen
 	}
 	if len(in) < b.size {
-		return zstdBlock{}, errShort
+		return zstdBlock{}, errNeedInput
 	}
 	return b, nil
 }

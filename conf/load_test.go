@@ -111,7 +111,7 @@ func TestAPairWithoutAValueIsReportedWithoutItsSecret(t *testing.T) {
 	}
 }
 
-func TestASlipThatJavaWouldTakeInSilenceIsNamed(t *testing.T) {
+func TestAMistakeThatJavaWouldTakeInSilenceIsNamed(t *testing.T) {
 	for line, cause := range map[string]string{
 		"--conf spark.eventLog.dir=/hunter2":        "spark.eventLog.dir would be ignored",
 		"export spark.eventLog.dir=/hunter2":        "spark.eventLog.dir would be ignored",
@@ -137,7 +137,7 @@ func TestASlipThatJavaWouldTakeInSilenceIsNamed(t *testing.T) {
 	}
 }
 
-func TestWhatOnlyLooksLikeASlipIsKept(t *testing.T) {
+func TestWhatOnlyLooksLikeAMistakeIsKept(t *testing.T) {
 	for line, want := range map[string]string{
 		`spark.eventLog.dir C:\\logs`:                     `C:\logs`,
 		`spark.eventLog.dir /logs \#1`:                    "/logs #1",

@@ -41,7 +41,8 @@ func parseProperties(data []byte) (map[string]string, error) {
 		for isContinued(line) {
 			whole.WriteString(line[:len(line)-1])
 			line = ""
-			if i++; i < len(lines) {
+			i++
+			if i < len(lines) {
 				line = strings.TrimLeft(lines[i], blanks)
 			}
 		}
@@ -79,7 +80,7 @@ func parseEntry(line string) (key, value string, err error) {
 	if key, err = unescape(line[:end]); err != nil {
 		return "", "", err
 	}
-	if err := findSlip(line, line[:end], strings.Trim(value, blanks)); err != nil {
+	if err := findMistake(line, line[:end], strings.Trim(value, blanks)); err != nil {
 		return "", "", err
 	}
 	value, err = unescape(value)

@@ -36,7 +36,10 @@ func (d *Decoder) scanAccumulableItem(s string, v *Accumulable) string {
 	}
 	if t.value.ID != v.ID {
 		t.value.ID, t.head, t.misses = v.ID, "", 0
-	} else if t.misses++; t.misses == learnAfter {
+		return rest
+	}
+	t.misses++
+	if t.misses == learnAfter {
 		t.learn(s[:len(s)-len(rest)], v)
 	}
 	return rest

@@ -47,7 +47,7 @@ type Decoder struct {
 func NewDecoder() *Decoder { return &Decoder{} }
 
 // NewBorrowingDecoder returns a Decoder that hardly allocates, because its
-// events are on loan. They, and the slices and [Text] in them, are valid only
+// events are borrowed. They, and the slices and [Text] in them, are valid only
 // until [Decoder.Release] is called or their line's bytes change. Their strings
 // may be kept. Escapes inside a Text are not checked.
 func NewBorrowingDecoder() *Decoder { return &Decoder{borrow: true} }

@@ -19,7 +19,7 @@
 //	repeats     the value is usually the same text as last time
 //
 // From the tags, go generate writes the encoder, the [TextEditor], and a scanner that
-// expects Spark's own key order and spacing. A line that surprises the scanner goes to
+// expects Spark's own key order and spacing. Any other line goes to
 // a JSON library, which gives the same result or explains the fault. Values may
 // nest 10,000 deep, which allows a query plan of nearly 5,000 levels.
 package events

@@ -4,7 +4,7 @@ import "strings"
 
 // A metricTemplate is the text of one of a plan's metrics around its id. Each
 // kind of operator lists the same metrics in the same order, so the one before
-// nearly always foretells it. Metrics are over half of a plan's tree.
+// nearly always predicts it. Metrics are over half of a plan's tree.
 type metricTemplate struct {
 	head, tail string
 	value      PlanMetric

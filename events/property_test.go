@@ -88,7 +88,8 @@ func TestTheScannerCopesWithAnyOrderOfKeys(t *testing.T) {
 	for _, original := range slices.Repeat(oneOfEach(t), 20) {
 		var tree map[string]any
 		in := json.NewDecoder(bytes.NewReader(original))
-		if in.UseNumber(); in.Decode(&tree) != nil {
+		in.UseNumber()
+		if in.Decode(&tree) != nil {
 			t.Fatalf("not JSON: %s", original)
 		}
 		line := jsonstr.Append([]byte(`{"Event":`), tree["Event"].(string))

@@ -10,7 +10,7 @@ import (
 )
 
 // The parts that the generated scanner is made of. Each takes the unread end of
-// a line and returns what is left after one value. On a surprise it returns
+// a line and returns what is left after one value. On unexpected input it returns
 // failed, which nothing matches, so that callers need not check.
 const failed = "\x00"
 
@@ -112,7 +112,7 @@ func (d *Decoder) scanRawMessage(s string, raw *stdjson.RawMessage) string {
 	return d.scanOddValue(s, raw)
 }
 
-// A pool holds the events, or the list items, of one type that are on loan.
+// A pool holds the events, or the list items, of one type that are borrowed.
 type pool[T any] struct {
 	items   []T
 	pending []T // the items so far of lists that contain lists of T

@@ -22,7 +22,7 @@ const siteMapKey site = 0
 
 // stringCache interns strings and guesses the next. Logs say the same things in
 // the same order, so the last string at a site, with the last one anywhere,
-// nearly always foretells the next: one comparison then replaces the search for
+// nearly always predicts the next: one comparison then replaces the search for
 // the closing quote, the unescaping and the allocation.
 type stringCache struct {
 	entries [cachedStrings]struct{ quoted, text string }

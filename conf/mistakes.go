@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// Java's format takes any line, so a slip gives another key or value without a word.
+// Java's format takes any line, so a mistake gives another key or value without a word.
 // These find the ones that people make.
 
 var (
@@ -26,8 +26,8 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// findSlip takes a line, and its key and value as written. No error shows the value, which may be a secret.
-func findSlip(line, key, written string) error {
+// findMistake takes a line, and its key and value as written. No error shows the value, which may be a secret.
+func findMistake(line, key, written string) error {
 	if strings.HasPrefix(line, `{\rtf`) {
 		return errors.New("the file is rich text; save it as plain text")
 	}
