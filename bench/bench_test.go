@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 var program string // sparklog, built once
@@ -25,13 +27,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // samples returns a bench without Spark, whose tiny and jobs logs are two of the samples.
 func samples(t *testing.T) *bench {
 	for _, variable := range []string{"SPARK_HOME", "SPARKLOG_TEST_S3", "SPARKLOG_TEST_AZURE", "SPARKLOG_TEST_GCS", "SPARKLOG_TEST_HDFS"} {
@@ -41,19 +36,20 @@ func samples(t *testing.T) *bench {
 	logs := filepath.Join(b.work, "logs-divided-by-1000")
 	const tiny, queries = "local-1798896085886", "eventlog_v2_local-1798896146689"
 	text, err := os.ReadFile("../testdata/logs/" + tiny)
-	must(t, err)
-	must(t, os.MkdirAll(filepath.Join(logs, "tiny"), 0o777))
-	must(t, os.WriteFile(filepath.Join(logs, "tiny", tiny), text, 0o666))
-	must(t, os.CopyFS(filepath.Join(logs, "jobs", queries), os.DirFS("../testdata/logs/"+queries)))
+	testkit.Check(t, err)
+	testkit.Check(t, os.MkdirAll(filepath.Join(logs, "tiny"), 0o777))
+	testkit.Check(t, os.WriteFile(filepath.Join(logs, "tiny", tiny), text, 0o666))
+	testkit.Check(t, os.CopyFS(filepath.Join(logs, "jobs", queries), os.DirFS("../testdata/logs/"+queries)))
 	return b
 }
 
 func TestTheSuitesPrintTheirTables(t *testing.T) {
 	b := samples(t)
 	var out strings.Builder
-	must(t, run(t.Context(), []string{
+	testkit.Check(t, run(t.Context(), []string{
 		"-work", b.work, "-sparklog", program, "-divide", "1000",
-		"targets/open/jobs", "targets/list", "fresh/2.4", "scale/[cn]*/jobs", "load/jobs", "wide/*/jobs", "wide/routes/tiny", "wide/go-jobs",
+		"targets/open/jobs", "targets/list", "fresh/2.4", "scale/[cn]*/jobs", "load/jobs",
+		"wide/*/jobs", "wide/routes/tiny", "wide/go-jobs",
 	}, &out))
 	for _, want := range []string{
 		`| jobs: open after a restart |  | TIME |  | 50x |  |`,
@@ -97,13 +93,14 @@ func TestARepeatedLogIsWholeAndTenTimesTheWork(t *testing.T) {
 	var found []work
 	for _, name := range []string{"jobs", "jobs-10x"} {
 		l, err := b.log(name)
-		must(t, err)
-		must(t, second(b.measure("verify", l.Path)))
+		testkit.Check(t, err)
+		testkit.Check(t, second(b.measure("verify", l.Path)))
 		s, app := b.serveOpen(name)
 		w := s.work(app)
-		w.jobs, w.stages, w.queries = len(list[any](s, apiOf(app)+"/jobs")), len(list[any](s, apiOf(app)+"/stages")), len(list[any](s, apiOf(app)+"/sql?length=1000"))
+		w.jobs, w.stages = len(list[any](s, apiOf(app)+"/jobs")), len(list[any](s, apiOf(app)+"/stages"))
+		w.queries = len(list[any](s, apiOf(app)+"/sql?length=1000"))
 		found = append(found, w)
-		must(t, s.stop())
+		testkit.Check(t, s.stop())
 	}
 	if found[0].queries == 0 || found[0].times(10) != found[1] {
 		t.Errorf("found %+v", found)
@@ -112,9 +109,12 @@ func TestARepeatedLogIsWholeAndTenTimesTheWork(t *testing.T) {
 
 func TestRenumberChangesOnlyIDsAndTimes(t *testing.T) {
 	const text = `{"Job ID":1,"Stage IDs":[1,2],"Index":1,"Scope":"{\"id\":\"1\",\"name\":\"1\"}","Parent IDs":[1],"Storage Level":{},` +
-		`"Parent IDs":[1],"Details":"","accumUpdates":[[1,1],[2,2]],"spark.sql.execution.id":"1","rootExecutionId":-1,"Parent IDs":[],"time":1,"Finish Time":0}`
-	const want = `{"Job ID":101,"Stage IDs":[201,202],"Index":1,"Scope":"{\"id\":\"501\",\"name\":\"1\"}","Parent IDs":[401],"Storage Level":{},` +
-		`"Parent IDs":[201],"Details":"","accumUpdates":[[601,1],[602,2]],"spark.sql.execution.id":"701","rootExecutionId":-1,"Parent IDs":[],"time":801,"Finish Time":0}`
+		`"Parent IDs":[1],"Details":"","accumUpdates":[[1,1],[2,2]],"spark.sql.execution.id":"1","rootExecutionId":-1,"Parent IDs":[],` +
+		`"time":1,"Finish Time":0}`
+	const want = `{"Job ID":101,"Stage IDs":[201,202],"Index":1,"Scope":"{\"id\":\"501\",\"name\":\"1\"}","Parent IDs":[401],` +
+		`"Storage Level":{},` +
+		`"Parent IDs":[201],"Details":"","accumUpdates":[[601,1],[602,2]],"spark.sql.execution.id":"701","rootExecutionId":-1,` +
+		`"Parent IDs":[],"time":801,"Finish Time":0}`
 	if got := renumber(nil, []byte(text), func(c counter, n int64) int64 { return n + 100*int64(c+1) }); string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -122,7 +122,7 @@ func TestRenumberChangesOnlyIDsAndTimes(t *testing.T) {
 
 func TestEverySubcommandIsTimed(t *testing.T) {
 	help, err := output(samples(t).command(program, "help"))
-	must(t, err)
+	testkit.Check(t, err)
 	listed := regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`).FindAllStringSubmatch(help, -1)
 	if len(listed) < 10 {
 		t.Fatal(help)
@@ -136,7 +136,8 @@ func TestEverySubcommandIsTimed(t *testing.T) {
 }
 
 func TestARowSaysWhetherItsTargetHolds(t *testing.T) {
-	r := parseResults("BenchmarkA/b-2 \t 5\t 10 ns/op\t 9000 events/s\nBenchmarkA/b-2 5 10 ns/op 3000 events/s\nBenchmarkA/b-2 5 10 ns/op 1 events/s\nPASS\n")
+	r := parseResults("BenchmarkA/b-2 \t 5\t 10 ns/op\t 9000 events/s\nBenchmarkA/b-2 5 10 ns/op 3000 events/s\n" +
+		"BenchmarkA/b-2 5 10 ns/op 1 events/s\nPASS\n")
 	var b bench
 	b.line("T", "post", perSecond, 1000, r.median("A/b", "events/s")).faster(4)
 	b.line("T", "open", seconds, 8.5, 0.25).sooner(20)

@@ -82,14 +82,18 @@ type backEnd struct {
 var backEnds = []backEnd{
 	{"S3", "SPARKLOG_TEST_S3", func(_ *bench, address string) (string, []string, error) {
 		const s3a = "spark.hadoop.fs.s3a."
-		return "s3a://logs", []string{s3a + "endpoint=" + address, s3a + "path.style.access=true", s3a + "access.key=sparklog", s3a + "secret.key=sparklog-test"}, nil
+		return "s3a://logs", []string{
+			s3a + "endpoint=" + address, s3a + "path.style.access=true", s3a + "access.key=sparklog", s3a + "secret.key=sparklog-test",
+		}, nil
 	}},
 	{"Azure", "SPARKLOG_TEST_AZURE", func(b *bench, address string) (string, []string, error) {
 		const azure, host, key = "spark.hadoop.fs.azure.", "spark.dfs.core.windows.net", "c3Bhcmtsb2ctdGVzdA=="
-		return "abfss://logs@" + host, []string{azure + "blob.endpoint=" + address + "/spark", azure + "account.key." + host + "=" + key}, b.createContainer(address+"/spark/logs", "spark", key)
+		settings := []string{azure + "blob.endpoint=" + address + "/spark", azure + "account.key." + host + "=" + key}
+		return "abfss://logs@" + host, settings, b.createContainer(address+"/spark/logs", "spark", key)
 	}},
 	{"GCS", "SPARKLOG_TEST_GCS", func(_ *bench, address string) (string, []string, error) {
-		return "gs://logs", []string{"spark.hadoop.fs.gs.storage.root.url=" + address + "/", "spark.hadoop.fs.gs.auth.type=UNAUTHENTICATED"}, nil
+		return "gs://logs", []string{"spark.hadoop.fs.gs.storage.root.url=" + address + "/",
+			"spark.hadoop.fs.gs.auth.type=UNAUTHENTICATED"}, nil
 	}},
 	{"HDFS", "SPARKLOG_TEST_HDFS", func(_ *bench, address string) (string, []string, error) { return address, nil, nil }},
 }

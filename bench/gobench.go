@@ -55,7 +55,8 @@ func (r *results) median(name, unit string) float64 {
 
 // packageBenchmarks runs every benchmark at and below a folder, on the benchmarks' own inputs.
 func (b *bench) packageBenchmarks(folder string) error {
-	packages, err := output(b.command("go", "list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}", module+"/"+folder+"/..."))
+	packages, err := output(b.command("go", "list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}",
+		module+"/"+folder+"/..."))
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,8 @@ func (b *bench) packageBenchmarks(folder string) error {
 		r, err := b.goBenchmark(strings.TrimPrefix(pkg, module+"/"), ".", "-benchtime", "100ms")
 		for _, name := range r.names {
 			took := r.median(name, "ns/op") / 1e9
-			row := b.row("Benchmarks", "Benchmark", fmt.Sprintf("`%s.%s`", path.Base(pkg), name)).set("An operation", seconds(took)).set("Pace", "")
+			row := b.row("Benchmarks", "Benchmark", fmt.Sprintf("`%s.%s`", path.Base(pkg), name)).set("An operation", seconds(took)).
+				set("Pace", "")
 			for _, u := range []string{"MB/s", "events/s", "tasks/s", "sink-msgs/s"} {
 				if pace := r.figures[[2]string{name, u}]; pace != nil {
 					row.set("Pace", digits(pace[0])+" "+u)

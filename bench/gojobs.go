@@ -43,7 +43,8 @@ func (b *bench) operations(sc *appctx.SparkContext, items int) []entryPoint {
 		{"`Collect`", func() error { return second(numbers.Collect(b.ctx)) }},
 		{"`Foreach`", func() error { return numbers.Foreach(b.ctx, func(*rdd.Task, int) error { return nil }) }},
 		{"`FlatMap`, `Filter`, `Reduce`", func() error {
-			return second(rdd.FlatMap(numbers, func(n int) []int { return []int{n, -n} }).Filter(func(n int) bool { return n >= 0 }).Reduce(b.ctx, add))
+			return second(rdd.FlatMap(numbers, func(n int) []int { return []int{n, -n} }).Filter(func(n int) bool { return n >= 0 }).
+				Reduce(b.ctx, add))
 		}},
 		{"`Cache`, and `Count` twice", func() error {
 			cached := rdd.Map(numbers, strconv.Itoa).Cache()

@@ -30,7 +30,8 @@ func (b *bench) load(name string) error {
 		return s.stop()
 	}
 	paths := []string{
-		"/", "/api/v1/applications", apiOf(app) + "/jobs", apiOf(app) + "/stages", apiOf(app) + "/allexecutors", apiOf(app) + "/stages/0/0/taskSummary",
+		"/", "/api/v1/applications", apiOf(app) + "/jobs", apiOf(app) + "/stages", apiOf(app) + "/allexecutors",
+		apiOf(app) + "/stages/0/0/taskSummary",
 		"/history/" + app + "/", "/history/" + app + "/jobs/", "/history/" + app + "/stages/stage/?id=0&attempt=0",
 	}
 	var (

@@ -36,11 +36,13 @@ const singleFile = "spark.eventLog.rolling.enabled=false"
 
 // sparkLogs are the logs that Spark writes. The others are made from these.
 var sparkLogs = map[string]workload{
-	"tiny":      {name: "rdd", scale: 1, settings: []string{singleFile, "spark.eventLog.compress=false"}},
-	"assorted":  {name: "assorted", scale: 1, settings: []string{"spark.eventLog.logBlockUpdates.enabled=true"}},
-	"tasks":     {name: "tasks", scale: 10, settings: []string{singleFile}},
-	"plans":     {name: "plans", scale: 60, settings: []string{singleFile}},
-	"jobs":      {name: "jobs", scale: 4000, settings: []string{"spark.eventLog.rolling.enabled=true", "spark.eventLog.rolling.maxFileSize=10m"}},
+	"tiny":     {name: "rdd", scale: 1, settings: []string{singleFile, "spark.eventLog.compress=false"}},
+	"assorted": {name: "assorted", scale: 1, settings: []string{"spark.eventLog.logBlockUpdates.enabled=true"}},
+	"tasks":    {name: "tasks", scale: 10, settings: []string{singleFile}},
+	"plans":    {name: "plans", scale: 60, settings: []string{singleFile}},
+	"jobs": {name: "jobs", scale: 4000, settings: []string{
+		"spark.eventLog.rolling.enabled=true", "spark.eventLog.rolling.maxFileSize=10m",
+	}},
 	"fresh-2.4": {name: "mixed", scale: 24, release: "2.4"},
 	"fresh-3.5": {name: "mixed", scale: 24, release: "3.5"},
 	"fresh-4.1": {name: "mixed", scale: 24, release: "4.1"},

@@ -159,7 +159,8 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if b.sparkHome != "" && b.sparkRelease() == "" {
 		return fmt.Errorf("$SPARK_HOME is %s, which has no jars/spark-core_*.jar", b.sparkHome)
 	}
-	b.note(fmt.Sprintf("Measured on %d cores, %s/%s, with %s and Spark %s.", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version(), cmp.Or(b.sparkRelease(), "absent")))
+	b.note(fmt.Sprintf("Measured on %d cores, %s/%s, with %s and Spark %s.", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH,
+		runtime.Version(), cmp.Or(b.sparkRelease(), "absent")))
 	defer b.print(out)
 	return b.runSteps(chosen)
 }

@@ -90,7 +90,8 @@ func (b *bench) openSpark(l *eventlog.Log) (opening, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(os.Symlink(l.Path, filepath.Join(dir, filepath.Base(l.Path))), os.WriteFile(filepath.Join(dir, "decoy"), []byte(decoy), 0o666)); err != nil {
+	link := filepath.Join(dir, filepath.Base(l.Path))
+	if err := cmp.Or(os.Symlink(l.Path, link), os.WriteFile(filepath.Join(dir, "decoy"), []byte(decoy), 0o666)); err != nil {
 		return nil, err
 	}
 	s := b.serveSpark(dir, "8g", "spark.history.retainedApplications=1")

@@ -33,7 +33,8 @@ func (b *bench) serveSpark(logs, heap string, settings ...string) *server {
 	return b.serve(func(port string) *exec.Cmd {
 		cmd := b.command(filepath.Join(b.sparkHome, "bin", "spark-class"), "org.apache.spark.deploy.history.HistoryServer")
 		settings = append(settings, "spark.history.fs.logDirectory="+logs, "spark.history.ui.port="+port)
-		cmd.Env = append(cmd.Env, "SPARK_HOME="+b.sparkHome, "SPARK_DAEMON_MEMORY="+heap, `SPARK_HISTORY_OPTS="-D`+strings.Join(settings, `" "-D`)+`"`)
+		cmd.Env = append(cmd.Env, "SPARK_HOME="+b.sparkHome, "SPARK_DAEMON_MEMORY="+heap,
+			`SPARK_HISTORY_OPTS="-D`+strings.Join(settings, `" "-D`)+`"`)
 		return cmd
 	})
 }

@@ -136,14 +136,16 @@ func (b *bench) busTargets() error {
 	}
 	b.line(targetsTitle, "Bus: events to two idle queues", perSecond, spark["idle"], idle.median("TwoQueues", "events/s")).faster(10)
 	allocations := idle.median("TwoQueues", "allocs/op")
-	b.row(targetsTitle, "Work", "Bus: allocations for a post").set("sparklog", digits(allocations)).set("Target", "0").set("Holds", verdict(allocations == 0))
+	b.row(targetsTitle, "Work", "Bus: allocations for a post").set("sparklog", digits(allocations)).set("Target", "0").
+		set("Holds", verdict(allocations == 0))
 
 	logged, err := b.goBenchmark("eventlog", "BusToLog/(zstd|lz4)$", "-count", "5", "-events", l.Path)
 	if err != nil {
 		return err
 	}
 	for _, c := range []string{"zstd", "lz4"} {
-		b.line(targetsTitle, fmt.Sprintf("Bus: events to a log in %s", c), perSecond, spark[c], logged.median("BusToLog/"+c, "events/s")).faster(4)
+		b.line(targetsTitle, fmt.Sprintf("Bus: events to a log in %s", c), perSecond, spark[c], logged.median("BusToLog/"+c, "events/s")).
+			faster(4)
 	}
 	return cmp.Or(idle.err, logged.err)
 }
@@ -154,7 +156,8 @@ func (b *bench) natsTargets() error {
 		return err
 	}
 	bare, ratio := r.median("Publish/server", "bare-msgs/s"), r.median("Publish/server", "of-bare")
-	publish := b.line(targetsTitle, "NATS: messages to JetStream, beside a bare loop", perSecond, bare, r.median("Publish/server", "sink-msgs/s"))
+	publish := b.line(targetsTitle, "NATS: messages to JetStream, beside a bare loop", perSecond, bare,
+		r.median("Publish/server", "sink-msgs/s"))
 	publish.set("Spark", "bare loop: "+perSecond(bare))
 	publish.ratio(ratio, 0.8)
 	latency := b.line(targetsTitle, "NATS: post to consumer at 10,000/s, p99", seconds, 0, r.median("Latency/server", "p99-ms")/1e3)

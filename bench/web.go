@@ -101,7 +101,8 @@ func (b *bench) pages(name string) error {
 	queue := []string{
 		"/", fmt.Sprintf("%sstages/stage/?id=%d&attempt=%d", history, largest.StageID, largest.AttemptID),
 		// These are reached through forms, or only from a damaged log.
-		"/?q=a", "/skipped/", history + "problems/", history + "compare/?with=" + app, history + "jobs/?q=7", history + "stages/?q=7", history + "SQL/?q=7",
+		"/?q=a", "/skipped/", history + "problems/", history + "compare/?with=" + app, history + "jobs/?q=7",
+		history + "stages/?q=7", history + "SQL/?q=7",
 		fmt.Sprintf("%sstages/stage/?id=%d&attempt=%d&q=7", history, largest.StageID, largest.AttemptID),
 	}
 	seen, slowest := map[string]bool{}, map[string]float64{}
@@ -122,7 +123,8 @@ func (b *bench) pages(name string) error {
 		took, _, err := s.visit(queue[0], &body)
 		failures, slowest[shapes[0]] = errors.Join(failures, err), max(slowest[shapes[0]], took)
 		for _, match := range link.FindAllStringSubmatch(body.String(), -1) {
-			if next, err := page.Parse(html.UnescapeString(match[1])); err == nil && next.Scheme == "" && next.Host == "" && !strings.HasPrefix(next.Path, "/api/") {
+			next, err := page.Parse(html.UnescapeString(match[1]))
+			if err == nil && next.Scheme == "" && next.Host == "" && !strings.HasPrefix(next.Path, "/api/") {
 				queue = append(queue, next.RequestURI())
 			}
 		}

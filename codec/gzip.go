@@ -94,9 +94,9 @@ func (d *gzipDecoder) reset() {
 
 // A gzipSource is the coroutine's input.
 type gzipSource struct {
-	in         []byte
-	ended bool
-	suspend    func(struct{}) bool
+	in      []byte
+	ended   bool
+	suspend func(struct{}) bool
 }
 
 func (s *gzipSource) await() bool {

@@ -35,7 +35,8 @@ func findMistake(line, key, written string) error {
 		return nil
 	}
 	if found := misplacedKey(line, key); found != nil {
-		return fmt.Errorf("%s would be ignored, because it is written as %+q; write only the key, a space and the value", found[1], found[0])
+		return fmt.Errorf("%s would be ignored, because it is written as %+q; write only the key, a space and the value",
+			found[1], found[0])
 	}
 	if !strings.ContainsAny(written, `"'“‘#\`) || isFreeText(key) {
 		return nil

@@ -68,7 +68,8 @@ func TestRedactionRefusesWhatItWouldMisread(t *testing.T) {
 }
 
 func TestRedactionAgreesWithPackageRegexp(t *testing.T) {
-	atom := rapid.SampledFrom([]string{"a", "b", "B", "ab", `\.`, "[.]?", "[ab]", "(a|bb)", "a?", "b+", "abababababababababababab", "(?i:a)"})
+	atom := rapid.SampledFrom([]string{"a", "b", "B", "ab", `\.`, "[.]?", "[ab]", "(a|bb)", "a?", "b+", "abababababababababababab",
+		"(?i:a)"})
 	rapid.Check(t, func(t *rapid.T) {
 		var choices []string
 		for _, atoms := range rapid.SliceOfN(rapid.SliceOfN(atom, 1, 4), 1, 6).Draw(t, "choices") {

@@ -23,7 +23,8 @@ var (
 		"The name under which drivers and workers find each other in a NATS account. Give each program its own.")
 	ClusterReplicas = declare("spark.cluster.replicas", integer.where("from 1 to 5", func(n int) bool { return n >= 1 && n <= 5 }), "",
 		"The copies that NATS keeps of shuffle output, broadcasts and files: by default 3, or as many as it has servers for.")
-	ClusterLease = declare("spark.cluster.lease", duration("s").where("at least 1s", func(d time.Duration) bool { return d >= time.Second }), "10m",
+	ClusterLease = declare("spark.cluster.lease",
+		duration("s").where("at least 1s", func(d time.Duration) bool { return d >= time.Second }), "10m",
 		"How long a dead driver's data stays in NATS before another driver or a worker removes it.")
 	ClusterReconnectWait = declare("spark.cluster.reconnectWait", positive(duration("ms")), "3s",
 		"How long an executor or a driver may be without a connection, while NATS itself answers, before the other gives it up.")

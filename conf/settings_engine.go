@@ -16,7 +16,8 @@ var (
 // Settings of executors.
 var (
 	ExecutorMemory = declare("spark.executor.memory", size("m").where("at least 1m", func(n int64) bool { return n >= 1<<20 }), "1g",
-		"An executor's memory, past which shuffles and cached blocks go to disk. If unset, `SPARK_EXECUTOR_MEMORY` and then `SPARK_MEM` come before the default.")
+		"An executor's memory, past which shuffles and cached blocks go to disk. If unset, "+
+			"`SPARK_EXECUTOR_MEMORY` and then `SPARK_MEM` come before the default.")
 	ExecutorEnv = declare("spark.executorEnv.<name>", text, "",
 		"A variable that tasks read with `Task.Getenv`.")
 	ExecutorHeartbeat = declare("spark.executor.heartbeatInterval", positive(duration("ms")), "10s",

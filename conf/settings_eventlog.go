@@ -27,12 +27,14 @@ var (
 		"The largest block of a snappy log.")
 	EventLogRolling = declare("spark.eventLog.rolling.enabled", boolean, "true",
 		"Whether the log is a directory of parts rather than one file.")
-	EventLogMaxFileSize = declare("spark.eventLog.rolling.maxFileSize", size("b").where("at least 2m", func(n int64) bool { return n >= 2<<20 }), "128m",
+	EventLogMaxFileSize = declare("spark.eventLog.rolling.maxFileSize",
+		size("b").where("at least 2m", func(n int64) bool { return n >= 2<<20 }), "128m",
 		"The most that a part holds, before compression. Only a part with a single longer line is larger.")
 	EventLogBuffer = declare("spark.eventLog.buffer.kb", size("k").where("from 1k to 64m", between(1<<10, 64<<20)), "100k",
 		"How much compressed output is gathered for one write to storage, unless a flush comes first.")
 	EventLogWriteTimeout = declare("spark.eventLog.writeTimeout", positive(duration("s")), "60s",
-		"How long storage may take over one operation before the log counts as failed and the job goes on without it. Not a setting of Spark's.")
+		"How long storage may take over one operation before the log counts as failed and the job goes on without it. "+
+			"Not a setting of Spark's.")
 	EventLogUploadInterval = declare("spark.eventLog.uploadInterval", duration("s").where("not negative", isNotNegative), "7s",
 		"How long flushed events wait before they are stored on S3 or GCS. With 0, a file is stored only when it is closed. "+
 			"Not a setting of Spark's.")

@@ -31,7 +31,8 @@ var (
 		"The NATS servers, separated by commas, that get each line of the event log. It needs no `spark.eventLog.enabled`.")
 	NATSStream = declare("spark.eventLog.nats.stream", text.where("made of letters, digits, - and _", isNATSName), "SPARK_EVENTS",
 		"The JetStream stream that holds all applications.")
-	NATSSubjectPrefix = declare("spark.eventLog.nats.subjectPrefix", text.where("names of letters, digits, - and _, joined by dots", isNATSPrefix), "spark.events",
+	NATSSubjectPrefix = declare("spark.eventLog.nats.subjectPrefix",
+		text.where("names of letters, digits, - and _, joined by dots", isNATSPrefix), "spark.events",
 		"What each subject begins with.")
 	NATSReplicas = declare("spark.eventLog.nats.replicas", integer.where("from 1 to 5", func(n int) bool { return n >= 1 && n <= 5 }), "",
 		"The copies of a stream that has to be created: by default 3 on a cluster, and otherwise 1.")

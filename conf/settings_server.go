@@ -44,10 +44,12 @@ var (
 	HistoryUserHeader = declare("spark.history.ui.proxy.userHeader", headerName, "X-Forwarded-User",
 		"Where a trusted proxy names the user. Not a setting of Spark's.")
 	HistoryGroupsHeader = declare("spark.history.ui.proxy.groupsHeader", text, "X-Forwarded-Groups",
-		"Where a trusted proxy lists the user's groups, with commas between. Set it empty if the proxy does not control such a header. Not a setting of Spark's.")
+		"Where a trusted proxy lists the user's groups, with commas between. "+
+			"Set it empty if the proxy does not control such a header. Not a setting of Spark's.")
 
 	UIAllowedHosts = declare("spark.ui.allowedHosts", list, "",
-		"The names, beside loopback's and the server's own address, that a request may give as its Host. `*` is any. If unset, only requests over loopback are checked. Not a setting of Spark's.")
+		"The names, beside loopback's and the server's own address, that a request may give as its Host. `*` is any. If unset, "+
+			"only requests over loopback are checked. Not a setting of Spark's.")
 	UIStrictTransportSecurity = declare("spark.ui.strictTransportSecurity", text, "",
 		"The value of the Strict-Transport-Security header, such as `max-age=31536000`.")
 )
@@ -68,7 +70,8 @@ var (
 type TLSSetting[T any] struct{ own, general Setting[T] }
 
 func declareTLS[T any](name string, k kind[T], fallback, description string) TLSSetting[T] {
-	return TLSSetting[T]{declare("spark.ssl.historyServer."+name, k, fallback, description), Setting[T]{key: "spark.ssl." + name, kind: k, fallback: fallback}}
+	return TLSSetting[T]{declare("spark.ssl.historyServer."+name, k, fallback, description),
+		Setting[T]{key: "spark.ssl." + name, kind: k, fallback: fallback}}
 }
 
 // In returns the setting that applies in c.

@@ -54,7 +54,8 @@ func TestOddFormsOfALineGiveTheSameEvent(t *testing.T) {
 	for _, line := range []string{
 		`{"Event":"SparkListenerExecutorRemoved","Timestamp":5,"Executor ID":"1","Removed Reason":"caf\uFFFD"}` + "\r\n",
 		`{"Event":"SparkListenerExecutorRemoved","Timestamp":5,"Executor ID":"1","Removed Reason":"caf` + "\xe9" + `"}`,
-		` { "Executor ID": "1", "Removed Reason": "caf\ufffd", "Time\u0073tamp": 5, "Huge": 1e999, "Event": "SparkListenerExecutorRemoved" } `,
+		` { "Executor ID": "1", "Removed Reason": "caf\ufffd", "Time\u0073tamp": 5, "Huge": 1e999, ` +
+			`"Event": "SparkListenerExecutorRemoved" } `,
 	} {
 		if got, err := Decode([]byte(line)); err != nil || !cmp.Equal(got, Event(want)) {
 			t.Errorf("%s: got %+v, %v", line, got, err)

@@ -52,7 +52,8 @@ func FuzzThePathsAgree(f *testing.F) {
 
 func TestThePathsAgreeOnDamagedLines(t *testing.T) {
 	random, lines, d := rand.New(rand.NewPCG(1, 2)), oneOfEach(t), NewDecoder()
-	pieces := []string{"", " ", ",", `"`, `\`, "{", "}", "[", "]", "null", "0", "-", ".5", "e3", "\xe9", "\x00", `\u0041`, `\uD83D`, "9999999999999999999", `"x":[{}],`}
+	pieces := []string{"", " ", ",", `"`, `\`, "{", "}", "[", "]", "null", "0", "-", ".5", "e3", "\xe9", "\x00", `\u0041`, `\uD83D`,
+		"9999999999999999999", `"x":[{}],`}
 	for range 10_000 {
 		line := slices.Clone(lines[random.IntN(len(lines))])
 		for range 1 + random.IntN(2) {
@@ -112,9 +113,12 @@ func TestAnyTextAndNumberComeBack(t *testing.T) {
 		other := accumulable
 		other.Update, other.Value = AccumString(text), AccumNumber(n/3)
 		for _, want := range []Event{
-			&TaskGettingResult{TaskInfo{TaskID: n, Host: text, Locality: "ANY", Accumulables: append(slices.Repeat([]Accumulable{accumulable}, 2*learnAfter), other)}},
-			&SQLAdaptiveExecutionUpdate{PlanText: TextOf(text), Plan: PlanNode{Children: []PlanNode{}, Metadata: Properties{{text, text}}, Metrics: slices.Repeat([]PlanMetric{{text, n, "sum"}, {text, 1, text}}, 3)}},
-			&ResourceProfileAdded{ExecutorResources: Map[ExecutorResourceRequest]{}, TaskResources: Map[TaskResourceRequest]{{"f", TaskResourceRequest{Amount: Float(rapid.Float64().Draw(t, "f"))}}}},
+			&TaskGettingResult{TaskInfo{TaskID: n, Host: text, Locality: "ANY",
+				Accumulables: append(slices.Repeat([]Accumulable{accumulable}, 2*learnAfter), other)}},
+			&SQLAdaptiveExecutionUpdate{PlanText: TextOf(text), Plan: PlanNode{Children: []PlanNode{}, Metadata: Properties{{text, text}},
+				Metrics: slices.Repeat([]PlanMetric{{text, n, "sum"}, {text, 1, text}}, 3)}},
+			&ResourceProfileAdded{ExecutorResources: Map[ExecutorResourceRequest]{},
+				TaskResources: Map[TaskResourceRequest]{{"f", TaskResourceRequest{Amount: Float(rapid.Float64().Draw(t, "f"))}}}},
 		} {
 			line, _ := Append(nil, want)
 			if got, err := d.Decode(line); err != nil || !cmp.Equal(want, got) {

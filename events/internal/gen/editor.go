@@ -34,7 +34,8 @@ func writeEditor(out *output, s *schema) {
 		out.line("}\n")
 	}
 	out.line("// IsKey reports whether key is that of a field of a built-in event, at any depth.")
-	out.line("func IsKey(key string) bool {\nswitch key {\ncase %s:\nreturn true\n}\nreturn false\n}", strings.Join(slices.Sorted(maps.Keys(keys)), ",\n"))
+	out.line("func IsKey(key string) bool {\nswitch key {\ncase %s:\nreturn true\n}\nreturn false\n}",
+		strings.Join(slices.Sorted(maps.Keys(keys)), ",\n"))
 }
 
 // editValue returns the statements that edit the texts in value, or "" if it has none. place is the two arguments that say where it stands.

@@ -14,7 +14,8 @@ func writeEncoder(out *output, s *schema) {
 		pointers = append(pointers, "*"+o.name)
 	}
 	out.line("}\nreturn b, false\n}\n")
-	out.line("func isBuiltin(e Event) bool {\nswitch e.(type) {\ncase %s:\nreturn true\n}\nreturn false\n}\n", strings.Join(pointers, ",\n"))
+	out.line("func isBuiltin(e Event) bool {\nswitch e.(type) {\ncase %s:\nreturn true\n}\nreturn false\n}\n",
+		strings.Join(pointers, ",\n"))
 	for _, o := range s.objects {
 		writeAppendObject(out, o)
 	}

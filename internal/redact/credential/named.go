@@ -5,6 +5,8 @@ import "strings"
 const (
 	// maxBlanks is the most white space that is read between a name and its value.
 	maxBlanks = 40
+	// maxEscapes is the most backslashes before a quote, which is that of JSON inside JSON inside JSON.
+	maxEscapes = 8
 	// maxValue is how much of a value is read to decide about it. A secret is then followed to its end.
 	maxValue = 256
 )
@@ -83,7 +85,7 @@ func readPair(text string, start, end int) (pair, bool) {
 			return p, false
 		}
 	}
-	if quote := skip(text, end, 8, func(b byte) bool { return b == '\\' }); isQuote(byteAt(text, quote)) && byteAt(text, start-1) == text[quote] {
+	if quote := skip(text, end, maxEscapes, isBackslash); isQuote(byteAt(text, quote)) && byteAt(text, start-1) == text[quote] {
 		p.quoted, end = true, quote+1
 		if byteAt(text, end) == ']' { // conf["name"] = value
 			end++
@@ -115,7 +117,7 @@ func (p pair) wordBefore() string {
 
 // openingQuote returns the quote that the value begins with, after any backslashes that escape it.
 func (p pair) openingQuote() string {
-	end := skip(p.text, p.value, 8, func(b byte) bool { return b == '\\' })
+	end := skip(p.text, p.value, maxEscapes, isBackslash)
 	if !isQuote(byteAt(p.text, end)) {
 		return ""
 	}
@@ -164,7 +166,7 @@ func (p pair) element() Span {
 
 // secondOfTwo returns the value of option("name", "value") or of Scala's (name,value). A longer list is one of columns.
 func (p pair) secondOfTwo(kind nameKind) Span {
-	opening := skipBack(p.text, p.nameStart, 8, func(b byte) bool { return isQuote(b) || b == '\\' })
+	opening := skipBack(p.text, p.nameStart, maxEscapes, func(b byte) bool { return isQuote(b) || isBackslash(b) })
 	quote := p.openingQuote()
 	if byteAt(p.text, opening-1) != '(' || p.quoted != (quote != "") || !p.quoted && p.spaced {
 		return Span{}

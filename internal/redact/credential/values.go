@@ -15,7 +15,8 @@ var (
 // isPlaceholder reports whether value is empty, masked already, or a reference to a secret that is kept elsewhere.
 func isPlaceholder(value string) bool {
 	isReference := strings.HasSuffix(value, "}") && (strings.HasPrefix(value, "${") || strings.HasPrefix(value, "{{"))
-	return len(value) <= maxValue && (isReference || strings.Trim(value, "* ") == "" || value == Redacted || placeholders[strings.ToLower(value)])
+	return len(value) <= maxValue && (isReference || strings.Trim(value, "* ") == "" || value == Redacted ||
+		placeholders[strings.ToLower(value)])
 }
 
 // isProse reports whether what follows a name is a type, a sentence, an exception, or the same column of another table.
