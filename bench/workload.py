@@ -1,13 +1,14 @@
 """Spark applications whose event logs are timed. Usage: spark-submit workload.py NAME [SCALE]."""
 import sys
 import time
+from typing import Callable
 
 from pyspark import StorageLevel, TaskContext
 from pyspark.sql import SparkSession, Window
 from pyspark.sql import functions as F
 
 
-def expect_failure(action):
+def expect_failure(action: Callable[[], object]) -> None:
     try:
         action()
     except Exception:
@@ -15,7 +16,7 @@ def expect_failure(action):
     raise AssertionError("the job was meant to fail")
 
 
-def rdd(spark, scale):
+def rdd(spark: SparkSession, scale: int) -> None:
     """Shuffles, a skipped stage, caching, accumulators, a retried task and a failed job."""
     sc = spark.sparkContext
     seen = sc.accumulator(0)
@@ -27,7 +28,7 @@ def rdd(spark, scale):
     sums.count()
     pairs.join(sums).foreach(lambda _: seen.add(1))
 
-    def fails_once(x):
+    def fails_once(x: int) -> int:
         task = TaskContext.get()
         if task.partitionId() == 1 and task.attemptNumber() == 0:
             raise ValueError("first attempt fails")
@@ -41,7 +42,7 @@ def rdd(spark, scale):
     sums.cache().count()
 
 
-def assorted(spark, scale):
+def assorted(spark: SparkSession, scale: int) -> None:
     """What some pages need and the other logs lack: a cached dataset and a streaming query."""
     rdd(spark, scale)
     spark.conf.set("spark.sql.shuffle.partitions", "2")
@@ -53,7 +54,7 @@ def assorted(spark, scale):
     query.stop()
 
 
-def tasks(spark, scale):
+def tasks(spark: SparkSession, scale: int) -> None:
     """Benchmark shape: few stages, very many tasks."""
     spark.conf.set("spark.sql.adaptive.enabled", "false")
     spark.conf.set("spark.sql.shuffle.partitions", "4")
@@ -62,7 +63,7 @@ def tasks(spark, scale):
         rows.where(F.rand(i) < 0.5).groupBy((F.col("id") % (3 + i)).alias("k")).agg(F.sum("id")).collect()
 
 
-def plans(spark, scale):
+def plans(spark: SparkSession, scale: int) -> None:
     """Benchmark shape: wide queries that adaptive execution plans again and again."""
     spark.conf.set("spark.sql.shuffle.partitions", "2")
     spark.conf.set("spark.sql.autoBroadcastJoinThreshold", "-1")
@@ -76,7 +77,7 @@ def plans(spark, scale):
         joined.write.format("noop").mode("overwrite").save()
 
 
-def jobs(spark, scale):
+def jobs(spark: SparkSession, scale: int) -> None:
     """Benchmark shape: a long-lived application with thousands of small queries."""
     spark.conf.set("spark.sql.shuffle.partitions", "2")
     for i in range(scale):
@@ -84,7 +85,7 @@ def jobs(spark, scale):
         spark.range(0, 1000, 1, 2).groupBy((F.col("id") % 5).alias("k")).count().collect()
 
 
-def mixed(spark, scale):
+def mixed(spark: SparkSession, scale: int) -> None:
     """A nightly pipeline: caching, joins, windows and unions over stages of uneven size, and tasks that fail."""
     spark.conf.set("spark.sql.shuffle.partitions", "5")
     for day in range(scale):

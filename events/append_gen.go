@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"strconv"
 
-	"github.com/sparklog/sparklog/internal/text/jsonstr"
+	"github.com/sparklog/sparklog/internal/jsonstr"
 )
 
 func appendBuiltin(b []byte, e Event) ([]byte, bool) {
