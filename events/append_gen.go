@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"strconv"
 
-	"github.com/sparklog/sparklog/internal/jsonstr"
+	"github.com/sparklog/sparklog/internal/text/jsonstr"
 )
 
 func appendBuiltin(b []byte, e Event) ([]byte, bool) {

@@ -6,7 +6,7 @@ import (
 )
 
 func writeEncoder(out *output, s *schema) {
-	out.line("import (\n\"cmp\"\n\"strconv\"\n\n\"github.com/sparklog/sparklog/internal/jsonstr\"\n)\n")
+	out.line("import (\n\"cmp\"\n\"strconv\"\n\n\"github.com/sparklog/sparklog/internal/text/jsonstr\"\n)\n")
 	out.line("func appendBuiltin(b []byte, e Event) ([]byte, bool) {\nswitch e := e.(type) {")
 	var pointers []string
 	for _, o := range s.events() {
