@@ -3,12 +3,12 @@ package replay
 import (
 	"context"
 	"errors"
-	"io"
 	"reflect"
 	"sync"
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/pipeline"
 )
 
 // A Borrower is a listener that keeps no event, and no slice or [events.Text]
@@ -26,10 +26,18 @@ func borrows(l events.Listener) bool {
 	return ok && reflect.TypeOf(borrower.BorrowsEvents()) == reflect.TypeOf(l)
 }
 
+// A CompactionListener is a listener that wants to know when Spark has compacted the log, dropping
+// the events of finished jobs, queries and executors. No event says so.
+type CompactionListener interface {
+	events.Listener
+	// OnCompacted is called before the events that follow the loss.
+	OnCompacted()
+}
+
 // MaxProblems is how many problems a [Damage] describes. It counts them all.
 const MaxProblems = 1000
 
-// Damage is an account of what is missing from a log.
+// Damage lists what is missing from a log.
 type Damage struct {
 	Problems []eventlog.Problem `json:"problems"` // the first MaxProblems, in order
 	Count    int64              `json:"count"`
@@ -46,14 +54,12 @@ func Log(ctx context.Context, log *eventlog.Log, listener events.Listener) (Dama
 	return r.Damage(), err
 }
 
-// A Replay is a place in a log, from which delivery can go on as the log grows.
+// A Replay delivers a log's events and remembers its position, so that it can go on as the log grows.
 type Replay struct {
 	ctx      context.Context
 	reader   *eventlog.Reader
 	listener events.Listener
-	path     string
-	broken   error // a panic, after which the reader's or the listener's state cannot be trusted
-	at       eventlog.Position
+	pipeline pipeline.Pipeline
 
 	mu     sync.Mutex
 	damage Damage
@@ -61,23 +67,16 @@ type Replay struct {
 
 // New returns a Replay at the start of log. ctx covers its whole life.
 func New(ctx context.Context, log *eventlog.Log, listener events.Listener) *Replay {
-	return &Replay{ctx: ctx, reader: log.NewReader(ctx), listener: listener, path: log.Path}
+	r := &Replay{ctx: ctx, reader: log.NewReader(ctx), listener: listener}
+	r.pipeline = pipeline.Pipeline{Reader: r.reader, NewWorker: r.newWorker, Report: r.report}
+	return r
 }
 
 // Run delivers every event that is there to be read. It returns nil at the end
 // of a finished log, and [eventlog.ErrNoMoreYet] at the end of one in progress.
 // After that, or an error from storage, Run goes on from where it stopped.
 // A panic in reading, decoding or the listener is returned as an error, and ends the Replay for good.
-func (r *Replay) Run() error {
-	if r.broken != nil {
-		return r.broken
-	}
-	err := newPipeline(r).run()
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
+func (r *Replay) Run() error { return r.pipeline.Run(r.ctx) }
 
 // Log returns the log as Run last saw it.
 func (r *Replay) Log() *eventlog.Log { return r.reader.Log() }
@@ -97,12 +96,13 @@ func (r *Replay) Damage() Damage {
 func (r *Replay) Close() error { return r.reader.Close() }
 
 func (r *Replay) report(problem eventlog.Problem) {
-	if l, ok := r.listener.(interface{ OnCompacted() }); ok && problem.Kind == eventlog.Compacted {
-		l.OnCompacted() // no event tells of it
+	if l, ok := r.listener.(CompactionListener); ok && problem.Kind == eventlog.Compacted {
+		l.OnCompacted()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.damage.Count++; r.damage.Count <= MaxProblems {
+	r.damage.Count++
+	if r.damage.Count <= MaxProblems {
 		r.damage.Problems = append(r.damage.Problems, problem)
 	}
 }

@@ -24,6 +24,8 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
+var _ replay.CompactionListener = (*status.AppStatusListener)(nil)
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func ExampleLog() {
@@ -77,7 +79,7 @@ func TestEventsComeInTheLogsOrder(t *testing.T) {
 	}
 }
 
-func TestABadLineCostsOnlyItselfAndIsPlaced(t *testing.T) {
+func TestABadLineIsSkippedAndReportedWithItsNumber(t *testing.T) {
 	clean, got := longLog(t), &borrower{}
 	lines := slices.Collect(bytes.Lines(clean))
 	lines = slices.Insert(lines, 5000, []byte("\r\n"), []byte("WARN disk is nearly full\n"))
@@ -126,7 +128,10 @@ func TestCancellingStopsAReplay(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	delivered := 0
-	_, err := replay.Log(ctx, write(t, "app", bytes.Repeat(longLog(t), 3)), events.ListenerFunc(func(events.Event) { cancel(); delivered++ }))
+	_, err := replay.Log(ctx, write(t, "app", bytes.Repeat(longLog(t), 3)), events.ListenerFunc(func(events.Event) {
+		cancel()
+		delivered++
+	}))
 	if !errors.Is(err, context.Canceled) || delivered > 12_000 {
 		t.Errorf("%d events delivered: %v", delivered, err)
 	}
@@ -135,7 +140,8 @@ func TestCancellingStopsAReplay(t *testing.T) {
 func TestAListenersPanicIsAnError(t *testing.T) {
 	delivered := 0
 	_, err := replay.Log(t.Context(), write(t, "app", longLog(t)), events.ListenerFunc(func(events.Event) {
-		if delivered++; delivered == 3000 {
+		delivered++
+		if delivered == 3000 {
 			panic("boom")
 		}
 	}))
@@ -207,7 +213,8 @@ func TestAListenerThatEndsItsGoroutineEndsTheReplay(t *testing.T) {
 		go func() {
 			defer close(ended)
 			_, err := replay.Log(t.Context(), stored, events.ListenerFunc(func(events.Event) {
-				if seen++; seen == last {
+				seen++
+				if seen == last {
 					runtime.Goexit() // as t.Fatal does
 				}
 			}))
@@ -215,7 +222,8 @@ func TestAListenerThatEndsItsGoroutineEndsTheReplay(t *testing.T) {
 				t.Error("the replay claims to be whole")
 			}
 		}()
-		if <-ended; seen != last {
+		<-ended
+		if seen != last {
 			t.Errorf("%d events came, want %d", seen, last)
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/sparklog/sparklog/internal/text/printable"
 )
 
-// A catter prints a log's lines.
-type catter struct {
+// A linePrinter prints a log's lines.
+type linePrinter struct {
 	names    []string       // of the events to print; empty for every line
 	redactor *conf.Redactor // may be nil
 	follow   bool
@@ -27,13 +27,14 @@ type catter struct {
 }
 
 func newCat(s *session) *cobra.Command {
-	var c catter
+	var c linePrinter
 	var redact bool
 	command := &cobra.Command{
-		Use:     "cat LOG",
-		Short:   "Print a log's lines, whatever its codec and layout",
-		Example: "  sparklog cat /tmp/spark-events/eventlog_v2_app-1 --event JobEnd\n  sparklog cat app-1.zstd.inprogress --follow --redact",
-		Args:    cobra.ExactArgs(1),
+		Use:   "cat LOG",
+		Short: "Print a log's lines, whatever its codec and layout",
+		Example: "  sparklog cat /tmp/spark-events/eventlog_v2_app-1 --event JobEnd\n" +
+			"  sparklog cat app-1.zstd.inprogress --follow --redact",
+		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if c.redactor, err = s.redactorIf(redact); err != nil {
 				return err
@@ -46,7 +47,8 @@ func newCat(s *session) *cobra.Command {
 			return c.print(command.Context(), log, command.OutOrStdout(), command.ErrOrStderr())
 		},
 	}
-	command.Flags().StringSliceVar(&c.names, "event", nil, "print only events of this `name`, such as TaskEnd or SparkListenerTaskEnd; may be repeated")
+	command.Flags().StringSliceVar(&c.names, "event", nil,
+		"print only events of this `name`, such as TaskEnd or SparkListenerTaskEnd; may be repeated")
 	command.Flags().BoolVarP(&c.follow, "follow", "f", false, "go on printing until the log is finished")
 	command.Flags().BoolVar(&redact, "redact", false, "hide secrets, and leave out lines that are not events")
 	return command
@@ -64,9 +66,10 @@ func (s *session) redactorIf(wanted bool) (*conf.Redactor, error) {
 	return redactor, nil
 }
 
-func (c catter) print(ctx context.Context, log *eventlog.Log, stdout, stderr io.Writer) error {
+func (c linePrinter) print(ctx context.Context, log *eventlog.Log, stdout, stderr io.Writer) error {
 	var bar progress
-	if c.terminal = isTerminal(stdout); !c.terminal && !c.follow {
+	c.terminal = isTerminal(stdout)
+	if !c.terminal && !c.follow {
 		bar = newProgress(stderr, "Reading")
 	}
 	defer bar.clear()
@@ -76,7 +79,7 @@ func (c catter) print(ctx context.Context, log *eventlog.Log, stdout, stderr io.
 		Write:  func(lines []byte) error { _, err := stdout.Write(lines); return err },
 		Report: func(p eventlog.Problem) { problems++; bar.println(stderr, p) },
 	})
-	if c.follow && errors.Is(err, context.Canceled) { // the usual way to stop following
+	if c.follow && ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) { // the usual way to stop following
 		err = nil
 	}
 	if err == nil && problems > 0 {
@@ -85,9 +88,9 @@ func (c catter) print(ctx context.Context, log *eventlog.Log, stdout, stderr io.
 	return err
 }
 
-func (c catter) filter(line eventlog.StoredLine, out *pipeline.Output) {
+func (c linePrinter) filter(line []byte, out *pipeline.Output) {
 	if len(c.names) > 0 {
-		name, err := events.Name(line.Text)
+		name, err := events.Name(line)
 		if err != nil {
 			out.Event() // reports it, since it may have been one that is wanted
 			return
@@ -96,27 +99,27 @@ func (c catter) filter(line eventlog.StoredLine, out *pipeline.Output) {
 			return
 		}
 	}
-	text := line.Text
 	if c.redactor != nil {
 		if out.Event() == nil { // in a fragment, keys cannot be told from values
 			return
 		}
-		text = eventlog.RedactLine(text, c.redactor)
+		line = eventlog.RedactLine(line, c.redactor)
 	}
 	switch {
 	case c.terminal:
-		out.Lines = append(printable.Append(out.Lines, text), '\n')
+		out.Lines = append(printable.Append(out.Lines, line), '\n')
 	case c.redactor != nil:
-		out.Add(text)
+		out.Add(line)
 	default:
-		out.Lines = append(out.Lines, line.Raw...)
+		out.Keep()
 	}
 }
 
 // isNamed accepts an event's full name, its class's, or that without "SparkListener", in any letter case.
 func isNamed(event, name string) bool {
 	class := className(event)
-	return strings.EqualFold(name, event) || strings.EqualFold(name, class) || strings.EqualFold(name, strings.TrimPrefix(class, "SparkListener"))
+	return strings.EqualFold(name, event) || strings.EqualFold(name, class) ||
+		strings.EqualFold(name, strings.TrimPrefix(class, "SparkListener"))
 }
 
 func className(event string) string { return event[strings.LastIndexAny(event, ".$")+1:] }

@@ -20,10 +20,11 @@ func newConvert(s *session) *cobra.Command {
 	var codecName string
 	var redact, asJSON bool
 	command := &cobra.Command{
-		Use:     "convert LOG DIR",
-		Short:   "Write a log that Spark opens, from any log that sparklog can read",
-		Example: "  sparklog convert databricks.json.gz /tmp/spark-events\n  sparklog convert app-1.zstd shared --codec none --redact --conf spark.eventLog.rolling.enabled=false",
-		Args:    cobra.ExactArgs(2),
+		Use:   "convert LOG DIR",
+		Short: "Write a log that Spark opens, from any log that sparklog can read",
+		Example: "  sparklog convert databricks.json.gz /tmp/spark-events\n" +
+			"  sparklog convert app-1.zstd shared --codec none --redact --conf spark.eventLog.rolling.enabled=false",
+		Args: cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			options := convert.Options{Conf: s.conf.Clone().Set(conf.EventLogDir.Key(), args[1])}
 			if err := chooseCodec(options.Conf, codecName); err != nil {
@@ -45,12 +46,14 @@ func newConvert(s *session) *cobra.Command {
 			bar := newProgress(command.ErrOrStderr(), "Converting")
 			options.Progress = bar.set
 			options.Report = func(problem eventlog.Problem) {
-				if result.add(problem); !asJSON {
+				result.add(problem)
+				if !asJSON {
 					bar.println(command.ErrOrStderr(), problem)
 				}
 			}
 			result.Result, err = convert.Log(command.Context(), log, options)
-			switch bar.clear(); {
+			bar.clear()
+			switch {
 			case err != nil:
 				return err
 			case asJSON:
@@ -60,7 +63,8 @@ func newConvert(s *session) *cobra.Command {
 			return nil
 		},
 	}
-	command.Flags().StringVar(&codecName, "codec", "", "the `name` of the new log's codec: "+strings.Join(codecNames, ", ")+" (default: as spark.eventLog.* says, so zstd)")
+	command.Flags().StringVar(&codecName, "codec", "",
+		"the `name` of the new log's codec: "+strings.Join(codecNames, ", ")+" (default: as spark.eventLog.* says, so zstd)")
 	command.Flags().BoolVar(&redact, "redact", false, "hide secrets")
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
@@ -74,7 +78,8 @@ func chooseCodec(c *conf.SparkConf, name string) error {
 	if err != nil || chosen == codec.Gzip {
 		return usageError{fmt.Errorf("--codec is %q, but must be one of %s", name, strings.Join(codecNames, ", "))}
 	}
-	if c.Set(conf.EventLogCompress.Key(), strconv.FormatBool(chosen != codec.None)); chosen != codec.None {
+	c.Set(conf.EventLogCompress.Key(), strconv.FormatBool(chosen != codec.None))
+	if chosen != codec.None {
 		c.Set(conf.EventLogCodec.Key(), chosen.String())
 	}
 	return nil

@@ -1,24 +1,13 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/pipeline"
-	"github.com/sparklog/sparklog/internal/redact"
+	"github.com/sparklog/sparklog/internal/output/verify"
 	"github.com/sparklog/sparklog/internal/text/format"
-)
-
-// The kinds of problem that only a look at the events finds.
-const (
-	gapProblem     eventlog.ProblemKind = "gap"
-	noStartProblem eventlog.ProblemKind = "noStart"
-	noEndProblem   eventlog.ProblemKind = "noEnd"
 )
 
 // problemList keeps the first problems for --json, and counts them all.
@@ -28,14 +17,15 @@ type problemList struct {
 }
 
 func (l *problemList) add(problem eventlog.Problem) {
-	const mostKept = 100_000
-	if l.Count++; l.Count <= mostKept {
+	const maxKept = 100_000
+	l.Count++
+	if l.Count <= maxKept {
 		l.Problems = append(l.Problems, problem)
 	}
 }
 
-// A verdict is the result of verify.
-type verdict struct {
+// A verifyResult is what verify --json prints.
+type verifyResult struct {
 	Log        string `json:"log"`
 	Whole      bool   `json:"whole"`
 	InProgress bool   `json:"inProgress"`
@@ -57,62 +47,33 @@ func newVerify(s *session) *cobra.Command {
 			}
 			defer log.Close()
 			stdout, bar := command.OutOrStdout(), newProgress(command.ErrOrStderr(), "Verifying")
-			v := verdict{Log: log.Path, InProgress: log.InProgress}
-			v.Events, err = verifyLog(command.Context(), log, bar, func(problem eventlog.Problem) {
-				if v.add(problem); !asJSON {
+			v := verifyResult{Log: log.Path, InProgress: log.InProgress}
+			v.Events, err = verify.Log(command.Context(), log, func(problem eventlog.Problem) {
+				v.add(problem)
+				if !asJSON {
 					bar.println(stdout, problem)
 				}
-			})
-			if bar.clear(); err != nil {
+			}, bar.set)
+			bar.clear()
+			if err != nil {
 				return err
 			}
-			switch v.Whole = v.Count == 0; {
+			v.Whole = v.Count == 0
+			eventCount := format.Counted(v.Events, "event")
+			switch {
 			case asJSON:
 				err = printJSON(stdout, v)
 			case v.Whole && v.InProgress:
-				bar.println(stdout, v.Log+" is in progress, and whole so far: "+format.Counted(v.Events, "event"))
+				bar.println(stdout, v.Log+" is in progress, and whole so far: "+eventCount)
 			case v.Whole:
-				bar.println(stdout, v.Log+" is whole: "+format.Counted(v.Events, "event"))
+				bar.println(stdout, v.Log+" is whole: "+eventCount)
 			}
 			if err == nil && !v.Whole {
-				return fmt.Errorf("%s is not whole: %s, and %s that can be read", v.Log, format.Counted(v.Count, "problem"), format.Counted(v.Events, "event"))
+				return fmt.Errorf("%s is not whole: %s, and %s that can be read", v.Log, format.Counted(v.Count, "problem"), eventCount)
 			}
 			return err
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
-}
-
-// verifyLog decodes every line, and returns how many are events.
-func verifyLog(ctx context.Context, log *eventlog.Log, bar progress, report func(eventlog.Problem)) (int64, error) {
-	var count atomic.Int64
-	var started, ended atomic.Bool
-	err := pipeline.Run(ctx, log, pipeline.Job{Report: report, Progress: bar.set, Filter: func(_ eventlog.StoredLine, out *pipeline.Output) {
-		switch event := out.Event().(type) {
-		case nil:
-			return
-		case *events.ApplicationStart:
-			started.Store(true)
-		case *events.ApplicationEnd:
-			ended.Store(true)
-		case *events.Gap:
-			amount := "an unknown number of events"
-			if event.Dropped > 0 {
-				amount = format.Counted(event.Dropped, "event")
-			}
-			out.Note(gapProblem, fmt.Sprintf("a gap: %q dropped %s", redact.Default().RedactText(event.Queue), amount))
-		}
-		count.Add(1)
-	}})
-	if err != nil || log.InProgress {
-		return count.Load(), err
-	}
-	if !started.Load() {
-		report(eventlog.Problem{Kind: noStartProblem, File: log.Parts[0].Name, Cause: "the application has no start event"})
-	}
-	if !ended.Load() {
-		report(eventlog.Problem{Kind: noEndProblem, File: log.Parts[len(log.Parts)-1].Name, Cause: "the log is named as finished, but the application has no end event"})
-	}
-	return count.Load(), nil
 }

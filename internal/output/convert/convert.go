@@ -19,7 +19,7 @@ import (
 	"github.com/sparklog/sparklog/internal/pipeline"
 )
 
-// The kinds of problem that cost no event. Every other kind is a loss.
+// The kinds of problem that lose no event. Every other kind is a loss.
 const (
 	ChangedLine eventlog.ProblemKind = "changedLine" // Spark could not read the line as it was
 	BlankLine   eventlog.ProblemKind = "blankLine"   // Spark stops reading at one
@@ -60,10 +60,11 @@ func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error
 		return Result{}, err
 	}
 	settings := options.Conf.Clone().Set(conf.EventLogOverwrite.Key(), "false")
-	// A writer that is interrupted as it starts cannot tidy up.
+	// A writer that is interrupted as it starts cannot clean up.
 	writer, err := eventlog.NewWriter(context.WithoutCancel(ctx), settings, attempt.ID, attempt.AttemptID)
 	if errors.Is(err, fs.ErrExist) {
-		return Result{}, fmt.Errorf("the directory has a log of %s already; remove it, or name another directory: %w", attempt.ID, fs.ErrExist)
+		return Result{}, fmt.Errorf("the directory has a log of %s already; remove it, or name another directory: %w",
+			attempt.ID, fs.ErrExist)
 	} else if err != nil {
 		return Result{}, err
 	}
@@ -97,26 +98,26 @@ type conversion struct {
 	lost  int64 // places where events are missing, since the last line written
 }
 
-func (c *conversion) filter(line eventlog.StoredLine, out *pipeline.Output) {
-	if len(line.Text) == 0 {
-		out.Note(BlankLine, "left out: it is blank")
+func (c *conversion) filter(line []byte, out *pipeline.Output) {
+	if len(line) == 0 {
+		out.Report(BlankLine, "left out: it is blank")
 	}
 	event := out.Event()
 	if event == nil {
 		return
 	}
-	m := mender{line: line.Text, event: event, out: out}
-	if err := m.mend(c.attempt.ID); err != nil {
-		out.Note(eventlog.BadLine, err.Error())
+	r := repairer{line: line, event: event, out: out}
+	if err := r.repair(c.attempt.ID); err != nil {
+		out.Report(eventlog.BadLine, err.Error())
 		return
 	}
 	if c.Redactor != nil {
-		m.line = eventlog.RedactLine(m.line, c.Redactor)
+		r.line = eventlog.RedactLine(r.line, c.Redactor)
 	}
 	if _, ok := event.(*events.EnvironmentUpdate); ok {
 		c.hasEnvironment.Store(true)
 	}
-	out.Add(m.line)
+	out.Add(r.line)
 }
 
 func (c *conversion) report(problem eventlog.Problem) {
@@ -140,7 +141,8 @@ func (c *conversion) write(lines []byte) error {
 	return nil
 }
 
-// writeLine keeps the first line first, since it is normally the one that gives Spark's version.
+// writeLine writes one line, with any gap before it. Nothing is put before the first line, which normally gives
+// Spark's version; a missing start event is added after it.
 func (c *conversion) writeLine(line []byte) error {
 	first := c.lines == 0
 	if !first {
@@ -157,17 +159,18 @@ func (c *conversion) writeLine(line []byte) error {
 	return c.add(&events.ApplicationStart{AppName: a.Name, AppID: a.ID, Time: a.StartTime, User: a.User})
 }
 
-// markLoss makes the new log say that it is not whole. Each place counts as one
+// markLoss writes a gap event if anything was lost since the last line. Each place counts as one
 // event, since nobody knows how many it held.
 func (c *conversion) markLoss() error {
-	gap := &events.Gap{Queue: gapQueue, Dropped: c.lost}
-	if c.lost = 0; gap.Dropped == 0 {
+	if c.lost == 0 {
 		return nil
 	}
+	gap := &events.Gap{Queue: gapQueue, Dropped: c.lost}
+	c.lost = 0
 	return c.add(gap)
 }
 
-// addEnvironment is for Spark's pages and API, which take an application without one for no application.
+// addEnvironment adds an empty environment if the log has none. Without one, Spark's pages and API do not find the application.
 func (c *conversion) addEnvironment() error {
 	if c.hasEnvironment.Load() {
 		return nil

@@ -35,24 +35,25 @@ func setOf(keys ...string) map[string]bool {
 
 var null = []byte("null")
 
-// fillKeys gives the values that we assume to the keys that Spark needs and the
+// fillKeys adds a default value for each key that Spark needs and the
 // line lacks or has as null. Only the events of Spark's core, whose names have no
 // package, are read so strictly.
-func (m *mender) fillKeys() error {
-	if _, unknown := m.event.(*events.Unknown); unknown || strings.Contains(m.event.EventName(), ".") {
+func (r *repairer) fillKeys() error {
+	if _, unknown := r.event.(*events.Unknown); unknown || strings.Contains(r.event.EventName(), ".") {
 		return nil
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	full, err := events.Append((*buffer)[:0], m.event)
-	if *buffer = full; err != nil || bytes.Equal(full, m.line) {
+	full, err := events.Append((*buffer)[:0], r.event)
+	*buffer = full
+	if err != nil || bytes.Equal(full, r.line) {
 		return err
 	}
-	if countNeeded(m.line) >= countNeeded(full) && bytes.Count(m.line, null) <= bytes.Count(full, null) {
+	if countNeeded(r.line) >= countNeeded(full) && bytes.Count(r.line, null) <= bytes.Count(full, null) {
 		return nil
 	}
 	var f filler
-	line := f.fill(m.line, full)
+	line := f.fill(r.line, full)
 	for _, key := range []string{"Port", "Block ID"} { // Spark refuses an empty one too
 		if slices.Contains(f.keys, key) {
 			return fmt.Errorf("it has no value for %q, which Spark needs", key)
@@ -60,14 +61,14 @@ func (m *mender) fillKeys() error {
 	}
 	if f.err == nil && len(f.keys) > 0 {
 		slices.Sort(f.keys)
-		m.change(line, "Spark needs a value for %q, and is given an empty one", slices.Compact(f.keys))
+		r.change(line, "Spark needs a value for %q, and is given an empty one", slices.Compact(f.keys))
 	}
 	return f.err
 }
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// countNeeded spares nearly every line of an older Spark a comparison key by key.
+// countNeeded counts a line's keys that are in sparkNeeds. For nearly every line of an older Spark, that avoids comparing key by key.
 func countNeeded(line []byte) (n int) {
 	for {
 		colon := bytes.IndexByte(line, ':')
