@@ -72,6 +72,28 @@ var credentials = []string{
 	`<password>«x y»</password>`,
 	"<name>fs.s3a.secret.key</name>\n  <value>«abc»</value>",
 	`Options: [password '«cut sho...»`,
+	`{'password': b'«x»', 'token': u'«y»', 'Authorization': b'«Basic z»'}`,
+	`password=SecretStr('«x»') secret=r"«y»" PASSWORD = N'«z»' PASSWORD E'«w»'`,
+	`password: str = "«x»"; val password: String = "«y»"; password = """«z»"""`,
+	"spark.conf.set(\n  \"fs.azure.account.key.a.dfs.core.windows.net\",\n  \"«x»\"\n) OPTIONS (password\n '«y»')",
+	`b.setPassword("«x»").password("«y»").getPassword("alias")`,
+	`get(url, auth=('bob', '«x»')); DriverManager.getConnection(url(1, 2), "bob", "«y»")`,
+	`ALTER USER a IDENTIFIED BY «tiger»; ALTER USER b IDENTIFIED WITH mysql_native_password BY '«x»'`,
+	`Filter password#36 IN («a,b»), aes_encrypt(cast(c#1 as binary), «0x3132333435363738», GCM), aes_decrypt(c, '«k»')`,
+	// Passwords that look like something else
+	`?user=a&password=«pass#123»&b=1 password=«ab'c»&user=a`,
+	`postgresql://bob:«2024/x»@h/db mongodb://bob:«12345,x»@h1:27017`,
+	`Password=«my long phrase»;Encrypt=True Map(password -> «my long phrase», a -> b)`,
+	`InMemoryFileIndex(1 paths)[ftp://bob:«wJalrXUtn»..., PartitionFilters: [], jdbc:oracle:thin:scott/«tig»...`,
+	`password\u003d«x»\u0026a https:\/\/bob:«y»@h next=https%3A%2F%2Fbob%3A«z»%40h`,
+	// Commands and their environment
+	`Command '['mysql', '--password', '«x»', '-u', 'bob:«y»']' returned 1`,
+	"mysql -u bob -p«x» db\nbeeline -n bob -p «y»\nsqlplus scott/«z»@orcl\napp.py --db-pass «w»",
+	`Map(es.net.http.auth.pass -> «x») passcode=«y» private_key_base64=«z» OAuthPvtKey=«w» MASTER_SYMMETRIC_KEY '«v»'`,
+	"DB_PASS: «swordfish»\nOPENAI_KEY=«abc123def»",
+	`EnvVar(name=DB_PASSWORD, value=«x», valueFrom=null) [{'name': 'DB_PASSWORD', 'value': '«y»'}]`,
+	`Authorization=[«Basic x»] X-Auth-Token=[«y»] Authorization: SSWS «z» Cookie: «session=w» ?delegation=«v»&code=«abc123def»`,
+	`['mysql', '-p«x»'] Map(password -> «Some(y)», eventhubs.connectionString -> «abc123==»)`,
 	// Tokens that say what they are
 	"-----BEGIN RSA PRIVATE KEY-----«\nMIIE\nabc\n»-----END RSA PRIVATE KEY----- is invalid",
 	`cannot verify «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln».`,
@@ -97,6 +119,13 @@ var plainTexts = []string{
 	`http://host:8042/node/containerlogs/c/bob@EXAMPLE.COM/stderr?start=-4096`, `http://[::1]:80/a@b`,
 	`jdbc:oracle:thin:@//db:1521/x`, `beeline -u jdbc:hive2://h`, `PWD=/home/bob`, `password.file=/etc/p`,
 	`password=${env:DB_PASSWORD}`, `password={{secrets/a/b}}`, `password=****`, `password=`, `password=''`,
+	`ON f.customer_key = d.cust_sk AND a.token = b.word`, `Filter (customer_key#12 = cust_sk#44) AND (token#12 = word#13)`,
+	`EqualTo(customer_key,42) DATE_KEY=20240101`, `s3a://b/token=BTC/account_key=123/pass=1/part-0.parquet`,
+	`Unable to load AWS credentials: AWS_ACCESS_KEY_ID not set`, `Token: HDFS_DELEGATION_TOKEN token 123`, `Invalid password: too short`,
+	`password = os.environ["DB_PASSWORD"]`, `token = fetch(url)`, `connect(password=dbutils.secrets.get("a", "b"))`,
+	`sk-learn-random-forest-training-pipeline-v2`, `build token v2_features`, `max_token=512`, `jdbc:hive2://h:10000/;auth=noSasl`,
+	`[hdfs://namenode:80..., hdfs://namenode:8020/user/bob/tab...`, `the user is identified by email`, `aes_encrypt(a#1, key#2, GCM)`,
+	`SET password = sha2(p, 256)`, `docker://repo:v1@sha256:abc`,
 	`task-result-getter-0 disk-0123456789012345678901234567890123456789`, `EURASIA0123456789ABCDEF`,
 }
 
@@ -173,6 +202,8 @@ func TestStorageCredentialsAreSecretsUnderAnyPattern(t *testing.T) {
 		"fs.azure.sas.fixed.token=«a»", "fs.azure.account.oauth2.client.secret.a.dfs.core.windows.net=«a»",
 		"spark.nats.token=«a»", "spark.nats.password=«a»", "spark.nats.url=nats://u:«p»@host", "spark.executorEnv.OPENAI_API_KEY=«a»",
 		"kafka.basic.auth.user.info=«a:b»", "spark.datasource.bigquery.credentials=«abc»", "db.pass=«a»", "db.pwd=«a»",
+		"spark.redis.auth=«a»", "spark.executorEnv.DB_PW=«a»", "spark.executorEnv.OPENAI_KEY=«abc123»",
+		"fs.azure.encryption.encoded.client-provided-key=«a»",
 		"spark.nats.credentials=/etc/nats.creds", "spark.executorEnv.PWD=/work", "fs.azure.sas.expiry.period=90d",
 		"hadoop.security.authorization=false", "fs.azure.account.keyprovider.a=org.example.P", "spark.sql.partition.key=day",
 	} {
@@ -207,22 +238,35 @@ func TestTheQuickTestMissesNothing(t *testing.T) {
 	}
 }
 
+func TestAnyPieceOfATextCanBeRedacted(t *testing.T) {
+	r := redactorOf(t, "spark.redaction.regex=pin")
+	for _, marked := range append(credentials, plainTexts...) {
+		text, _ := unmark(marked)
+		for i := range len(text) {
+			checkKeepsTheRest(t, r, text[:i])
+			checkKeepsTheRest(t, r, text[i:])
+		}
+	}
+}
+
+func checkKeepsTheRest(t *testing.T, r *conf.Redactor, text string) {
+	rest := text
+	for kept := range strings.SplitSeq(r.RedactText(text), conf.Redacted) {
+		_, after, found := strings.Cut(rest, kept)
+		if !found {
+			t.Fatalf("%q is not of %q", kept, text)
+		}
+		rest = after
+	}
+}
+
 func FuzzRedactText(f *testing.F) {
 	for _, marked := range append(credentials, plainTexts...) {
 		text, _ := unmark(marked)
 		f.Add(text)
 	}
 	r := redactorOf(f, "spark.redaction.regex=pin")
-	f.Fuzz(func(t *testing.T, text string) {
-		rest := text
-		for kept := range strings.SplitSeq(r.RedactText(text), conf.Redacted) {
-			_, after, found := strings.Cut(rest, kept)
-			if !found {
-				t.Fatalf("%q is not of %q", kept, text)
-			}
-			rest = after
-		}
-	})
+	f.Fuzz(func(t *testing.T, text string) { checkKeepsTheRest(t, r, text) })
 }
 
 // BenchmarkRedactText shows that texts made to slow the rules down take linear time.

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/text/jsonstr"
 )
 
@@ -35,6 +36,7 @@ type lineWalker struct {
 	redactor *conf.Redactor
 	in       *jsontext.Decoder
 
+	foreign bool // the event is of no type known here
 	changed bool
 	edited  []byte // stands for line[:done]
 	done    int
@@ -61,12 +63,13 @@ func (w *lineWalker) value(object, key name) bool {
 		return ok
 	}
 	_, err := w.in.ReadToken()
+	var label name                                               // in {"name":"DB_PASSWORD","value":…}, the name is the value's key
 	for end := kind + 2; err == nil && w.in.PeekKind() != end; { // in ASCII, } and ] come two after { and [
 		var ok bool
 		if kind == '[' {
 			ok = w.value(object, key)
 		} else if member, whole := w.scalar(name{}, name{}); whole {
-			ok = w.value(key, member)
+			ok = w.member(key, member, &label)
 		}
 		if !ok {
 			return false
@@ -76,6 +79,24 @@ func (w *lineWalker) value(object, key name) bool {
 		_, err = w.in.ReadToken()
 	}
 	return err == nil
+}
+
+// member walks the value of one of object's keys.
+func (w *lineWalker) member(object, key name, label *name) (ok bool) {
+	isString := w.in.PeekKind() == '"'
+	switch {
+	case isString && string(key.text) == "Event" && object.text == nil:
+		var event name
+		event, ok = w.scalar(object, key)
+		w.foreign = events.Registered(&events.Unknown{Name: string(event.text)})
+	case isString && (string(key.text) == "name" || string(key.text) == "key"):
+		*label, ok = w.scalar(object, key)
+	case string(key.text) == "value" && label.hinted:
+		ok = w.value(object, *label)
+	default:
+		ok = w.value(object, key)
+	}
+	return ok
 }
 
 // scalar reads a key, a string, a number or a setting of any type, redacts it, and returns what it said.
@@ -92,7 +113,11 @@ func (w *lineWalker) scalar(object, key name) (_ name, ok bool) {
 	said := name{unquote(written), w.redactor.MayRedact(written)}
 	if said.hinted || key.hinted || object.hinted {
 		text := string(said.text)
-		if shown := Value(w.redactor, string(object.text), string(key.text), text); shown != text {
+		redact := Value
+		if w.foreign {
+			redact = foreignValue
+		}
+		if shown := redact(w.redactor, string(object.text), string(key.text), text); shown != text {
 			w.replace(end-len(written), end, jsonstr.Append(nil, shown))
 		}
 	}

@@ -35,9 +35,25 @@ func Value(r *conf.Redactor, object, key, text string) string {
 		return r.Redact(key, text)
 	case isParsed(key, text):
 		return credential.Hide(text, credential.Find(text))
-	case key != "" && !events.IsKey(key) && object != "Classpath Entries" && isSecret(r, object, key, text):
+	case events.IsKey(key) || object == "Classpath Entries":
+		return plainText(r, text)
+	}
+	return foreignValue(r, object, key, text)
+}
+
+// foreignValue redacts a string whose key is not of the built-in events: one of a map, or of an event that is not known here.
+func foreignValue(r *conf.Redactor, object, key, text string) string {
+	switch {
+	case holdsSettings(object):
+		return r.Redact(key, text)
+	case key != "" && (r.Match([]byte(key)) || credential.IsSetting(key, text) || credential.IsSetting(object, text)):
 		return conf.Redacted
-	case strings.HasPrefix(text, `{"`) && r.MayRedact([]byte(text)) && jsontext.Value(text).IsValid(lenient):
+	}
+	return plainText(r, text)
+}
+
+func plainText(r *conf.Redactor, text string) string {
+	if strings.HasPrefix(text, `{"`) && r.MayRedact([]byte(text)) && jsontext.Value(text).IsValid(lenient) {
 		return string(Line([]byte(text), r)) // an RDD's scope or a stream's offsets, which must stay JSON
 	}
 	return r.RedactText(text)
@@ -46,11 +62,6 @@ func Value(r *conf.Redactor, object, key, text string) string {
 // holdsSettings is true of the objects in which, as in Spark, a match in a value hides all of it.
 func holdsSettings(object string) bool {
 	return strings.HasSuffix(object, "Properties") || object == "JVM Information" || object == "modifiedConfigs"
-}
-
-// isSecret judges a key that no built-in event has: one of a map, or of an event that is not known here.
-func isSecret(r *conf.Redactor, object, key, text string) bool {
-	return r.Match([]byte(key)) || credential.IsSetting(key, text) || credential.IsSetting(object, text)
 }
 
 // isParsed is true of the ids, names and numbers that Spark and sparklog parse.

@@ -7,16 +7,18 @@ const (
 	digits  = "0123456789"
 )
 
-func isLower(b byte) bool     { return 'a' <= b && b <= 'z' }
-func isUpper(b byte) bool     { return 'A' <= b && b <= 'Z' }
-func isLetter(b byte) bool    { return isLower(b) || isUpper(b) }
-func isDigit(b byte) bool     { return '0' <= b && b <= '9' }
-func isAlnum(b byte) bool     { return isLetter(b) || isDigit(b) }
-func isBlank(b byte) bool     { return b == ' ' || b == '\t' }
-func isQuote(b byte) bool     { return b == '"' || b == '\'' || b == '`' }
-func isBackslash(b byte) bool { return b == '\\' }
-func inName(b byte) bool      { return isAlnum(b) || b == '_' || b == '.' || b == '-' }
-func inToken(b byte) bool     { return inName(b) || isOneOf(b, "+/=~%") }
+func isLower(b byte) bool         { return 'a' <= b && b <= 'z' }
+func isUpper(b byte) bool         { return 'A' <= b && b <= 'Z' }
+func isLetter(b byte) bool        { return isLower(b) || isUpper(b) }
+func isDigit(b byte) bool         { return '0' <= b && b <= '9' }
+func isAlnum(b byte) bool         { return isLetter(b) || isDigit(b) }
+func isBlank(b byte) bool         { return b == ' ' || b == '\t' }
+func isQuote(b byte) bool         { return b == '"' || b == '\'' || b == '`' }
+func isBackslash(b byte) bool     { return b == '\\' }
+func isSpace(b byte) bool         { return b <= ' ' }
+func isQuoteOrEscape(b byte) bool { return isQuote(b) || isBackslash(b) }
+func inName(b byte) bool          { return isAlnum(b) || b == '_' || b == '.' || b == '-' }
+func inToken(b byte) bool         { return inName(b) || isOneOf(b, "+/=~%") }
 
 // inWord is true of all but white space and quotes.
 func inWord(b byte) bool { return b > ' ' && !isQuote(b) }

@@ -30,54 +30,64 @@ var (
 
 // In each word, a bar comes before four bytes that are rare in logs.
 func init() {
-	const afterName = `=:,#%>"'\ _-.]0123456789` + "`\t"
+	const afterName = `=:,#%>"'\ _-.](0123456789` + "`\t\n"
 	for word := range strings.FieldsSeq("pas|sword pa|sswd pas|sphrase |secret |token |credential si|gnature auth|orization " +
-		"|cookie |keyid |keyvalue acce|sskey acces|s.key use|r.info") {
-		addHint(word, namedValue)
+		"|cookie pas|scode de|legation= connecti|onstring |keyid |keyvalue acce|sskey acces|s.key use|r.info") {
+		addHint(namedValue, word)
 	}
+	addHint(queryCode, "?|code=", "&|code=")
 	addHints("|key", afterName, namedValue)
 	addHints("|pwd", afterName, namedValue)
 	addHints("|pass", afterName, namedValue)
+	addHints("|auth", `=:"'\ `, namedValue)
+	addHints("|_pw", afterName, namedValue)
 	addHints("|sas", `=:"'\ _.`, namedValue)
 	addHints("|sig", "=%", namedValue)
 	addHints("|://", ":%$"+letters+digits, urlPassword)
-	addHint("private |key-----", privateKey)
-	addHint("|bearer ", bearerToken)
-	addHint("identi|fied by ", identifiedBy)
-	addHint("jdbc:or|acle:", oraclePassword)
-	addHint("|@tcp(", mysqlPassword)
-	addHint("| -u ", curlPassword)
-	addHint("|--user ", curlPassword)
+	addHint(privateKey, "private |key-----")
+	addHint(bearerToken, "|bearer ")
+	addHint(identifiedBy, "identi|fied ")
+	addHint(oraclePassword, "jdbc:or|acle:")
+	addHint(mysqlPassword, "|@tcp(")
+	addHint(urlPassword, `|:\/\/`)
+	addHint(encodedURLPassword, "|%3a%2f%2f")
+	addHint(curlPassword, "| -u ", "|'-u'", `|"-u"`, "|--user ")
+	addHint(dashP, "|mysql ", "|mysql'", "mysq|ldump ", "|beeline ", "|sshpass ")
+	addHint(sqlplusPassword, "s|qlplus ")
+	addHint(lastArgument, "|auth=(", "basic|auth(", "ge|tconnection(")
+	addHint(aesKey, "|aes_encrypt(", "|aes_decrypt(", "|aesencrypt,", "|aesdecrypt,")
 	for _, format := range tokenFormats {
 		if len(format.prefix) > 3 {
-			addHint("|"+format.prefix, format.find)
+			addHint(format.find, "|"+format.prefix)
 		} else {
 			addHints("|"+format.prefix, letters+digits, format.find)
 		}
 	}
 	// In JSON, an escape could spell any hint.
-	addHint(`|\u00`, func(string, int) Span { return Span{} })
-	addHint(`|:\/\`, func(string, int) Span { return Span{} })
+	addHint(func(string, int) Span { return Span{} }, `|\u00`)
 }
 
 func addHints(start, ends string, r rule) {
 	for _, end := range strings.Split(ends, "") {
-		addHint(start+end, r)
+		addHint(r, start+end)
 	}
 }
 
-func addHint(marked string, r rule) {
-	before, after, _ := strings.Cut(marked, "|")
-	four := load32(after) | foldCase
-	inHint[hash(four)], inHint[hash(four>>8)] = true, true
-	hints[four] = append(hints[four], hint{before + after, len(before), r})
+func addHint(r rule, words ...string) {
+	for _, marked := range words {
+		before, after, _ := strings.Cut(marked, "|")
+		four := load32(after) | foldCase
+		inHint[hash(four)], inHint[hash(four>>8)] = true, true
+		hints[four] = append(hints[four], hint{before + after, len(before), r})
+	}
 }
 
 // Hinted reports whether text, which may be JSON, could hold a credential or the name of one.
 func Hinted(text string) bool {
 	for at, h := range hintsIn(text) {
-		// Addresses are common, and only those with an at sign have a password.
-		if !strings.HasPrefix(h.word, "://") || strings.Contains(text[at:min(len(text), at+2*maxUserInfo)], "@") {
+		// Addresses are common, and only those with an at sign, or cut short, have a password.
+		rest := text[at:min(len(text), at+2*maxUserInfo)]
+		if !strings.HasPrefix(h.word, "://") || strings.Contains(rest, "@") || strings.Contains(rest, "...") {
 			return true
 		}
 	}

@@ -14,20 +14,6 @@ const (
 // parserWords come before the "token" of a syntax error.
 var parserWords = setOf("unrecognized unexpected expected current next last previous on near of")
 
-// A pair is a name, what follows it, and the start of a value.
-type pair struct {
-	text      string
-	name      string
-	nameStart int
-	quoted    bool   // the name is in quotes
-	sign      string // between the name and the value, without blanks; " " if there are only blanks
-	spaced    bool   // blanks stand beside the sign
-	value     int
-}
-
-// signs are what may stand between a name and its value, the longer first.
-var signs = []string{"</name>", "%3D", "%3d", "->", "=>", ":=", "==", "=", ":", ",", ">", "is "}
-
 // namedValue finds the value of a credential's name, in any of the ways that programs and people write the two.
 func namedValue(text string, at int) Span {
 	start, end := skipBack(text, at, maxName, inName), skip(text, at, maxName, inName)
@@ -42,18 +28,29 @@ func namedValue(text string, at int) Span {
 	switch before := p.wordBefore(); {
 	case byteAt(text, start-1) == '/' && p.sign == ":" && !p.spaced: // as in /etc/passwd:/etc/passwd:ro
 		return Span{}
+	case p.column && kind != certain:
+		return Span{}
 	case strings.EqualFold(p.name, "token") && parserWords[before]:
 		return Span{}
 	case strings.EqualFold(p.name, "key") && isOneOf(byteAt(text, start-1), "?&"):
 		kind = possible
+	case p.name == "code" && isOneOf(byteAt(text, start-1), "?&"):
+		kind = ambiguous
 	case strings.EqualFold(p.name, "key") && before != "" && kindOf(before+" key") == certain: // as in "API key: …"
 		kind = likely
 	}
 	if kind == ordinary {
 		return Span{}
 	}
-	return p.secret(kind)
+	span := p.secret(kind)
+	if kind == ambiguous && !looksRandom(text[span.Start:min(span.End, span.Start+maxValue)]) {
+		return Span{}
+	}
+	return span
 }
+
+// queryCode finds the key that Azure's functions take as ?code=.
+func queryCode(text string, at int) Span { return namedValue(text, at+1) }
 
 // FindNamed returns the values in text of the names that isSecret accepts: those written as name=value or in quotes.
 func FindNamed(text string, isSecret func(name string) bool) []Span {
@@ -62,7 +59,7 @@ func FindNamed(text string, isSecret func(name string) bool) []Span {
 		end := skip(text, start, len(text), inName)
 		if end > start {
 			p, ok := readPair(text, start, end)
-			if ok && (p.isAssignment() || p.openingQuote() != "") && isSecret(p.name) {
+			if ok && (p.isAssignment() || p.quote != "") && isSecret(p.name) {
 				if span := p.secret(likely); span.End > span.Start {
 					found, end = append(found, span), span.End
 				}
@@ -73,68 +70,22 @@ func FindNamed(text string, isSecret func(name string) bool) []Span {
 	return found
 }
 
-// readPair reads what follows the name text[start:end], and reports whether a value could.
-func readPair(text string, start, end int) (pair, bool) {
-	if byteAt(text, end) == '>' && byteAt(text, end-1) == '-' { // "name->value"
-		end--
-	}
-	p := pair{text: text, name: text[start:end], nameStart: start}
-	if byteAt(text, end) == '#' { // a column of a plan, with its number
-		end = skip(text, end+1, maxName, isAlnum)
-		if !strings.HasPrefix(text[end:], " = ") {
-			return p, false
-		}
-	}
-	if quote := skip(text, end, maxEscapes, isBackslash); isQuote(byteAt(text, quote)) && byteAt(text, start-1) == text[quote] {
-		p.quoted, end = true, quote+1
-		if byteAt(text, end) == ']' { // conf["name"] = value
-			end++
-		}
-	}
-	p.value = skip(text, end, maxBlanks, isBlank)
-	p.spaced = p.value > end
-	for _, sign := range signs {
-		if strings.HasPrefix(text[p.value:], sign) {
-			end = p.value + len(sign)
-			p.sign, p.value = sign, skip(text, end, maxBlanks, isBlank)
-			p.spaced = p.spaced || p.value > end
-			return p, p.value < len(text)
-		}
-	}
-	p.sign = " "
-	return p, p.spaced && p.value < len(text)
-}
-
-func (p pair) isAssignment() bool { return !p.spaced && (p.sign == "=" || p.sign[0] == '%') }
-
-// wordBefore returns, in lower case, the word that stands one space before the name.
-func (p pair) wordBefore() string {
-	if byteAt(p.text, p.nameStart-1) != ' ' {
-		return ""
-	}
-	return strings.ToLower(p.text[skipBack(p.text, p.nameStart-1, maxName, isLetter) : p.nameStart-1])
-}
-
-// openingQuote returns the quote that the value begins with, after any backslashes that escape it.
-func (p pair) openingQuote() string {
-	end := skip(p.text, p.value, maxEscapes, isBackslash)
-	if !isQuote(byteAt(p.text, end)) {
-		return ""
-	}
-	return p.text[p.value : end+1]
-}
-
 // secret returns the pair's value, unless the pair is better read as something else.
 func (p pair) secret(kind nameKind) Span {
 	var span Span
-	switch quote := p.openingQuote(); {
+	switch {
+	case strings.HasPrefix(p.text[p.value:], Redacted):
 	case p.sign == ">" || p.sign == "</name>":
 		span = p.element()
-	case p.sign == ",":
+	case p.sign == "," && !strings.HasPrefix(p.name, "-"): // after a flag, it is that of a list of arguments
 		span = p.secondOfTwo(kind)
-	case quote != "":
-		if kind != possible || p.sign != " " {
-			span = quotedValue(p.text, p.value+len(quote), quote)
+	case p.sign == "(":
+		span = p.onlyArgument(kind)
+	case p.sign == "IN (":
+		span = quotedValue(p.text, p.value, ")")
+	case p.quote != "":
+		if kind != possible || p.sign != " " || strings.HasPrefix(p.name, "-") {
+			span = quotedValue(p.text, p.value, p.quote)
 		}
 	default:
 		span = p.bareValue(kind)
@@ -149,7 +100,7 @@ func (p pair) secret(kind nameKind) Span {
 func (p pair) element() Span {
 	start := p.value
 	if p.sign == "</name>" {
-		start = skip(p.text, start, maxBlanks, func(b byte) bool { return b <= ' ' })
+		start = skip(p.text, start, maxBlanks, isSpace)
 		if !strings.HasPrefix(p.text[start:], "<value>") {
 			return Span{}
 		}
@@ -166,54 +117,85 @@ func (p pair) element() Span {
 
 // secondOfTwo returns the value of option("name", "value") or of Scala's (name,value). A longer list is one of columns.
 func (p pair) secondOfTwo(kind nameKind) Span {
-	opening := skipBack(p.text, p.nameStart, maxEscapes, func(b byte) bool { return isQuote(b) || isBackslash(b) })
-	quote := p.openingQuote()
+	opening := skipBack(p.text, p.nameStart, maxBlanks, func(b byte) bool { return isQuoteOrEscape(b) || p.quoted && isSpace(b) })
+	quote := p.quote
 	if byteAt(p.text, opening-1) != '(' || p.quoted != (quote != "") || !p.quoted && p.spaced {
 		return Span{}
 	}
 	span := Span{p.value, skip(p.text, p.value, maxValue, func(b byte) bool { return inWord(b) && b != ')' && b != ',' })}
 	if p.quoted {
-		span = quotedValue(p.text[:min(len(p.text), p.value+16*maxValue)], p.value+len(quote), quote)
+		span = quotedValue(p.text[:min(len(p.text), p.value+16*maxValue)], p.value, quote)
 	}
 	isColumn := kind != certain && len(wordsOf(p.name)) == 1 && !looksRandom(p.text[span.Start:span.End])
-	if byteAt(p.text, span.End+len(quote)) != ')' || isColumn && !hasSuffixFold(p.text[:opening], "option(") {
+	if !closesCall(p.text, span.End+len(quote)) || isColumn && !hasSuffixFold(p.text[:opening], "option(") {
 		return Span{}
 	}
 	return span
 }
 
+// onlyArgument returns the value of setPassword("value"). The argument of a getter is a name.
+func (p pair) onlyArgument(kind nameKind) Span {
+	method := wordsOf(p.name[strings.LastIndexByte(p.name, '.')+1:])
+	if p.quote == "" || kind < likely || len(method) > 1 && method[0] != "set" && method[0] != "with" {
+		return Span{}
+	}
+	return quotedValue(p.text, p.value, p.quote)
+}
+
+func closesCall(text string, at int) bool {
+	return byteAt(text, skip(text, at, maxBlanks, isSpace)) == ')'
+}
+
 // bareValue returns a value that has no quotes.
 func (p pair) bareValue(kind nameKind) Span {
 	text, start := p.text, p.value
-	if hasSuffixFold(p.name, "authorization") { // the scheme is no secret
-		if end := skip(text, start, maxName, isLetter); authSchemes[strings.ToLower(text[start:end])] && byteAt(text, end) == ' ' {
-			return Span{end + 1, valueEnd(text, end+1, len(text))}
-		}
-	}
-	if p.isAssignment() && text[start] == '{' && byteAt(text, start+1) != '{' { // as in JDBC for SQL Server
+	scheme := skip(text, start, maxName, isLetter)
+	switch first := text[start]; {
+	case hasSuffixFold(p.name, "authorization") && byteAt(text, scheme) == ' ' && isAuthScheme(text[start:scheme]):
+		return Span{scheme + 1, valueEnd(text, scheme+1, len(text))}
+	case p.isAssignment() && first == '{' && byteAt(text, start+1) != '{': // as in JDBC for SQL Server
 		return quotedValue(text, start+1, "}")
-	}
-	end := valueEnd(text, start, maxValue)
-	value := text[start:end]
-	var hide bool
-	switch {
-	case isOneOf(text[start], "[({") && kind != certain, isExpression(value):
-	case p.isAssignment():
-		hide = true
-	case kind == possible:
-	case p.sign == " " && strings.HasPrefix(p.name, "-"): // a flag
-		hide = text[start] != '-'
-	case p.sign == " " || p.sign == "is ":
-		hide = looksRandom(value) && !isLocation(value)
-	case isProse(value, p.name):
-	case kind == certain || p.sign == "->":
-		hide = true
-	default:
-		continues := byteAt(text, end) == ' ' || p.sign != ":"
-		hide = !isLocation(value) && (looksRandom(value) || !isOneWord(value) || !continues)
-	}
-	if !hide {
+	case p.isAssignment() && first == '[' && kind != certain: // a header's values, or else a plan's columns
+		if span := quotedValue(text[:min(len(text), start+16*maxValue)], start+1, "]"); !strings.Contains(text[start:span.End], "#") {
+			return span
+		}
+		return Span{}
+	case !p.hidesBare(kind):
 		return Span{}
 	}
-	return Span{start, valueEnd(text, start, len(text))}
+	end := valueEnd(text, start, len(text))
+	if p.sign == "->" {
+		end = phraseEnd(text, end, ',', "->")
+	} else if p.isAssignment() {
+		end = phraseEnd(text, end, ';', "=")
+	}
+	return Span{start, end}
+}
+
+// hidesBare decides about a value that has no quotes. The less sure the name and the looser the sign, the more the value must show.
+func (p pair) hidesBare(kind nameKind) bool {
+	end := valueEnd(p.text, p.value, maxValue)
+	value := p.text[p.value:end]
+	switch {
+	case value == "", isCode(p.text[p.value:], p.spaced), p.column && strings.Contains(value, "#"):
+		return false
+	case kind != certain && (isOneOf(value[0], "[({") || isSmallNumber(value) && len(value) < 4):
+		return false
+	case p.isAssignment() && kind != certain && byteAt(p.text, p.nameStart-1) == '/': // a partition's directory
+		directory, _, _ := strings.Cut(value, "/")
+		return looksRandom(directory)
+	case p.isAssignment(), strings.EqualFold(p.name, "cookie") && strings.Contains(value, "="):
+		return true
+	case strings.HasPrefix(p.name, "-") && p.sign == " ": // a flag
+		return value[0] != '-'
+	case kind == possible || isProse(value, p.name):
+		return false
+	case p.sign == " " || p.sign == "is ":
+		return looksRandom(value) && !isLocation(value) && (kind == certain || !isIdentifier(value))
+	case kind == certain || p.sign == "->":
+		return true
+	case isLocation(value) || p.sign != ":":
+		return looksRandom(value) && !isLocation(value) || !contains(value, isLower) && !isIdentifier(value) && !isLocation(value)
+	}
+	return byteAt(p.text, end) != ' ' || !isOneWord(value) && !isIdentifier(value)
 }

@@ -13,6 +13,8 @@ type nameKind int
 
 const (
 	ordinary nameKind = iota
+	// ambiguous names, such as "customer_key", are those of columns too. Only a value that looks random counts.
+	ambiguous
 	// possible names, such as "sig" or "PASSWORD_PROD", count in name=value and before a quoted value.
 	possible
 	// likely names, such as "token", are words of prose too. What follows them must not read as prose.
@@ -22,31 +24,32 @@ const (
 )
 
 var (
-	passwordEndings = []string{"password", "passwd", "passphrase", "pwd"}
+	passwordEndings = []string{"password", "passwd", "passphrase", "passcode", "pwd", "authuserinfo", "sharedaccesssignature"}
 	secretEndings   = []string{"secret", "token", "credential", "credentials", "authorization"}
-	possibleWords   = setOf("pass sig sas signature cookie")
+	possibleWords   = setOf("pass pw sig sas signature cookie auth delegation")
 	// secretKeys are the kinds of key that are secret, unlike a partition key or a primary key.
-	secretKeys = strings.Fields("api access secret private account encryption subscription license master shared storage app " +
-		"application client auth signing ssh sse customer service session sas aws")
+	secretKeys    = strings.Fields("api access secret private pvt encryption symmetric provided auth signing ssh sse sas aws")
+	ambiguousKeys = strings.Fields("account subscription license master shared storage app application client customer service session")
+	// formWords end a name without changing what it names, as in "private_key_base64".
+	formWords = setOf("value string text base b pem encoded")
 	// describing words end a name that tells about a credential, as in "password.file".
 	describing = setOf("file path dir url uri endpoint location type name provider class enabled required length bits size count " +
 		"interval period timeout ttl ms expiry algorithm version mode format method regex scope id arn date time at reset " +
 		"java scala py go")
 )
 
-// IsName reports whether name, as the key of a setting or of a JSON object, is that of a credential.
-func IsName(name string) bool {
-	return len(name) <= 2*maxName && Hinted(name+"=") && kindOf(name) != ordinary
-}
-
-// IsSetting reports whether a setting holds a credential, by its key and then its value.
+// IsSetting reports whether a setting, or a member of a JSON object, holds a credential.
 func IsSetting(key, value string) bool {
-	return IsName(key) && !isPlaceholder(value) && !isPath(key, value)
+	if len(key) > 2*maxName || !Hinted(key+"=") || isPlaceholder(value) || isPath(key, value) {
+		return false
+	}
+	kind := kindOf(key)
+	return kind > ambiguous || kind == ambiguous && looksRandom(value)
 }
 
 func kindOf(name string) nameKind {
 	words := wordsOf(name)
-	for len(words) > 1 && slices.Contains([]string{"value", "string", "text"}, words[len(words)-1]) {
+	for len(words) > 1 && formWords[words[len(words)-1]] {
 		words = words[:len(words)-1]
 	}
 	if len(words) == 0 {
@@ -56,16 +59,18 @@ func kindOf(name string) nameKind {
 	endsWith := func(ending string) bool { return strings.HasSuffix(joined, ending) }
 	isKey := func(kind string) bool { return endsWith(kind+"key") || endsWith(kind+"keyid") }
 	switch {
-	case slices.ContainsFunc(passwordEndings, endsWith):
+	case slices.ContainsFunc(passwordEndings, endsWith), slices.ContainsFunc(secretKeys, isKey):
 		return certain
-	case slices.ContainsFunc(secretKeys, isKey), endsWith("authuserinfo"), endsWith("sharedaccesssignature"):
-		return certain
-	case slices.ContainsFunc(secretEndings, endsWith):
+	case slices.ContainsFunc(secretEndings, endsWith), len(words) > 1 && (last == "pass" || last == "pw"):
 		return likely
 	case describing[last]:
 		return ordinary
-	case strings.Contains(name, "fs.azure.account.key.") || strings.Contains(name, "fs.azure.sas."): // the account follows
+	case strings.EqualFold(name, "AccountKey"), strings.Contains(name, "fs.azure.account.key.") || strings.Contains(name, "fs.azure.sas."):
 		return certain
+	case slices.ContainsFunc(ambiguousKeys, isKey) && strings.HasSuffix(name, ".key"): // a setting, not a column
+		return certain
+	case slices.ContainsFunc(ambiguousKeys, isKey), strings.HasSuffix(name, "_KEY"), hasSuffixFold(name, ".connectionString"):
+		return ambiguous
 	case possibleWords[last] || slices.Contains(words, "password") || slices.Contains(words, "secret"):
 		return possible
 	}
