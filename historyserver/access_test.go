@@ -10,6 +10,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/historyserver"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 const (
@@ -32,7 +33,8 @@ func guardedLogs(t *testing.T) string {
 		{id: "nobodys"},
 		{id: "public", user: "ana", settings: map[string]string{"spark.ui.view.acls": "*"}},
 		{id: "team", user: "ana", settings: map[string]string{
-			"spark.ui.view.acls": "bo, cy", "spark.admin.acls": "di", "spark.ui.view.acls.groups": "data", "spark.admin.acls.groups": "leads",
+			"spark.ui.view.acls": "bo, cy", "spark.admin.acls": "di",
+			"spark.ui.view.acls.groups": "data", "spark.admin.acls.groups": "leads",
 		}},
 	} {
 		saveFile(t, dir, log.id, log.String())
@@ -42,7 +44,8 @@ func guardedLogs(t *testing.T) string {
 }
 
 func TestACLsApplyToEveryRoute(t *testing.T) {
-	h := serveDirectory(t, guardedLogs(t), trustLoopback, aclsOn, "spark.history.ui.admin.acls=root", "spark.history.ui.admin.acls.groups=sre")
+	h := serveDirectory(t, guardedLogs(t), trustLoopback, aclsOn,
+		"spark.history.ui.admin.acls=root", "spark.history.ui.admin.acls.groups=sre")
 	const everything = "nobodys private public team"
 	for _, c := range []struct {
 		who  []string
@@ -74,7 +77,8 @@ func TestACLsApplyToEveryRoute(t *testing.T) {
 			}
 			for _, route := range []string{
 				"/api/v1/applications/@", "/api/v1/applications/@/jobs", "/api/v1/applications/@/environment?doAs=ana",
-				"/api/v1/applications/@/logs", "/api/sparklog/applications/@/problems", "/api/sparklog/applications/@/report", "/api/sparklog/applications/public/diff?with=@",
+				"/api/v1/applications/@/logs", "/api/sparklog/applications/@/problems",
+				"/api/sparklog/applications/@/report", "/api/sparklog/applications/public/diff?with=@",
 				"/history/@/jobs/", "/history/@/environment/",
 			} {
 				h.expect(status, strings.Replace(route, "@", id, 1), c.who...)
@@ -102,7 +106,8 @@ func TestEachAttemptHasItsOwnACLs(t *testing.T) {
 	}
 	download := h.expect(http.StatusOK, "/api/v1/applications/app/logs", as("ana")...)
 	archive, err := zip.NewReader(strings.NewReader(download), int64(len(download)))
-	if noError(t, err); len(archive.File) != 1 || archive.File[0].Name != "app_1" {
+	testkit.Check(t, err)
+	if len(archive.File) != 1 || archive.File[0].Name != "app_1" {
 		t.Errorf("ana's download has %d files", len(archive.File))
 	}
 }
@@ -120,7 +125,8 @@ func TestAnOverwrittenLogHasTheNewRunsACLs(t *testing.T) {
 	overwritten := func(t *testing.T, scanInterval string, opened bool) *harness {
 		dir := t.TempDir()
 		saveFile(t, dir, "app.inprogress", tinyLog{id: "app", user: "ana", unfinished: true}.String())
-		h := serveDirectory(t, dir, trustLoopback, aclsOn, "spark.history.summaries.enabled=false", "spark.history.fs.update.interval="+scanInterval)
+		h := serveDirectory(t, dir, trustLoopback, aclsOn,
+			"spark.history.summaries.enabled=false", "spark.history.fs.update.interval="+scanInterval)
 		if opened {
 			h.expect(http.StatusOK, jobs, as("ana")...)
 		}
@@ -130,7 +136,7 @@ func TestAnOverwrittenLogHasTheNewRunsACLs(t *testing.T) {
 	}
 	t.Run("in the list", func(t *testing.T) {
 		h := overwritten(t, "10ms", false)
-		waitUntil(t, "the new viewer lists it", func() bool { return h.listed(as("cy")...) == "app" })
+		testkit.Eventually(t, "the new viewer lists it", func() bool { return h.listed(as("cy")...) == "app" })
 		if got := h.listed(as("ana")...); got != "" {
 			t.Errorf("the old run's user lists %q", got)
 		}
@@ -157,7 +163,7 @@ func TestAnOverwrittenLogHasTheNewRunsACLs(t *testing.T) {
 	})
 	t.Run("while it is open", func(t *testing.T) {
 		h := overwritten(t, "1h", true)
-		waitUntil(t, "the old run's user is refused", func() bool {
+		testkit.Eventually(t, "the old run's user is refused", func() bool {
 			r := h.ask("/api/v1/applications/app/environment", as("ana")...)
 			if strings.Contains(r.body, "spark.ui.view.acls") {
 				t.Fatalf("she is shown the new run's settings: %s", r.body)
@@ -184,7 +190,8 @@ func TestOnlyATrustedProxyNamesTheUser(t *testing.T) {
 		}
 	}
 
-	h := serveDirectory(t, dir, trustLoopback, aclsOn, "spark.history.ui.proxy.userHeader=Remote-User", "spark.history.ui.proxy.groupsHeader=")
+	h := serveDirectory(t, dir, trustLoopback, aclsOn,
+		"spark.history.ui.proxy.userHeader=Remote-User", "spark.history.ui.proxy.groupsHeader=")
 	h.expect(http.StatusForbidden, public, as("ana")...)
 	if got := h.listed("Remote-User: ed", "X-Forwarded-Groups: data"); got != "public" {
 		t.Errorf("with no groups header, ed sees %q", got)
@@ -227,9 +234,10 @@ func TestSecretsAreRedactedUnlessTheRawDownloadIsOn(t *testing.T) {
 		}
 	}
 	for setting, want := range map[string]string{"false": strings.Replace(log, "hunter2", conf.Redacted, 1), "true": log} {
-		download := serveDirectory(t, dir, "spark.history.ui.rawDownload.enabled="+setting).expect(http.StatusOK, "/api/v1/applications/app/logs")
+		h := serveDirectory(t, dir, "spark.history.ui.rawDownload.enabled="+setting)
+		download := h.expect(http.StatusOK, "/api/v1/applications/app/logs")
 		archive, err := zip.NewReader(strings.NewReader(download), int64(len(download)))
-		noError(t, err)
+		testkit.Check(t, err)
 		if got, err := fs.ReadFile(archive, "app"); err != nil || string(got) != want {
 			t.Errorf("%s: the download is %q: %v", setting, got, err)
 		}

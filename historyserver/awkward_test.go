@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // The writers below fill memory, so they cannot fail.
@@ -71,7 +73,7 @@ func rolloverLine(n int) string {
 func sparksLog(t *testing.T) (head, tail string) {
 	const id = "local-1798896085886"
 	data, err := os.ReadFile("../testdata/logs/" + id)
-	noError(t, err)
+	testkit.Check(t, err)
 	text := strings.ReplaceAll(string(data), id, "app")
 	cut := regexp.MustCompile(`SparkListenerJobEnd.*\n`).FindStringIndex(text)[1]
 	return text[:cut], text[cut:]
@@ -117,12 +119,14 @@ func TestAwkwardLogsShowEveryJobAndSayWhatIsMissing(t *testing.T) {
 			"cluster/eventlog-2026-01-01--10-00.gz": gzipOf(rolloverLine(0) + head), "cluster/eventlog": rolloverLine(1) + tail,
 		}},
 
-		"not JSON":      {files{"app": head + "WARN disk is nearly full\n" + tail}, []string{`"line": 49`, "not JSON"}},
-		"half a line":   {files{"app": head + `{"Event":"SparkListenerTaskEnd","Task In` + "\n" + tail}, []string{`"line": 49`}},
-		"missing key":   {files{"app": head + `{"Event":"SparkListenerStageCompleted"}` + "\n" + tail}, []string{`"line": 49`, "Stage Info"}},
+		"not JSON":    {files{"app": head + "WARN disk is nearly full\n" + tail}, []string{`"line": 49`, "not JSON"}},
+		"half a line": {files{"app": head + `{"Event":"SparkListenerTaskEnd","Task In` + "\n" + tail}, []string{`"line": 49`}},
+		"missing key": {files{"app": head + `{"Event":"SparkListenerStageCompleted"}` + "\n" + tail},
+			[]string{`"line": 49`, "Stage Info"}},
 		"zero bytes":    {files{"app": head + strings.Repeat("\x00", 4096) + "\n" + tail}, []string{`"line": 49`}},
 		"cut last line": {files{"app": whole[:len(whole)-10]}, []string{`"line": 186`}},
-		"ruined frame":  {files{"app.zstd": zstdOf(head) + strings.Repeat("\xff", 64) + zstdOf(tail)}, []string{"damagedFrame", "app.zstd"}},
+		"ruined frame": {files{"app.zstd": zstdOf(head) + strings.Repeat("\xff", 64) + zstdOf(tail)},
+			[]string{"damagedFrame", "app.zstd"}},
 		"missing part": {files{
 			"eventlog_v2_app/appstatus_app": "", "eventlog_v2_app/events_1_app": head, "eventlog_v2_app/events_3_app": tail,
 		}, []string{"lacks part 2"}},

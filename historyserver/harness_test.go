@@ -16,9 +16,14 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/historyserver"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A harness is a history server on loopback, and what it has logged.
 type harness struct {
@@ -36,11 +41,11 @@ func serveSources(t *testing.T, sources []string, settings ...string) *harness {
 	history, err := historyserver.New(t.Context(), historyserver.Config{
 		Sources: sources, Conf: conf.Empty().SetPairs(settings...), Logger: slog.New(slog.NewTextHandler(h, nil)),
 	})
-	noError(t, err)
+	testkit.Check(t, err)
 	server := httptest.NewServer(history)
 	t.Cleanup(func() {
 		server.Close()
-		noError(t, history.Close())
+		testkit.Check(t, history.Close())
 	})
 	h.url = server.URL
 	<-history.Listed()
@@ -74,7 +79,7 @@ type reply struct {
 // for any log. Each header is written "Name: value".
 func (h *harness) ask(path string, headers ...string) (r reply) {
 	h.t.Helper()
-	waitUntil(h.t, path+" is read", func() bool {
+	testkit.Eventually(h.t, path+" is read", func() bool {
 		r = h.askOnce(path, headers)
 		return r.status != http.StatusAccepted
 	})
@@ -84,7 +89,7 @@ func (h *harness) ask(path string, headers ...string) (r reply) {
 func (h *harness) askOnce(path string, headers []string) reply {
 	h.t.Helper()
 	request, err := http.NewRequestWithContext(h.t.Context(), http.MethodGet, h.url+path, nil)
-	noError(h.t, err)
+	testkit.Check(h.t, err)
 	for _, header := range headers {
 		if name, value, _ := strings.Cut(header, ": "); name == "Host" {
 			request.Host = value
@@ -93,10 +98,10 @@ func (h *harness) askOnce(path string, headers []string) reply {
 		}
 	}
 	response, err := http.DefaultTransport.RoundTrip(request)
-	noError(h.t, err)
+	testkit.Check(h.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	noError(h.t, err)
+	testkit.Check(h.t, err)
 	return reply{response.StatusCode, response.Header, string(body)}
 }
 
@@ -114,20 +119,13 @@ func (h *harness) expect(status int, path string, headers ...string) string {
 func (h *harness) listed(headers ...string) string {
 	h.t.Helper()
 	var list []struct{ ID string }
-	noError(h.t, json.Unmarshal([]byte(h.expect(http.StatusOK, "/api/v1/applications", headers...)), &list))
+	testkit.Check(h.t, json.Unmarshal([]byte(h.expect(http.StatusOK, "/api/v1/applications", headers...)), &list))
 	var ids []string
 	for _, app := range list {
 		ids = append(ids, app.ID)
 	}
 	slices.Sort(ids)
 	return strings.Join(ids, " ")
-}
-
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantText(t *testing.T, text string, parts ...string) {
@@ -139,20 +137,11 @@ func wantText(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func waitUntil(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
-}
-
 func saveFile(t *testing.T, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	noError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	noError(t, os.WriteFile(path, []byte(content), 0o600))
+	testkit.Check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testkit.Check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -173,7 +162,8 @@ func (l tinyLog) String() string {
 	if l.settings != nil {
 		settings, _ = json.Marshal(l.settings)
 	}
-	text := fmt.Sprintf(`{"Event":"SparkListenerEnvironmentUpdate","JVM Information":{},"Spark Properties":%s,"System Properties":{},"Classpath Entries":{}}
+	text := fmt.Sprintf(`{"Event":"SparkListenerEnvironmentUpdate","JVM Information":{},"Spark Properties":%s,`+
+		`"System Properties":{},"Classpath Entries":{}}
 {"Event":"SparkListenerApplicationStart","App Name":"name of %s","App ID":%[2]q,"Timestamp":%d,"User":%q,"App Attempt ID":%q}
 `, settings, l.id, start, l.user, l.attempt)
 	if l.unfinished {

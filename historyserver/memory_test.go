@@ -13,6 +13,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
@@ -61,7 +62,7 @@ func (f *meteredFile) Read(p []byte) (int, error) {
 
 func (h *harness) awaitFleet(want string) {
 	h.t.Helper()
-	waitUntil(h.t, "the fleet has "+want, func() bool { return strings.Contains(h.ask("/api/sparklog/fleet?period=all").body, want) })
+	testkit.Eventually(h.t, "the fleet has "+want, func() bool { return strings.Contains(h.ask("/api/sparklog/fleet?period=all").body, want) })
 }
 
 func TestAnApplicationThatCannotFitIsRefusedOnce(t *testing.T) {
@@ -107,7 +108,7 @@ func TestARunningLogIsReadOnceForItsSummaries(t *testing.T) {
 			h := serveDirectory(t, "metered://"+dir, "spark.history.fs.update.interval=10ms")
 			for i, want := range []string{">2,001<", ">2,002<", ">2,003<"} {
 				logtest.Append(t, path, logtest.Encode(t, logtest.Job(jobs+i, 1, 1000)...))
-				waitUntil(t, "the list counts the new job", func() bool { return strings.Contains(h.ask("/").body, want) })
+				testkit.Eventually(t, "the list counts the new job", func() bool { return strings.Contains(h.ask("/").body, want) })
 			}
 			if read := bytesRead.Load() - before; read > int64(len(text))*3/2 {
 				t.Errorf("%d bytes were read of a log of %d", read, len(text))
@@ -126,7 +127,7 @@ func TestAPanicOverOneLogLeavesTheOthers(t *testing.T) {
 	saveAged(t, dir, "last", tinyLog{id: "last"}.String(), 10*day)
 	saveFile(t, dir, "good", tinyLog{id: "good"}.String())
 	h := serveCleaned(t, "metered://"+dir, "spark.history.store.path="+t.TempDir(), "spark.history.fs.update.interval=50ms")
-	waitUntil(t, "the cleaner has made its pass", func() bool {
+	testkit.Eventually(t, "the cleaner has made its pass", func() bool {
 		_, err := os.Stat(filepath.Join(dir, "last"))
 		return err != nil
 	})

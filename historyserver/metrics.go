@@ -13,7 +13,7 @@ import (
 
 const metricPrefix = "sparklog_history_"
 
-// metrics has no label that names an application or a user.
+// metrics holds the Prometheus metrics. No label names an application or a user.
 type metrics struct {
 	requests     *prometheus.HistogramVec
 	scans        prometheus.Histogram
@@ -46,7 +46,7 @@ func (m *metrics) scanned(start time.Time, err error) {
 	}
 }
 
-// handler makes its registry at the first scrape, to keep that out of start-up.
+// handler serves /metrics. It makes its registry at the first scrape, to keep that out of start-up.
 func (m *metrics) handler(s *Server) http.Handler {
 	scrape := sync.OnceValue(func() http.Handler {
 		return promhttp.HandlerFor(m.registry(s), promhttp.HandlerOpts{DisableCompression: true}) // the front compresses

@@ -15,6 +15,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	_ "github.com/sparklog/sparklog/eventlog/storage/s3"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // details returns what a server says of an application, but for what depends on its files' times.
@@ -30,9 +31,9 @@ func (h *harness) details(id string) string {
 func writeLines(t *testing.T, w *eventlog.Writer, text string) {
 	t.Helper()
 	for line := range strings.Lines(text) {
-		noError(t, w.WriteLine([]byte(strings.TrimSpace(line))))
+		testkit.Check(t, w.WriteLine([]byte(strings.TrimSpace(line))))
 	}
-	noError(t, w.Flush())
+	testkit.Check(t, w.Flush())
 }
 
 // rollingPadding makes a log with parts of 2m roll.
@@ -47,16 +48,17 @@ func TestARunningApplicationEndsEqualToAFreshReplay(t *testing.T) {
 			h := serveDirectory(t, dir, "spark.history.fs.update.interval=1h")
 			w, err := eventlog.NewWriter(t.Context(), conf.Empty().SetPairs(
 				"spark.eventLog.dir="+dir, "spark.eventLog.rolling.enabled="+rolling, "spark.eventLog.rolling.maxFileSize=2m"), "app", "")
-			noError(t, err)
+			testkit.Check(t, err)
 			jobs := func() int { return strings.Count(h.expect(http.StatusOK, "/api/v1/applications/app/jobs"), `"jobId"`) }
 
-			if writeLines(t, w, head); jobs() != 1 {
+			writeLines(t, w, head)
+			if jobs() != 1 {
 				t.Errorf("a log that no scan has seen shows %d jobs, want 1", jobs())
 			}
 			writeLines(t, w, rollingPadding+tail)
-			waitUntil(t, "new jobs show", func() bool { return jobs() == strings.Count(head+tail, "SparkListenerJobStart") })
-			noError(t, w.Close())
-			waitUntil(t, "it is completed", func() bool {
+			testkit.Eventually(t, "new jobs show", func() bool { return jobs() == strings.Count(head+tail, "SparkListenerJobStart") })
+			testkit.Check(t, w.Close())
+			testkit.Eventually(t, "it is completed", func() bool {
 				return jobs() > 0 && strings.Contains(h.ask("/api/v1/applications/app").body, `"completed" : true`)
 			})
 			if h.details("app") != serveDirectory(t, dir).details("app") {
@@ -72,7 +74,7 @@ func inBucket(t *testing.T) (source string, settings []string) {
 	endpoint := os.Getenv("SPARKLOG_TEST_S3")
 	if endpoint == "" {
 		backend := s3mem.New()
-		noError(t, backend.CreateBucket("logs"))
+		testkit.Check(t, backend.CreateBucket("logs"))
 		bucket := httptest.NewServer(gofakes3.New(backend).Server())
 		t.Cleanup(bucket.Close)
 		endpoint = bucket.URL
@@ -89,18 +91,20 @@ func inBucket(t *testing.T) (source string, settings []string) {
 func TestTheCleanerSparesALogThatMayGrowUnseen(t *testing.T) {
 	source, settings := inBucket(t)
 	start := func(log tinyLog) *eventlog.Writer {
-		w, err := eventlog.NewWriter(t.Context(), conf.Empty().SetPairs(settings...).Set("spark.eventLog.rolling.maxFileSize", "2m"), log.id, "")
-		noError(t, err)
+		c := conf.Empty().SetPairs(settings...).Set("spark.eventLog.rolling.maxFileSize", "2m")
+		w, err := eventlog.NewWriter(t.Context(), c, log.id, "")
+		testkit.Check(t, err)
 		writeLines(t, w, log.String()+rollingPadding)
 		return w
 	}
 	running := start(tinyLog{id: "running", unfinished: true})
-	time.Sleep(time.Second) // S3's times are whole seconds, and the cleaner goes by age
-	noError(t, start(tinyLog{id: "last"}).Close())
+	written := time.Now().Unix() // S3's times are whole seconds, and the cleaner goes by age
+	testkit.Eventually(t, "the next second begins", func() bool { return time.Now().Unix() > written })
+	testkit.Check(t, start(tinyLog{id: "last"}).Close())
 
 	h := serveCleaned(t, source, append(settings,
 		"spark.history.fs.cleaner.maxAge=1ms", "spark.history.fs.cleaner.interval=50ms")...)
-	waitUntil(t, "the finished log is deleted", func() bool { return strings.Contains(h.logged(), "last past=") })
+	testkit.Eventually(t, "the finished log is deleted", func() bool { return strings.Contains(h.logged(), "last past=") })
 	if err := running.Close(); err != nil {
 		t.Errorf("the running application cannot finish its log: %v", err)
 	}
@@ -114,9 +118,9 @@ func TestTwoServersOnOneBucketAgree(t *testing.T) {
 		text := strings.ReplaceAll(head+tail, `"App ID":"app"`, `"App ID":"`+id+`"`)
 		saveFile(t, local, id, text)
 		w, err := eventlog.NewWriter(t.Context(), conf.Empty().SetPairs(settings...).Set("spark.eventLog.rolling.enabled", rolling), id, "")
-		noError(t, err)
+		testkit.Check(t, err)
 		writeLines(t, w, text)
-		noError(t, w.Close())
+		testkit.Check(t, w.Close())
 	}
 
 	// One server sees the second log arrive, and the other finds it there.
@@ -125,7 +129,7 @@ func TestTwoServersOnOneBucketAgree(t *testing.T) {
 	early.details("first")
 	upload("second", "false")
 	late := serveDirectory(t, source, append(settings, "spark.history.store.path="+t.TempDir())...)
-	waitUntil(t, "the lists agree", func() bool { return early.ask("/api/v1/applications").body == late.ask("/api/v1/applications").body })
+	testkit.Eventually(t, "the lists agree", func() bool { return early.ask("/api/v1/applications").body == late.ask("/api/v1/applications").body })
 	if got := early.listed(); got != "first second" {
 		t.Errorf("listed: %s", got)
 	}
@@ -144,14 +148,14 @@ func TestADownloadTakesTheLogAsItIsNow(t *testing.T) {
 	h := serveDirectory(t, dir, "spark.history.summaries.enabled=false", "spark.history.fs.update.interval=1h")
 
 	saveFile(t, dir, "app.inprogress", tinyLog{id: "app"}.String())
-	noError(t, os.Rename(filepath.Join(dir, "app.inprogress"), filepath.Join(dir, "app")))
+	testkit.Check(t, os.Rename(filepath.Join(dir, "app.inprogress"), filepath.Join(dir, "app")))
 	if archive := h.expect(http.StatusOK, download); strings.Contains(archive, "app.inprogress") {
 		t.Error("a finished log is downloaded as one in progress")
 	}
 
-	noError(t, os.Remove(filepath.Join(dir, "app")))
+	testkit.Check(t, os.Remove(filepath.Join(dir, "app")))
 	h.expect(http.StatusNotFound, download)
-	noError(t, os.Symlink("app", filepath.Join(dir, "app"))) // storage that fails is not a log that has gone
+	testkit.Check(t, os.Symlink("app", filepath.Join(dir, "app"))) // storage that fails is not a log that has gone
 	h.expect(http.StatusInternalServerError, download)
 }
 
@@ -164,9 +168,9 @@ func TestAReportFollowsARunToItsEnd(t *testing.T) {
 
 	finished := tinyLog{id: "app"}.String()
 	saveFile(t, dir, "app.inprogress", finished)
-	noError(t, os.Rename(filepath.Join(dir, "app.inprogress"), filepath.Join(dir, "app")))
-	waitUntil(t, "it has succeeded", func() bool { return strings.Contains(h.ask(report).body, `"outcome": "succeeded"`) })
+	testkit.Check(t, os.Rename(filepath.Join(dir, "app.inprogress"), filepath.Join(dir, "app")))
+	testkit.Eventually(t, "it has succeeded", func() bool { return strings.Contains(h.ask(report).body, `"outcome": "succeeded"`) })
 
 	saveFile(t, dir, "app", strings.TrimSuffix(finished, "}\n")+`,"ExitCode":1}`+"\n")
-	waitUntil(t, "the rewritten log has failed", func() bool { return strings.Contains(h.ask(report).body, `"outcome": "failed"`) })
+	testkit.Eventually(t, "the rewritten log has failed", func() bool { return strings.Contains(h.ask(report).body, `"outcome": "failed"`) })
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // secretOf is a setting that marks a user's log wherever its events are shown.
@@ -42,7 +44,7 @@ func TestAnotherUsersLogDoesNotHideAnApplication(t *testing.T) {
 			for _, v := range []struct{ user, attempt, other string }{{"bo", c.forgedAttempt, "ana"}, {"ana", c.attempt, "bo"}} {
 				who, app := as(v.user), strings.TrimSuffix("app/"+v.attempt, "/")
 				const fleet = "/api/sparklog/fleet?period=all"
-				waitUntil(t, "the run is ranked", func() bool { return strings.Contains(h.ask(fleet, who...).body, `"pending": 0`) })
+				testkit.Eventually(t, "the run is ranked", func() bool { return strings.Contains(h.ask(fleet, who...).body, `"pending": 0`) })
 				for path, want := range map[string]string{
 					"/": ">@<", "/api/v1/applications": `"@"`, "/api/v1/applications/app": `"@"`, fleet: `"@"`,
 					"/api/v1/applications/" + app + "/environment": "work-of-@", "/history/app/environment/": "work-of-@",
@@ -59,7 +61,7 @@ func TestAnotherUsersLogDoesNotHideAnApplication(t *testing.T) {
 				}
 				download := h.expect(http.StatusOK, "/api/v1/applications/app/logs", who...)
 				archive, err := zip.NewReader(strings.NewReader(download), int64(len(download)))
-				noError(t, err)
+				testkit.Check(t, err)
 				if len(archive.File) != 1 || archive.File[0].Name != files[v.user] {
 					t.Errorf("%s downloads %d files, the first %s", v.user, len(archive.File), archive.File[0].Name)
 				}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -13,7 +14,9 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/history/appcache"
 	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/history/cleaner"
 	"github.com/sparklog/sparklog/internal/history/diskcache"
+	"github.com/sparklog/sparklog/internal/web"
 )
 
 // Config is what a [Server] is made from.
@@ -22,18 +25,20 @@ type Config struct {
 	Sources []string
 	// Conf holds the spark.history settings and those of storage. It may be nil.
 	Conf *conf.SparkConf
-	// Logger hears of skipped logs and failures. The default is [slog.Default].
+	// Logger records skipped logs and failures. The default is [slog.Default].
 	Logger *slog.Logger
 }
 
-// Server is a history server.
+// Server is a history server as an [http.Handler]. The program that embeds it listens, sets up TLS and Go's memory limit,
+// and sets spark.history.store.path if it wants a store. Unless the settings name a trusted proxy, every request sees every log.
 type Server struct {
 	handler http.Handler
 	logger  *slog.Logger
 	sources []*eventlog.Source
 	catalog *catalog.Catalog
 	cache   *appcache.Cache
-	*operation
+	cleaner *cleaner.Cleaner // nil if it is off
+	metrics *metrics
 
 	listed     chan struct{}
 	stop       context.CancelFunc
@@ -43,14 +48,13 @@ type Server struct {
 // New opens the sources and starts to list them. ctx covers only the opening; call Close when done.
 func New(ctx context.Context, config Config) (*Server, error) {
 	c := withCurrentKeys(cmp.Or(config.Conf, conf.Empty()))
-	s := &Server{logger: cmp.Or(config.Logger, slog.Default()), listed: make(chan struct{})}
-	settings, err := readSettings(c)
+	s := &Server{logger: cmp.Or(config.Logger, slog.Default()), metrics: newMetrics(), listed: make(chan struct{})}
+	settings, err := readSettings(c, s.logger)
 	if err != nil {
 		return nil, err
 	}
-	if s.operation, err = newOperation(c, s.logger); err != nil {
-		return nil, err
-	}
+	s.cleaner = settings.cleaner
+	warnOfUnusedSettings(c, s.logger)
 	if len(config.Sources) == 0 {
 		config.Sources = []string{settings.logDirectory}
 	}
@@ -73,7 +77,7 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	settings.catalog.Yield, settings.catalog.Forget = s.cache.Yield, s.cache.Forget
 	s.catalog = catalog.New(settings.catalog)
 
-	s.handler = s.routes(&provider{s.catalog, s.cache, settings.provider})
+	s.handler = s.routes(settings)
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.background.Go(func() { s.scan(ctx, settings.scanInterval) })
@@ -87,7 +91,7 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	return s, nil
 }
 
-// openStore returns nil if there is to be none. The server works without, only slower after a restart.
+// openStore opens the disk cache, or returns nil. The server works without, only slower after a restart.
 func (s *Server) openStore(settings settings) *diskcache.Dir {
 	if settings.storePath == "" {
 		return nil
@@ -123,6 +127,28 @@ func (s *Server) scan(ctx context.Context, interval time.Duration) {
 
 // Listed is closed once the sources have been scanned for the first time.
 func (s *Server) Listed() <-chan struct{} { return s.listed }
+
+// routes returns the server's handler. The probes and metrics need no user, since they name no application.
+func (s *Server) routes(settings settings) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case <-s.listed:
+			fmt.Fprintln(w, "ok")
+		default:
+			http.Error(w, "the sources are being listed", http.StatusServiceUnavailable)
+		}
+	})
+	mux.Handle("GET /metrics", s.metrics.handler(s))
+	site := web.New(settings.policy.Guard(&provider{s.catalog, s.cache, settings.provider}), settings.web)
+	mux.Handle("/", s.metrics.count(settings.policy.Identify(s.cache.Limit(site))))
+	return settings.front.Wrap(mux)
+}
+
+// Err says why there will never be anything to show, if the only source is a
+// file that is no event log. That is known once [Server.Listed] is closed.
+func (s *Server) Err() error { return s.catalog.Unusable() }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.ServeHTTP(w, r) }
 

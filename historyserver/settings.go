@@ -1,11 +1,16 @@
 package historyserver
 
 import (
+	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/history/access"
 	"github.com/sparklog/sparklog/internal/history/appcache"
 	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/history/cleaner"
+	"github.com/sparklog/sparklog/internal/web"
 )
 
 type settings struct {
@@ -17,6 +22,10 @@ type settings struct {
 	catalog      catalog.Config
 	cache        appcache.Config
 	provider     providerSettings
+	web          web.Options
+	front        *web.Front
+	policy       *access.Policy
+	cleaner      *cleaner.Cleaner
 }
 
 // olderKeys are the names that Spark still honours in place of today's, the first that is set winning.
@@ -38,7 +47,7 @@ func withCurrentKeys(c *conf.SparkConf) *conf.SparkConf {
 	return c
 }
 
-func readSettings(c *conf.SparkConf) (settings, error) {
+func readSettings(c *conf.SparkConf, logger *slog.Logger) (settings, error) {
 	r := c.Reader()
 	redactor := conf.RedactionRegex.Read(r)
 	s := settings{
@@ -64,6 +73,11 @@ func readSettings(c *conf.SparkConf) (settings, error) {
 			logURL:             conf.HistoryLogURL.Read(r),
 			logURLWhileRunning: conf.HistoryLogURLWhileRunning.Read(r),
 		},
+		web: web.Options{Logger: logger, Title: conf.HistoryTitle.Read(r), MaxApplications: conf.HistoryMaxApplications.Read(r)},
 	}
-	return s, r.Err()
+	var frontErr, policyErr, cleanerErr error
+	s.front, frontErr = web.NewFront(c)
+	s.policy, policyErr = access.NewPolicy(c)
+	s.cleaner, cleanerErr = cleaner.New(c, logger)
+	return s, errors.Join(r.Err(), frontErr, policyErr, cleanerErr)
 }

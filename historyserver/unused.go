@@ -51,8 +51,8 @@ var unusedSettings = []struct{ prefix, reason string }{
 	{"spark.ssl.historyServer.", noReason},
 }
 
-// nameUnusedSettings logs keys alone, since a value may be a secret.
-func nameUnusedSettings(c *conf.SparkConf, logger *slog.Logger) {
+// warnOfUnusedSettings logs the settings for Spark's server that do nothing here. It leaves out the value, which may be a secret.
+func warnOfUnusedSettings(c *conf.SparkConf, logger *slog.Logger) {
 	for key, value := range c.All() {
 		i := slices.IndexFunc(unusedSettings, func(u struct{ prefix, reason string }) bool {
 			return strings.HasPrefix(strings.ToLower(key), strings.ToLower(u.prefix))

@@ -47,7 +47,8 @@ func completeSetting(_ *cobra.Command, _ []string, typed string) (keys []cobra.C
 func completeList(names func() []string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) (lists []cobra.Completion, _ cobra.ShellCompDirective) {
 		for _, name := range names() {
-			if list := typed[:strings.LastIndexByte(typed, ',')+1] + name; strings.HasPrefix(strings.ToLower(list), strings.ToLower(typed)) {
+			list := typed[:strings.LastIndexByte(typed, ',')+1] + name
+			if strings.HasPrefix(strings.ToLower(list), strings.ToLower(typed)) {
 				lists = append(lists, list)
 			}
 		}

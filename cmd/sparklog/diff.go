@@ -1,13 +1,12 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/sparklog/sparklog/internal/analysis/compare"
+	"github.com/sparklog/sparklog/internal/apps/analyze"
+	"github.com/sparklog/sparklog/internal/output/report"
 	"github.com/sparklog/sparklog/internal/panics"
-	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 func newDiff(s *session) *cobra.Command {
@@ -22,7 +21,7 @@ func newDiff(s *session) *cobra.Command {
 			for i, location := range args {
 				opened, err := s.replayLog(command.Context(), command.ErrOrStderr(), location)
 				if err == nil {
-					err = panics.Run(location, func() { runs[i] = compare.RunOf(opened) })
+					err = panics.Run(location, func() { runs[i] = analyze.Run(opened) })
 				}
 				if err != nil {
 					return err
@@ -36,68 +35,9 @@ func newDiff(s *session) *cobra.Command {
 			if asJSON {
 				return printJSON(command.OutOrStdout(), comparison)
 			}
-			return describeComparison(comparison).print(command.OutOrStdout())
+			return report.WriteComparison(command.OutOrStdout(), comparison)
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
-}
-
-func describeComparison(c *compare.Comparison) (d document) {
-	for i, run := range []*compare.Run{c.Before, c.After} {
-		d.add("%s %s (%s): %s", []string{"Before:", "After: "}[i], run.Name, strings.TrimSuffix(run.ID+"/"+run.AttemptID, "/"), describeOutcome(run.Summary))
-		if run.Summary.Cause != "" {
-			d.add("        %s", run.Summary.Cause)
-		}
-	}
-	section := func(title string, rows int) {
-		if rows == 0 {
-			title += ": no change"
-		}
-		d.heading(title)
-	}
-	section("Settings", len(c.Settings))
-	for _, s := range c.Settings {
-		when := ""
-		if s.Query != "" {
-			when = " (at run time, for " + s.Query + ")"
-		}
-		d.add("  %s: %s → %s%s", s.Key, s.Values()[0], s.Values()[1], when)
-	}
-	section("Plans", len(c.Plans))
-	for _, p := range c.Plans {
-		d.add("  %s, %s → %s", p.Name, format.Millis(p.Before.Time), format.Millis(p.After.Time))
-		for _, difference := range p.Differences {
-			d.add("    %s", difference)
-		}
-	}
-	section("Input", len(c.Inputs))
-	for _, in := range c.Inputs {
-		d.add("  %s: %s → %s, %s → %s records", in.Name, format.Bytes(in.Before.InputBytes), format.Bytes(in.After.InputBytes),
-			format.Count(in.Before.InputRecords), format.Count(in.After.InputRecords))
-	}
-
-	change := func(what string, c compare.Change) {
-		d.add("  %9s  %s%s, %s → %s", compare.Signed(c.Slower()), what, c.Name, format.Millis(c.Before.Time), format.Millis(c.After.Time))
-		for _, detail := range []string{c.Operations, c.Details()} {
-			if detail != "" {
-				d.add("  %9s    %s", "", detail)
-			}
-		}
-	}
-	d.heading("Time: " + compare.Signed(c.Slower()))
-	for _, stage := range c.Stages {
-		change("stage of ", stage)
-	}
-	d.add("  %9s  other stages", compare.Signed(c.OtherStages))
-	for _, part := range c.OutsideStages() {
-		d.add("  %9s  %s", compare.Signed(part.Slower), part.Name)
-	}
-	if len(c.Queries) > 0 {
-		d.heading("The same time, by query")
-	}
-	for _, query := range c.Queries {
-		change("", query)
-	}
-	return d
 }

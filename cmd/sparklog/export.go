@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/output/export"
 	"github.com/sparklog/sparklog/internal/text/format"
 )
@@ -59,8 +59,8 @@ func (s *session) export(ctx context.Context, stderr io.Writer, from, to string)
 	defer bar.clear()
 	observer := export.Observer{
 		Progress: bar.set,
-		Skipped:  func(file eventlog.Skipped) { bar.println(stderr, "Skipped "+catalog.Explain(file)) },
-		Failed:   func(file eventlog.Skipped) { bar.println(stderr, "Cannot read "+catalog.Explain(file)) },
+		Skipped:  func(file eventlog.Skipped) { bar.println(stderr, "Skipped "+apps.Explain(file)) },
+		Failed:   func(file eventlog.Skipped) { bar.println(stderr, "Cannot read "+apps.Explain(file)) },
 		Damaged: func(log string, problems int64) {
 			bar.println(stderr, fmt.Sprintf("%s lacks events in %s; the rest is written", log, format.Counted(problems, "place")))
 		},

@@ -14,14 +14,14 @@ import (
 	"github.com/sparklog/sparklog/internal/history/access"
 )
 
-// An entrance is where the history server listens.
-type entrance struct {
+// listeners are the sockets on which the history server listens.
+type listeners struct {
 	main  net.Listener
 	tls   *tls.Config  // nil for plain HTTP
 	plain net.Listener // only redirects to main, as Spark's does under TLS; may be nil
 }
 
-func (s *session) listen(options serveOptions) (*entrance, error) {
+func (s *session) listen(options serveOptions) (*listeners, error) {
 	tlsConfig, err := access.TLS(s.conf, s.logger)
 	if err != nil {
 		return nil, err
@@ -36,26 +36,26 @@ func (s *session) listen(options serveOptions) (*entrance, error) {
 	}
 	if !address.IP.IsLoopback() {
 		if guarded := policy.Identifies() || tlsConfig != nil && tlsConfig.ClientCAs != nil; !guarded && !options.allowAnonymous {
-			return nil, usageError{fmt.Errorf("%s is beyond loopback, where anyone could read every log: name an authenticating proxy in %s, or pass --allow-anonymous",
-				address, conf.HistoryTrustedProxies.Key())}
+			return nil, usageError{fmt.Errorf("%s is beyond loopback, where anyone could read every log: "+
+				"name an authenticating proxy in %s, or pass --allow-anonymous", address, conf.HistoryTrustedProxies.Key())}
 		}
 		s.conf.SetIfMissing(conf.UIAllowedHosts.Key(), "*") // such a server has names that we cannot know
 	}
 
-	e := &entrance{tls: tlsConfig}
-	if e.main, err = net.Listen("tcp", address.String()); err != nil {
+	l := &listeners{tls: tlsConfig}
+	if l.main, err = net.Listen("tcp", address.String()); err != nil {
 		return nil, err
 	}
 	if plainAddress != nil {
-		if e.plain, err = net.Listen("tcp", plainAddress.String()); err != nil {
-			e.close()
+		if l.plain, err = net.Listen("tcp", plainAddress.String()); err != nil {
+			l.close()
 			return nil, err
 		}
 	}
-	return e, nil
+	return l, nil
 }
 
-// addresses takes the ports from the settings unless --listen has one.
+// addresses returns where to listen. The ports come from the settings unless --listen has one.
 func (s *session) addresses(listen string, secure bool) (main, plain *net.TCPAddr, err error) {
 	if _, _, err := net.SplitHostPort(listen); err == nil {
 		main, err = net.ResolveTCPAddr("tcp", listen)
@@ -70,29 +70,31 @@ func (s *session) addresses(listen string, secure bool) (main, plain *net.TCPAdd
 	if err = cmp.Or(r.Err(), err); err != nil || !secure {
 		return main, nil, err
 	}
-	if plain = new(*main); port != 0 {
+	plain = new(*main)
+	if port != 0 {
 		const sparkOffset = 400
 		securePort = cmp.Or(securePort, port+sparkOffset)
 	}
-	if main.Port = securePort; port != 0 && port == securePort {
+	main.Port = securePort
+	if port != 0 && port == securePort {
 		plain = nil
 	}
 	return main, plain, nil
 }
 
-func (e *entrance) url() string {
-	if e.tls != nil {
-		return fmt.Sprintf("https://%s/", e.main.Addr())
+func (l *listeners) url() string {
+	if l.tls != nil {
+		return fmt.Sprintf("https://%s/", l.main.Addr())
 	}
-	return fmt.Sprintf("http://%s/", e.main.Addr())
+	return fmt.Sprintf("http://%s/", l.main.Addr())
 }
 
-// redirect keeps next from answering anything in clear once there is TLS.
-func (e *entrance) redirect(next http.Handler) http.Handler {
-	if e.tls == nil {
+// redirect sends plain HTTP requests to the TLS port, if there is one, so that next answers nothing in clear.
+func (l *listeners) redirect(next http.Handler) http.Handler {
+	if l.tls == nil {
 		return next
 	}
-	port := strconv.Itoa(e.main.Addr().(*net.TCPAddr).Port)
+	port := strconv.Itoa(l.main.Addr().(*net.TCPAddr).Port)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.TLS != nil {
 			next.ServeHTTP(w, r)
@@ -104,14 +106,14 @@ func (e *entrance) redirect(next http.Handler) http.Handler {
 	})
 }
 
-// serve starts server, and returns where its failure will be told.
-func (e *entrance) serve(server *http.Server) <-chan error {
+// serve starts server, and returns a channel for its failure.
+func (l *listeners) serve(server *http.Server) <-chan error {
 	failed := make(chan error, 2)
-	plain := e.main
-	if e.tls != nil {
-		plain = e.plain
-		e.tls.NextProtos = []string{"h2", "http/1.1"} // so that it does not matter which listener starts first
-		go func() { failed <- server.ServeTLS(e.main, "", "") }()
+	plain := l.main
+	if l.tls != nil {
+		plain = l.plain
+		l.tls.NextProtos = []string{"h2", "http/1.1"} // so that it does not matter which listener starts first
+		go func() { failed <- server.ServeTLS(l.main, "", "") }()
 	}
 	if plain != nil {
 		go func() { failed <- server.Serve(plain) }()
@@ -119,9 +121,9 @@ func (e *entrance) serve(server *http.Server) <-chan error {
 	return failed
 }
 
-func (e *entrance) close() {
-	e.main.Close()
-	if e.plain != nil {
-		e.plain.Close()
+func (l *listeners) close() {
+	l.main.Close()
+	if l.plain != nil {
+		l.plain.Close()
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/internal/text/format"
 	"github.com/sparklog/sparklog/internal/text/printable"
@@ -113,7 +114,7 @@ func (l listing) print(stdout, stderr io.Writer) error {
 		}
 	}
 	for _, skipped := range l.Skipped {
-		fmt.Fprintln(stderr, "Skipped", printable.Line(catalog.Explain(skipped)))
+		fmt.Fprintln(stderr, "Skipped", printable.Line(apps.Explain(skipped)))
 	}
 	return err
 }

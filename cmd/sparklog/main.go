@@ -32,7 +32,7 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// A session is what every subcommand is given.
+// A session holds the settings and the logger that every subcommand uses.
 type session struct {
 	conf    *conf.SparkConf
 	options *conf.SparkConf // the part of conf that is from --conf and the daemon's variables
@@ -87,7 +87,8 @@ Either may be a URL: file:, s3a:, gs:, abfss:, hdfs: or nats:.`,
 		},
 	}
 	root.PersistentFlags().StringArrayVar(&pairs, "conf", nil, "a Spark setting, as `key=value`")
-	root.PersistentFlags().StringVar(&propertiesFile, "properties-file", "", "a `file` of settings, in place of $SPARK_CONF_DIR/spark-defaults.conf")
+	root.PersistentFlags().StringVar(&propertiesFile, "properties-file", "",
+		"a `file` of settings, in place of $SPARK_CONF_DIR/spark-defaults.conf")
 	root.AddCommand(
 		newDemo(s),
 		newServe(s),

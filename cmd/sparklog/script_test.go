@@ -28,7 +28,9 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exitsCommand, "append": appendCommand, "await": awaitCommand},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exitsCommand, "append": appendCommand, "await": awaitCommand,
+		},
 	})
 }
 
@@ -39,7 +41,8 @@ func exitsCommand(ts *testscript.TestScript, _ bool, args []string) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		code, err = exit.ExitCode(), nil
 	}
-	if ts.Check(err); strconv.Itoa(code) != args[0] {
+	ts.Check(err)
+	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("exit code %d, want %s", code, args[0])
 	}
 }

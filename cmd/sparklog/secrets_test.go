@@ -28,6 +28,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/redact"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
@@ -53,7 +54,7 @@ type planter struct {
 func (p *planter) plant(lines [][]byte, chance float64) (all []events.Event) {
 	for _, line := range lines {
 		e, err := events.Decode(line)
-		failOn(p.T, err)
+		testkit.Check(p.T, err)
 		if _, unknown := e.(*events.Unknown); unknown {
 			continue
 		}
@@ -64,7 +65,8 @@ func (p *planter) plant(lines [][]byte, chance float64) (all []events.Event) {
 			if p.random.Float64() >= chance || chance < 1 && fixedWords.MatchString(field) {
 				return ""
 			}
-			return fmt.Sprintf(credentialForms[p.random.IntN(len(credentialForms))], fmt.Sprintf("hush%03dz", slices.Index(p.fields, field)))
+			form := credentialForms[p.random.IntN(len(credentialForms))]
+			return fmt.Sprintf(form, fmt.Sprintf("hush%03dz", slices.Index(p.fields, field)))
 		})
 		all = append(all, e)
 	}
@@ -102,7 +104,7 @@ func (p *planter) command(args ...string) string {
 func everyEventType(t *testing.T) (logs [][][]byte) {
 	missing := map[string]bool{}
 	generated, err := os.ReadFile("../../events/append_gen.go")
-	failOn(t, err)
+	testkit.Check(t, err)
 	for _, match := range regexp.MustCompile(`\{"Event":"([^"]+)"`).FindAllSubmatch(generated, -1) {
 		missing[string(match[1])] = true
 	}
@@ -135,7 +137,7 @@ func everyEventType(t *testing.T) (logs [][][]byte) {
 	return append(logs, slices.Concat(logs[0][:len(logs[0])-1], slices.Repeat(rare, 4)))
 }
 
-func TestACredentialInAnyTextReachesNoOutlet(t *testing.T) {
+func TestACredentialInAnyTextReachesNoOutput(t *testing.T) {
 	t.Parallel()
 	p := &planter{T: t, random: rand.New(rand.NewPCG(1, 3)), fields: []string{"an unknown event"}}
 	source, written, out := t.TempDir(), t.TempDir(), t.TempDir()
@@ -198,8 +200,9 @@ func (p *planter) checkEditor(all []events.Event) {
 
 func (p *planter) writeLog(dir, id string, all []events.Event) {
 	c := conf.Empty().SetPairs("spark.eventLog.enabled=true", "spark.eventLog.compress=false", "spark.eventLog.dir="+dir)
-	listener, err := eventlog.NewEventLoggingListener(p.Context(), c, eventlog.ListenerConfig{AppID: id, Logger: slog.New(slog.DiscardHandler)})
-	failOn(p.T, err)
+	config := eventlog.ListenerConfig{AppID: id, Logger: slog.New(slog.DiscardHandler)}
+	listener, err := eventlog.NewEventLoggingListener(p.Context(), c, config)
+	testkit.Check(p.T, err)
 	for _, e := range all {
 		listener.OnEvent(e)
 	}
@@ -214,10 +217,10 @@ func (p *planter) publish(source string) string {
 	js := natstest.JetStream(p.T, address)
 	for info := range js.ListStreams(p.Context()).Info() {
 		stream, err := js.Stream(p.Context(), info.Config.Name)
-		failOn(p.T, err)
+		testkit.Check(p.T, err)
 		for sequence := uint64(1); sequence <= info.State.LastSeq; sequence++ {
 			if m, err := stream.GetMsg(p.Context(), sequence); !errors.Is(err, jetstream.ErrMsgNotFound) {
-				failOn(p.T, err)
+				testkit.Check(p.T, err)
 				fmt.Fprintln(&all, m.Subject, m.Header, string(m.Data))
 			}
 		}
@@ -231,7 +234,7 @@ func (p *planter) serve(source string, shown map[string]string) {
 	server := startServer(p.T, store, source)
 	fetch := func(path string) string {
 		body, err := server.fetch(path)
-		failOn(p.T, err)
+		testkit.Check(p.T, err)
 		return body
 	}
 	natstest.Await(p.T, "the summaries", func() error {
@@ -248,7 +251,8 @@ func (p *planter) serve(source string, shown map[string]string) {
 		path, body := queue[0], fetch(queue[0])
 		if strings.HasSuffix(path, "/logs") {
 			download.WriteString(unzip(p.T, body))
-			for _, route := range strings.Fields("jobs stages?details=true allexecutors environment sql storage/rdd allmiscellaneousprocess") {
+			const routes = "jobs stages?details=true allexecutors environment sql storage/rdd allmiscellaneousprocess"
+			for route := range strings.FieldsSeq(routes) {
 				api.WriteString(fetch(strings.TrimSuffix(path, "logs") + route))
 			}
 			api.WriteString(fetch(strings.Replace(strings.TrimSuffix(path, "logs"), "v1", "sparklog", 1) + "report"))
@@ -264,13 +268,13 @@ func (p *planter) serve(source string, shown map[string]string) {
 	}
 	shown["the pages"], shown["the download"] = pages.String(), download.String()
 	shown["the API"] = api.String() + fetch("api/v1/applications") + fetch("api/sparklog/fleet?period=all") + fetch("api/sparklog/skipped")
-	failOn(p.T, server.end(syscall.SIGTERM))
+	testkit.Check(p.T, server.end(syscall.SIGTERM))
 	shown["the server's store"] = readFiles(p.T, store)
 }
 
 func unzip(t *testing.T, archive string) string {
 	files, err := zip.NewReader(strings.NewReader(archive), int64(len(archive)))
-	failOn(t, err)
+	testkit.Check(t, err)
 	return readFS(t, files)
 }
 
@@ -279,7 +283,7 @@ func readFiles(t *testing.T, dir string) string { return readFS(t, os.DirFS(dir)
 // readFS returns the name and content of every file, and for Parquet its values.
 func readFS(t *testing.T, files fs.FS) string {
 	var all strings.Builder
-	failOn(t, fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
+	testkit.Check(t, fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -55,12 +54,14 @@ func newServe(s *session) *cobra.Command {
 	flags := command.Flags()
 	addListenFlag(command, &options.address)
 	flags.StringVar(&store, "store", "", "the `directory` for the catalog and snapshots (default: in the user's cache directory)")
-	flags.BoolVar(&options.allowAnonymous, "allow-anonymous", false, "listen beyond loopback although nothing says who the user is: anyone who can connect sees every log")
+	flags.BoolVar(&options.allowAnonymous, "allow-anonymous", false,
+		"listen beyond loopback although nothing says who the user is: anyone who can connect sees every log")
 	return command
 }
 
 func addListenFlag(command *cobra.Command, address *string) {
-	command.Flags().StringVar(address, "listen", "", "the `address` to listen on, with or without a port (default: 127.0.0.1 and spark.history.ui.port, so 18080)")
+	command.Flags().StringVar(address, "listen", "",
+		"the `address` to listen on, with or without a port (default: 127.0.0.1 and spark.history.ui.port, so 18080)")
 }
 
 // serve runs a history server until ctx ends.
@@ -68,31 +69,26 @@ func (s *session) serve(ctx context.Context, messages io.Writer, options serveOp
 	if cache, err := os.UserCacheDir(); err == nil {
 		s.conf.SetIfMissing(conf.HistoryStorePath.Key(), filepath.Join(cache, "sparklog"))
 	}
-	if os.Getenv("GOMAXPROCS") == "" {
-		// While a replay holds every processor, Go looks at the network only each 10 ms. A spare one waits there.
-		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
-		defer runtime.SetDefaultGOMAXPROCS()
-	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		maxMemory, _ := conf.HistoryMaxMemory.Get(s.conf) // the server reports a bad value
 		defer debug.SetMemoryLimit(debug.SetMemoryLimit(goMemoryLimit(maxMemory)))
 	}
-	door, err := s.listen(options)
+	sockets, err := s.listen(options)
 	if err != nil {
 		return err
 	}
-	defer door.close()
+	defer sockets.close()
 	history, err := historyserver.New(ctx, historyserver.Config{Sources: options.sources, Conf: s.conf, Logger: s.logger})
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(messages, "Serving at %s\n", door.url())
+	fmt.Fprintf(messages, "Serving at %s\n", sockets.url())
 
 	server := &http.Server{
-		Handler: door.redirect(history), TLSConfig: door.tls, ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
+		Handler: sockets.redirect(history), TLSConfig: sockets.tls, ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
-	err = awaitEnd(ctx, history, door.serve(server))
+	err = awaitEnd(ctx, history, sockets.serve(server))
 
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
@@ -111,6 +107,7 @@ func goMemoryLimit(maxMemory int64) int64 {
 	return max(min(maxMemory*3/2, 2*maxMemory-code), least)
 }
 
+// awaitEnd waits for a signal, for a listener to fail, or for the news that the only source is no event log.
 func awaitEnd(ctx context.Context, history *historyserver.Server, failed <-chan error) error {
 	for listed := history.Listed(); ; listed = nil {
 		select {

@@ -26,6 +26,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // A serverProcess is sparklog serve, which TestMain has put on the path.
@@ -34,13 +35,6 @@ type serverProcess struct {
 	command *exec.Cmd
 	url     string
 	client  *http.Client
-}
-
-func failOn(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func startServer(t *testing.T, store string, args ...string) *serverProcess {
@@ -54,8 +48,8 @@ func startServing(t *testing.T, args ...string) *serverProcess {
 	p.command = exec.Command("sparklog", args...)
 	p.command.Env = []string{"GORACE=atexit_sleep_ms=0"}
 	stderr, err := p.command.StderrPipe()
-	failOn(t, err)
-	failOn(t, p.command.Start())
+	testkit.Check(t, err)
+	testkit.Check(t, p.command.Start())
 	t.Cleanup(func() { _ = p.end(syscall.SIGKILL) })
 	var said strings.Builder
 	for lines := bufio.NewScanner(stderr); lines.Scan(); said.WriteString(lines.Text()) {
@@ -118,12 +112,13 @@ func (p *serverProcess) answers() (string, error) {
 func TestAServerKilledAtAnyMomentRestartsWithRightAnswers(t *testing.T) {
 	t.Parallel()
 	// Few open applications and a short interval keep the store being written.
-	args := []string{"../../testdata/logs", "--conf", "spark.history.retainedApplications=1", "--conf", "spark.history.fs.update.interval=5ms"}
+	args := []string{"../../testdata/logs", "--conf", "spark.history.retainedApplications=1",
+		"--conf", "spark.history.fs.update.interval=5ms"}
 	reference, start := startServer(t, t.TempDir(), args...), time.Now()
 	want, err := reference.answers()
-	failOn(t, err)
+	testkit.Check(t, err)
 	span := time.Since(start)
-	failOn(t, reference.end(syscall.SIGTERM))
+	testkit.Check(t, reference.end(syscall.SIGTERM))
 
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 6 {
@@ -142,14 +137,14 @@ func TestAServerKilledAtAnyMomentRestartsWithRightAnswers(t *testing.T) {
 			// A power cut can also leave a file without its end.
 			torn := files[random.IntN(len(files))]
 			info, err := os.Stat(torn)
-			failOn(t, err)
-			failOn(t, os.Truncate(torn, int64(random.Float64()*float64(info.Size()))))
+			testkit.Check(t, err)
+			testkit.Check(t, os.Truncate(torn, int64(random.Float64()*float64(info.Size()))))
 		}
 		survivor := startServer(t, store, args...)
 		if got, err := survivor.answers(); got != want {
 			t.Fatalf("round %d: the answers differ after a restart: %v\n%s", round, err, cmp.Diff(want, got))
 		}
-		failOn(t, survivor.end(syscall.SIGTERM))
+		testkit.Check(t, survivor.end(syscall.SIGTERM))
 	}
 }
 
@@ -159,11 +154,11 @@ func TestSIGTERMFinishesTheSnapshots(t *testing.T) {
 	for _, want := range []string{"sparklog_history_snapshot_loads_total 0\n", "sparklog_history_snapshot_loads_total 1\n"} {
 		server := startServer(t, store, "../../testdata/logs", "--conf", "spark.history.summaries.enabled=false")
 		jobs, err := server.fetch("api/v1/applications/local-1798896085886/jobs")
-		failOn(t, err)
+		testkit.Check(t, err)
 		if metrics, _ := server.fetch("metrics"); jobs == "" || !strings.Contains(metrics, want) {
 			t.Errorf("no %q in the metrics", want)
 		}
-		failOn(t, server.end(syscall.SIGTERM))
+		testkit.Check(t, server.end(syscall.SIGTERM))
 	}
 }
 
@@ -174,7 +169,7 @@ func TestTheDemoRunsNoCleaner(t *testing.T) {
 	if metrics, err := demo.fetch("metrics"); metrics == "" || strings.Contains(metrics, "cleaner_deletions") {
 		t.Errorf("want metrics with none of a cleaner's; got %d bytes, %v", len(metrics), err)
 	}
-	failOn(t, demo.end(syscall.SIGTERM))
+	testkit.Check(t, demo.end(syscall.SIGTERM))
 }
 
 func TestTLS(t *testing.T) {
@@ -184,7 +179,7 @@ func TestTLS(t *testing.T) {
 	lender.Close()
 	key, leaf, dir := lender.TLS.Certificates[0].PrivateKey, lender.Certificate(), t.TempDir()
 	save := func(name string, data []byte, err error) string {
-		failOn(t, errors.Join(err, os.WriteFile(filepath.Join(dir, name), data, 0o600)))
+		testkit.Check(t, errors.Join(err, os.WriteFile(filepath.Join(dir, name), data, 0o600)))
 		return filepath.Join(dir, name)
 	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
@@ -214,7 +209,7 @@ func TestTLS(t *testing.T) {
 	checkRedirect(t, lender.Client(), "spark.ssl.enabled=true", "spark.ssl.certChain="+chainFile, "spark.ssl.privateKey="+keyFile)
 
 	clientKey, err := ecdsa.GenerateKey(elliptic.P256(), nil)
-	failOn(t, err)
+	testkit.Check(t, err)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	clientDER, err := x509.CreateCertificate(cryptorand.Reader, template, template, clientKey.Public(), clientKey)
 	trustFile := save("trust.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: clientDER}), err)
@@ -235,7 +230,7 @@ func checkRedirect(t *testing.T, client *http.Client, settings ...string) {
 	t.Helper()
 	s := &session{conf: conf.Empty().SetPairs(settings...).Set("spark.history.ui.port", "0")}
 	door, err := s.listen(serveOptions{})
-	failOn(t, err)
+	testkit.Check(t, err)
 	server := &http.Server{TLSConfig: door.tls, Handler: door.redirect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.TLS != nil, " ", r.RequestURI)
 	}))}

@@ -15,7 +15,8 @@ import (
 // loadSettings reads the settings from every source, of which the later win.
 func (s *session) loadSettings(propertiesFile string, pairs []string) error {
 	// As in Spark, a file that is named takes the place of spark-defaults.conf.
-	if s.conf = conf.Empty(); propertiesFile != "" {
+	s.conf = conf.Empty()
+	if propertiesFile != "" {
 		s.conf.LoadFile(propertiesFile)
 	} else {
 		s.conf.LoadDefaults()
@@ -51,20 +52,22 @@ func (s *session) checkEnvScript() error {
 	path := filepath.Join(conf.Dir(), "spark-env.sh")
 	script, _ := os.ReadFile(path) // Spark does without one that it cannot read, too
 	script = regexp.MustCompile(`(?m)(^|\s)#.*`).ReplaceAll(script, nil)
-	for _, match := range regexp.MustCompile(`-D(spark\.(?:history|ui|ssl|(?:sql\.)?redaction|hadoop)\.[\w.]+)=(\w*)`).FindAllSubmatch(script, -1) {
+	option := regexp.MustCompile(`-D(spark\.(?:history|ui|ssl|(?:sql\.)?redaction|hadoop)\.[\w.]+)=(\w*)`)
+	for _, match := range option.FindAllSubmatch(script, -1) {
 		key := string(match[1])
 		if _, set := s.options.Lookup(key); set {
 			continue
 		}
 		if harm := s.harmOfIgnoring(key, string(match[2])); harm != "" {
-			return fmt.Errorf("%s sets %s, but sparklog runs no scripts, so %s: export SPARK_HISTORY_OPTS first, or give that setting with --conf", path, key, harm)
+			return fmt.Errorf("%s sets %s, but sparklog runs no scripts, so %s: "+
+				"export SPARK_HISTORY_OPTS first, or give that setting with --conf", path, key, harm)
 		}
 		s.logger.Warn("a setting is made only in a script, which is not run; export SPARK_HISTORY_OPTS first", "key", key, "script", path)
 	}
 	return nil
 }
 
-// harmOfIgnoring is empty for a setting that a server can safely start without.
+// harmOfIgnoring says what would go wrong if the server started without a setting. It is empty if nothing would.
 func (s *session) harmOfIgnoring(key, value string) string {
 	switch strings.Replace(key, "ssl.historyServer.", "ssl.", 1) {
 	case "spark.ui.filters", conf.HistoryACLs.Key(), "spark.ssl.enabled", "spark.ssl.needClientAuth":

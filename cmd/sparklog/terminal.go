@@ -41,7 +41,7 @@ func newProgress(stderr io.Writer, label string) progress {
 		progressbar.OptionSetWidth(30), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())}
 }
 
-// A bar that cannot be drawn is no reason to stop, so its errors are dropped.
+// set moves the bar. One that cannot be drawn is no reason to stop, so its errors are dropped.
 func (p progress) set(done, total int64) {
 	if p.bar != nil && total > 0 {
 		_ = p.bar.Set64(min(999, done*1000/total))

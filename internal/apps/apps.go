@@ -1,5 +1,7 @@
-// Package apps is what the API and the web pages know of the applications that
-// they show, whether those are a history server's logs or one live context.
+// Package apps turns event logs into applications, and defines how the API and the web pages get at them.
+//
+// [Describe] reads the two ends of a log for a list, and [Replay] reads all of it. A [Provider] supplies
+// the applications of a history server, or the one of a live context, and [Resolve] finds one by the ids in a URL.
 package apps
 
 import (
@@ -11,6 +13,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
@@ -19,7 +22,7 @@ import (
 )
 
 // A Provider lists applications and opens them. The context is the request's,
-// and says who asks. Nothing that a Provider returns changes afterwards, but for
+// and names the user. Nothing that a Provider returns changes afterwards, but for
 // what is inside an opened store.
 type Provider interface {
 	// Applications lists them with the latest end first, and so the running last.
@@ -38,7 +41,7 @@ type Provider interface {
 	Skipped(ctx context.Context) []eventlog.Skipped
 }
 
-// The errors of a [Provider] that are the asker's concern.
+// The errors of a [Provider] that have an HTTP status of their own.
 var (
 	ErrNotFound  = errors.New("no such app")
 	ErrForbidden = errors.New("not authorized")
@@ -46,7 +49,7 @@ var (
 	ErrBusy      = errors.New("there is no memory for it now")
 )
 
-// Application is one id's attempts.
+// Application is the attempts that share an application id.
 type Application struct {
 	ID       string
 	Attempts []*Attempt // each user's together, the latest start first; never empty
@@ -120,7 +123,7 @@ func Resolve(ctx context.Context, provider Provider, id, attemptID string) (*App
 	return app, attempt, nil
 }
 
-// Attempt is what can be told of an attempt without replaying it.
+// Attempt is what is known of an attempt without replaying it.
 type Attempt struct {
 	status.Info
 
@@ -147,12 +150,12 @@ func (a *Attempt) SameRun(other *Attempt) bool {
 		(a.StartTime == other.StartTime || a.LacksStart && other.LacksStart)
 }
 
-// Viewers is who, beside its user, an application lets see it.
+// Viewers is who may see an application, beside the user who ran it.
 type Viewers struct {
 	Users, Groups []string // "*" is everyone
 }
 
-// Opened is an attempt with everything that its events say.
+// Opened is an attempt that has been replayed into a store.
 type Opened struct {
 	*Attempt
 	Store  *status.AppStatusStore
@@ -162,6 +165,14 @@ type Opened struct {
 
 	Derived       *Derived // lasts as long as Store; may be nil
 	LogURLPattern string   // replaces executors' own log links; see [Opened.ExecutorLogs]
+}
+
+// AtPresent returns the attempt's summary as it stands now. One that runs in this process is never [facts.Silent].
+func (o *Opened) AtPresent(summary facts.Summary) facts.Summary {
+	if o.Live {
+		return summary
+	}
+	return summary.At(time.Now())
 }
 
 // CountProblems counts the places where events are missing: those damaged in the log, and those that its writer dropped.

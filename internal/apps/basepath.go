@@ -4,7 +4,7 @@ import "context"
 
 type basePathKey struct{}
 
-// WithBasePath notes the prefix, such as "/spark", under which a proxy shows this server.
+// WithBasePath records the prefix, such as "/spark", under which a proxy shows this server.
 func WithBasePath(ctx context.Context, path string) context.Context {
 	return context.WithValue(ctx, basePathKey{}, path)
 }

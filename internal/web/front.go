@@ -19,8 +19,8 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 )
 
-// A Front is what every request meets first, on a history server and a live
-// application alike: the Host check, the proxy's prefix, and compression.
+// Front is the middleware in front of a history server or a live UI.
+// It checks the Host header, handles a proxy's path prefix, and compresses answers.
 type Front struct {
 	hosts    []string
 	basePath string
@@ -28,7 +28,7 @@ type Front struct {
 	compress func(http.Handler) http.HandlerFunc
 }
 
-// plainPath cannot turn a link into one to another host.
+// plainPath matches the prefixes that cannot turn a link into one to another host.
 var plainPath = regexp.MustCompile(`^(/[\w.~%@:=+-]+)*$`)
 
 // NewFront reads the spark.ui settings of c.
@@ -48,7 +48,7 @@ func NewFront(c *conf.SparkConf) (*Front, error) {
 	return f, err
 }
 
-// Wrap puts the front before next.
+// Wrap returns next behind the middleware.
 func (f *Front) Wrap(next http.Handler) http.Handler {
 	next = f.compress(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -56,7 +56,7 @@ func (f *Front) Wrap(next http.Handler) http.Handler {
 		if f.hsts != "" {
 			w.Header().Set("Strict-Transport-Security", f.hsts)
 		}
-		if host := (&url.URL{Host: r.Host}).Hostname(); !f.admits(r, host) {
+		if host := (&url.URL{Host: r.Host}).Hostname(); !f.allowsHost(r, host) {
 			http.Error(w, fmt.Sprintf("this server does not answer to the name %q; if that is its proxy's, add it to %s",
 				host, conf.UIAllowedHosts.Key()), http.StatusForbidden)
 			return
@@ -65,22 +65,22 @@ func (f *Front) Wrap(next http.Handler) http.Handler {
 		if announced := strings.TrimRight(r.Header.Get("X-Forwarded-Context"), "/"); announced != "" && plainPath.MatchString(announced) {
 			base = announced // as Apache Knox sends it
 		}
-		next.ServeHTTP(w, below(base, r))
+		next.ServeHTTP(w, stripBasePath(base, r))
 	})
 }
 
-// admits takes any name beyond loopback unless some are listed, and always the
+// allowsHost reports whether a request may name host. Beyond loopback any name will do unless some are listed. So will the
 // address that the request came to, which is how probes and scrapes ask.
-func (f *Front) admits(r *http.Request, host string) bool {
+func (f *Front) allowsHost(r *http.Request, host string) bool {
 	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	if overLoopback := ok && local.IP.IsLoopback(); !overLoopback && len(f.hosts) == 0 {
 		return true
 	}
-	return f.answersTo(host) || ok && local.IP.Equal(net.ParseIP(host))
+	return f.isKnownHost(host) || ok && local.IP.Equal(net.ParseIP(host))
 }
 
-// answersTo keeps out a web page that has pointed its own name at loopback.
-func (f *Front) answersTo(host string) bool {
+// isKnownHost reports whether host is loopback or is listed. This prevents DNS rebinding.
+func (f *Front) isKnownHost(host string) bool {
 	if address, err := netip.ParseAddr(host); err == nil && address.IsLoopback() {
 		return true
 	}
@@ -91,8 +91,8 @@ func (f *Front) answersTo(host string) bool {
 		})
 }
 
-// below notes the prefix for links, and takes it off the path if the proxy has not.
-func below(base string, r *http.Request) *http.Request {
+// stripBasePath records the prefix for links, and takes it off the path if the proxy has not.
+func stripBasePath(base string, r *http.Request) *http.Request {
 	if base == "" {
 		return r
 	}

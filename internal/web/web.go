@@ -13,7 +13,7 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-// Options holds what may differ between sites. The zero value is ready to use.
+// Options adjusts the handler. The zero value is ready to use.
 type Options struct {
 	Logger          *slog.Logger
 	Title           string // of the pages
@@ -22,7 +22,7 @@ type Options struct {
 	live bool
 }
 
-// New returns everything that can be asked about provider's applications.
+// New returns the API and the pages over provider's applications.
 func New(provider apps.Provider, options Options) http.Handler {
 	logger := cmp.Or(options.Logger, slog.Default())
 	mux := http.NewServeMux()
@@ -34,7 +34,7 @@ func New(provider apps.Provider, options Options) http.Handler {
 	return mux
 }
 
-// Live returns the site of the one application whose events are filling store.
+// Live returns the API and the pages of the one application whose events are filling store.
 func Live(store *status.AppStatusStore, options Options) http.Handler {
 	options.live = true
 	return New(apps.Live(store), options)

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/sparklog/sparklog/events"
@@ -86,7 +87,7 @@ func hours(millis events.Opt[int64]) events.Opt[float64] {
 	return events.Opt[float64]{Value: float64(millis.Value) / 3_600_000, Valid: millis.Valid}
 }
 
-// compare orders the greater first.
+// compare orders two usages by the measure, the greater first.
 func (m Measure) compare(a, b Usage) int {
 	byCost := cmp.Compare(b.CoreHours.Value, a.CoreHours.Value)
 	switch m {
@@ -100,8 +101,8 @@ func (m Measure) compare(a, b Usage) int {
 
 // Rank ranks applications. Every attempt counts as a run, since each was paid for.
 func Rank(applications iter.Seq[*apps.Application], q Query) *Ranking {
-	r := &Ranking{By: q.By}
-	leaders, users, names := leaders{Query: q, runs: []Run{}}, groups{}, groups{}
+	r := &Ranking{By: q.By, Applications: []Run{}}
+	users, names := groups{}, groups{}
 	recurring := map[string]*Group{} // by the whole name, since taking out its dates is slow
 	for app := range applications {
 		for _, attempt := range app.Attempts {
@@ -116,7 +117,7 @@ func Rank(applications iter.Seq[*apps.Application], q Query) *Ranking {
 			} else if q.covers(cmp.Or(attempt.EndTime, attempt.Summary.LastEventTime)) {
 				run := newRun(attempt, q.Now)
 				r.Total.add(run.Usage)
-				leaders.offer(run)
+				r.Applications = insertRun(r.Applications, run, q)
 				users.named(run.User).add(run.Usage)
 				name := recurring[run.Name]
 				if name == nil {
@@ -129,7 +130,7 @@ func Rank(applications iter.Seq[*apps.Application], q Query) *Ranking {
 		}
 	}
 	maps.DeleteFunc(names, func(_ string, g *Group) bool { return g.Runs < 2 })
-	r.Applications, r.Users, r.Names = leaders.top(), users.top(q), names.top(q)
+	r.Users, r.Names = users.top(q), names.top(q)
 	for i := range r.Names {
 		r.Names[i].Trend = newTrend(r.Names[i].attempts, q.Now)
 	}
@@ -154,29 +155,16 @@ func newRun(attempt *apps.Attempt, now time.Time) Run {
 	return run
 }
 
-// leaders keeps the top runs of those offered, and few others.
-type leaders struct {
-	Query
-	runs []Run
-	full bool // the first Limit runs are in order, so one that comes after them is out
-}
-
-func (l *leaders) order(a, b Run) int {
-	return cmp.Or(l.By.compare(a.Usage, b.Usage), cmp.Compare(b.StartTime, a.StartTime))
-}
-
-func (l *leaders) offer(run Run) {
-	if l.full && l.order(run, l.runs[l.Limit-1]) >= 0 {
-		return
+// insertRun adds run to top, which it keeps sorted and no longer than the query's limit.
+func insertRun(top []Run, run Run, q Query) []Run {
+	ranksHigher := func(i int) bool {
+		return cmp.Or(q.By.compare(run.Usage, top[i].Usage), cmp.Compare(top[i].StartTime, run.StartTime)) < 0
 	}
-	if l.runs = append(l.runs, run); len(l.runs) == 2*l.Limit {
-		l.runs, l.full = l.top(), true
+	if len(top) == q.Limit && !ranksHigher(q.Limit-1) {
+		return top
 	}
-}
-
-func (l *leaders) top() []Run {
-	slices.SortFunc(l.runs, l.order)
-	return l.runs[:min(len(l.runs), l.Limit)]
+	top = slices.Insert(top, sort.Search(len(top), ranksHigher), run)
+	return top[:min(len(top), q.Limit)]
 }
 
 type groups map[string]*Group
@@ -191,7 +179,9 @@ func (g groups) named(name string) *Group {
 }
 
 func (g groups) top(q Query) []Group {
-	all := slices.SortedFunc(maps.Values(g), func(a, b *Group) int { return cmp.Or(q.By.compare(a.Usage, b.Usage), cmp.Compare(a.Name, b.Name)) })
+	all := slices.SortedFunc(maps.Values(g), func(a, b *Group) int {
+		return cmp.Or(q.By.compare(a.Usage, b.Usage), cmp.Compare(a.Name, b.Name))
+	})
 	top := make([]Group, min(len(all), q.Limit))
 	for i := range top {
 		top[i] = *all[i]

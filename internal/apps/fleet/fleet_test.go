@@ -25,7 +25,10 @@ func run(id, name, user string, daysAgo int, held, idle int64, outcome facts.Out
 	end := now.AddDate(0, 0, -daysAgo).UnixMilli()
 	a := &apps.Attempt{Info: status.Info{ID: id, Name: name, User: user, StartTime: end - held*hour, EndTime: end}}
 	if outcome != "" {
-		a.Summary = &facts.Summary{Outcome: outcome, Duration: held * hour, CoreTimeHeld: events.Some(held * hour), CoreTimeBusy: events.Some((held - idle) * hour)}
+		a.Summary = &facts.Summary{
+			Outcome: outcome, Duration: held * hour,
+			CoreTimeHeld: events.Some(held * hour), CoreTimeBusy: events.Some((held - idle) * hour),
+		}
 	}
 	return a
 }
@@ -104,7 +107,8 @@ func TestTrendLeavesOutFailedRuns(t *testing.T) {
 
 func TestBadQueriesNameTheParameter(t *testing.T) {
 	for _, params := range []string{
-		"by=cost", "limit=0", "limit=1001", "period=week", "period=-1d", "period=0h", "to=3/31", "from=2026-03-02&to=2026-03-01", "period=7d&from=2026-03-01",
+		"by=cost", "limit=0", "limit=1001", "period=week", "period=-1d", "period=0h", "to=3/31",
+		"from=2026-03-02&to=2026-03-01", "period=7d&from=2026-03-01",
 	} {
 		name, _, _ := strings.Cut(params, "=")
 		if _, err := parse(params); err == nil || !strings.HasPrefix(err.Error(), name) {
@@ -128,7 +132,8 @@ func TestPreviousPrefersTheSameUser(t *testing.T) {
 func BenchmarkRank(b *testing.B) {
 	var many []*apps.Attempt
 	for i := range 50_000 {
-		many = append(many, run(fmt.Sprint(i), fmt.Sprintf("job %d 2026-03-%02d", i%500, i/500%30), fmt.Sprint(i%40), i/500%30, int64(i%9), 0, facts.Succeeded))
+		name := fmt.Sprintf("job %d 2026-03-%02d", i%500, i/500%30)
+		many = append(many, run(fmt.Sprint(i), name, fmt.Sprint(i%40), i/500%30, int64(i%9), 0, facts.Succeeded))
 	}
 	all := applications(many)
 	q, _ := parse("")

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Measure is what a ranking goes by.
+// Measure is the figure that a ranking is sorted by.
 type Measure string
 
 // The measures.

@@ -32,7 +32,8 @@ func newTrend(attempts []*apps.Attempt, now time.Time) *Trend {
 	var durations, coreTimes []int64
 	for _, attempt := range attempts {
 		if s := attempt.Summary; s.Outcome == facts.Succeeded || s.Outcome == facts.FailedJobs {
-			if durations = append(durations, s.Duration); s.CoreTimeHeld.Valid {
+			durations = append(durations, s.Duration)
+			if s.CoreTimeHeld.Valid {
 				coreTimes = append(coreTimes, s.CoreTimeHeld.Value)
 			}
 		}
@@ -41,7 +42,7 @@ func newTrend(attempts []*apps.Attempt, now time.Time) *Trend {
 	return t
 }
 
-// change reorders the figures.
+// change compares the median of the last third of the figures with that of the first third. It reorders them.
 func change(figures []int64) (none events.Opt[float64]) {
 	if len(figures) < 2 {
 		return none

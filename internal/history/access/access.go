@@ -1,4 +1,4 @@
-// Package access decides who may ask a history server, and what they may see.
+// Package access decides who may use a history server, and what they may see.
 //
 // Identity comes from the headers of a trusted proxy. The ACLs are applied by
 // wrapping the [apps.Provider] that every route reads from, so no route can forget them.
@@ -45,9 +45,11 @@ func NewPolicy(c *conf.SparkConf) (*Policy, error) {
 		return nil, r.Err()
 	case p.Identifies():
 	case p.acls:
-		return nil, fmt.Errorf("%s is true, but nothing says who the user is, so nobody could see anything: %s", conf.HistoryACLs.Key(), remedy)
+		return nil, fmt.Errorf("%s is true, but nothing says who the user is, so nobody could see anything: %s",
+			conf.HistoryACLs.Key(), remedy)
 	case strings.TrimSpace(filters) != "":
-		return nil, fmt.Errorf("%s names servlet filters, which only a JVM can run, so the server would be open: %s; or, if they guard nothing, set %[1]s empty", filtersKey, remedy)
+		return nil, fmt.Errorf("%s names servlet filters, which only a JVM can run, so the server would be open: %s; "+
+			"or, if they guard nothing, set %[1]s empty", filtersKey, remedy)
 	}
 	return p, nil
 }
@@ -62,13 +64,13 @@ type identity struct {
 
 type identityKey struct{}
 
-// Identify passes on the requests that a trusted proxy vouches for, or all if none is named.
+// Identify passes on the requests in which a trusted proxy names the user, or all if no proxy is trusted.
 func (p *Policy) Identify(next http.Handler) http.Handler {
 	if !p.Identifies() {
 		return next
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "private") // a shared cache cannot see who asks
+		w.Header().Set("Cache-Control", "private") // a shared cache cannot tell users apart
 		// Two names mean that the proxy added its own to one that the client sent.
 		switch users := r.Header.Values(p.userHeader); {
 		case !p.trusts(r.RemoteAddr):
@@ -85,7 +87,7 @@ func (p *Policy) Identify(next http.Handler) http.Handler {
 	})
 }
 
-// trusts goes by the connection's other end, never by a header.
+// trusts reports whether a connection comes from a trusted proxy. It never looks at a header.
 func (p *Policy) trusts(remote string) bool {
 	peer, err := netip.ParseAddrPort(remote)
 	return err == nil && slices.ContainsFunc(p.proxies, func(network netip.Prefix) bool {

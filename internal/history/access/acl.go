@@ -11,7 +11,7 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 )
 
-// Guard returns provider as the ACLs let each asker see it. The asker is the one
+// Guard wraps provider so that each user sees only what the ACLs allow. The user is the one
 // whom [Policy.Identify] put in the context; without one, nothing is seen.
 func (p *Policy) Guard(provider apps.Provider) apps.Provider {
 	if !p.acls {
@@ -26,14 +26,14 @@ type guarded struct {
 	admins apps.Viewers
 }
 
-type asker struct {
+type requester struct {
 	identity
 	admin bool
 }
 
-func (g guarded) asker(ctx context.Context) asker {
+func (g guarded) requester(ctx context.Context) requester {
 	who, _ := ctx.Value(identityKey{}).(identity)
-	return asker{who, who.isAmong(g.admins)}
+	return requester{who, who.isAmong(g.admins)}
 }
 
 func (who identity) isAmong(viewers apps.Viewers) bool {
@@ -42,15 +42,15 @@ func (who identity) isAmong(viewers apps.Viewers) bool {
 			slices.ContainsFunc(viewers.Groups, func(group string) bool { return group == "*" || slices.Contains(who.groups, group) }))
 }
 
-func (a asker) owns(attempt *apps.Attempt) bool { return a.user != "" && a.user == attempt.User }
+func (a requester) owns(attempt *apps.Attempt) bool { return a.user != "" && a.user == attempt.User }
 
-func (a asker) isDenied(attempt *apps.Attempt) bool {
+func (a requester) isDenied(attempt *apps.Attempt) bool {
 	return !a.admin && !a.owns(attempt) && !a.isAmong(attempt.Viewers)
 }
 
 // view returns app as made of only the logs that a may see, or nil if there are none.
 // Someone who has a log with its id gets only their own, whatever other users' logs claim.
-func (a asker) view(app *apps.Application) *apps.Application {
+func (a requester) view(app *apps.Application) *apps.Application {
 	if app.Candidates == nil {
 		if a.isDenied(app.Latest()) {
 			return nil
@@ -67,10 +67,10 @@ func (a asker) view(app *apps.Application) *apps.Application {
 	return nil
 }
 
-func (a asker) refusal() error { return fmt.Errorf("user %q is %w", a.user, apps.ErrForbidden) }
+func (a requester) forbidden() error { return fmt.Errorf("user %q is %w", a.user, apps.ErrForbidden) }
 
 func (g guarded) Applications(ctx context.Context) iter.Seq[*apps.Application] {
-	a := g.asker(ctx)
+	a := g.requester(ctx)
 	var views []*apps.Application
 	var moved bool
 	for app := range g.inner.Applications(ctx) {
@@ -89,43 +89,43 @@ func (g guarded) Application(ctx context.Context, id, attemptID string) (*apps.A
 	if err != nil {
 		return nil, err
 	}
-	a := g.asker(ctx)
+	a := g.requester(ctx)
 	view := a.view(app)
 	if view == nil {
-		return nil, a.refusal()
+		return nil, a.forbidden()
 	}
 	// A link may leave out the attempt id, or number an attempt that has none. Another user's log must not break those.
 	if attemptID != "" && view.Attempt("") == nil && view.Attempt(attemptID) == nil && app.Attempt(attemptID) != nil {
-		return nil, a.refusal()
+		return nil, a.forbidden()
 	}
 	return view, nil
 }
 
 func (g guarded) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opened, error) {
-	a := g.asker(ctx)
+	a := g.requester(ctx)
 	if a.isDenied(attempt) {
-		return nil, a.refusal()
+		return nil, a.forbidden()
 	}
 	opened, err := g.inner.Open(ctx, attempt)
 	if err == nil && a.isDenied(opened.Attempt) {
-		return nil, a.refusal()
+		return nil, a.forbidden()
 	}
 	return opened, err
 }
 
-// Progress needs no check: an attempt is had only through the methods above.
+// Progress needs no check: a caller gets an attempt only from the methods above.
 func (g guarded) Progress(attempt *apps.Attempt) float64 { return g.inner.Progress(attempt) }
 
 func (g guarded) WriteLogs(ctx context.Context, w io.Writer, attempts []*apps.Attempt) error {
-	if a := g.asker(ctx); slices.ContainsFunc(attempts, a.isDenied) {
-		return a.refusal()
+	if a := g.requester(ctx); slices.ContainsFunc(attempts, a.isDenied) {
+		return a.forbidden()
 	}
 	return g.inner.WriteLogs(ctx, w, attempts)
 }
 
 // Skipped is for admins, since a file that cannot be read does not say whose it is.
 func (g guarded) Skipped(ctx context.Context) []eventlog.Skipped {
-	if !g.asker(ctx).admin {
+	if !g.requester(ctx).admin {
 		return nil
 	}
 	return g.inner.Skipped(ctx)

@@ -135,7 +135,8 @@ func readStore(file string) ([]byte, error) {
 	const jksMagic = "\xfe\xed\xfe\xed"
 	data, err := os.ReadFile(file)
 	if bytes.HasPrefix(data, []byte(jksMagic)) {
-		return nil, fmt.Errorf("%s is in Java's own format; convert it with: keytool -importkeystore -srckeystore %[1]s -destkeystore store.p12 -deststoretype PKCS12", file)
+		return nil, fmt.Errorf("%s is in Java's own format; convert it with: "+
+			"keytool -importkeystore -srckeystore %[1]s -destkeystore store.p12 -deststoretype PKCS12", file)
 	}
 	return data, err
 }

@@ -27,7 +27,8 @@ func issue(t *testing.T, name string) (chain, key []byte) {
 	if err = errors.Join(keyErr, chainErr, err); err != nil {
 		t.Fatal(err)
 	}
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: chain}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: chain}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
 }
 
 func TestARenewedCertificateIsServedOnceItIsWhole(t *testing.T) {
@@ -41,8 +42,8 @@ func TestARenewedCertificateIsServedOnceItIsWhole(t *testing.T) {
 		oldChain, oldKey := issue(t, "old.example")
 		newChain, newKey := issue(t, "new.example")
 		save(oldChain, oldKey)
-		config, err := access.TLS(conf.Empty().SetPairs("spark.ssl.enabled=true", "spark.ssl.certChain="+chainFile, "spark.ssl.privateKey="+keyFile),
-			slog.New(slog.DiscardHandler))
+		settings := conf.Empty().SetPairs("spark.ssl.enabled=true", "spark.ssl.certChain="+chainFile, "spark.ssl.privateKey="+keyFile)
+		config, err := access.TLS(settings, slog.New(slog.DiscardHandler))
 		if err != nil {
 			t.Fatal(err)
 		}

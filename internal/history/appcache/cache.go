@@ -1,8 +1,16 @@
-// Package appcache holds the applications that are open: it replays a log once
-// for all who ask, keeps up with it while it grows, and saves a snapshot of it.
+// Package appcache keeps a history server's open applications in memory, within one limit.
 //
-// Every application that a server has in memory is here, also while it is being read,
-// summarized, saved or sent, so that together they stay within one limit.
+// It replays a log once for all requests, follows it while it grows, and saves a snapshot of it. Every application
+// that a server has in memory counts here, also while it is being read, summarized, saved or sent.
+//
+// A request goes through these steps:
+//  1. [Cache.Limit] admits it once the other requests leave it working memory (requests.go).
+//  2. [Cache.Open] finds or makes the log's slot, and starts a reading unless the slot is up to date (cache.go).
+//  3. The reading loads a snapshot or replays the log, in a goroutine of its own (slot.go, snapshot.go).
+//  4. As the application grows, the reading reserves memory, and evicts other slots or waits for them (memory.go).
+//  5. An evicted slot keeps its memory until the last request that reads it has ended.
+//
+// Background work enters through [Cache.Visit], and yields to requests (visit.go).
 package appcache
 
 import (
@@ -24,7 +32,7 @@ import (
 const (
 	// followEvery is the oldest that an answer about a running application may be.
 	followEvery = 200 * time.Millisecond
-	// followTimeout is how long a request waits for new events before it makes do with the old.
+	// followTimeout is how long a request waits for new events before it answers from the old.
 	followTimeout = 500 * time.Millisecond
 	// A replay's buffers are not part of its application. One may run for each memoryPerReplay of the limit.
 	memoryPerReplay        = 256 << 20
@@ -109,7 +117,7 @@ func (c *Cache) Close() {
 }
 
 // Open returns log's application, as of no more than a moment ago. If ctx ends first, reading goes on for the
-// next who asks. If ctx is that of a request under [Cache.Limit], the application's memory counts until that ends.
+// next request. If ctx is that of a request under [Cache.Limit], the application's memory counts until that ends.
 func (c *Cache) Open(ctx context.Context, log *eventlog.Log) (App, error) {
 	r := requestOf(ctx)
 	if r == nil {
@@ -131,7 +139,7 @@ func (c *Cache) Open(ctx context.Context, log *eventlog.Log) (App, error) {
 func (c *Cache) open(ctx context.Context, r *request, log *eventlog.Log, since time.Time) (App, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.weigh(r, 0) // a request that waits for a replay must not keep others waiting
+	c.setWeight(r, 0) // a request that waits for a replay must not keep others waiting
 	for restarts := 0; c.ctx.Err() == nil; {
 		s := c.slotFor(log, r.background)
 		r.slots = append(r.slots, s)
@@ -144,7 +152,7 @@ func (c *Cache) open(ctx context.Context, r *request, log *eventlog.Log, since t
 		s.requests--
 		c.releaseIfUnused(s)
 		switch {
-		case errors.Is(err, errDisplaced) && !r.background:
+		case errors.Is(err, errEvicted) && !r.background:
 		case errors.Is(err, eventlog.ErrChanged) && restarts < maxRestarts:
 			log = s.log
 			restarts++
@@ -158,7 +166,7 @@ func (c *Cache) open(ctx context.Context, r *request, log *eventlog.Log, since t
 // await starts a reading of s if one is due, and waits for it. The caller holds mu, which is released meanwhile.
 func (c *Cache) await(ctx context.Context, r *request, s *slot, log *eventlog.Log, since time.Time) error {
 	var timeout <-chan time.Time
-	if s.shown && log.InProgress && !r.background {
+	if s.served && log.InProgress && !r.background {
 		timeout = time.After(followTimeout)
 	}
 	for waiting := true; waiting && s.err == nil; {
@@ -168,7 +176,7 @@ func (c *Cache) await(ctx context.Context, r *request, s *slot, log *eventlog.Lo
 			}
 			c.startReading(s)
 		}
-		if err := c.fitTogether(r, s); err != nil {
+		if err := c.checkBothFit(r, s); err != nil {
 			return err
 		}
 		reading, freed := s.reading, c.freed
@@ -191,7 +199,7 @@ func (c *Cache) await(ctx context.Context, r *request, s *slot, log *eventlog.Lo
 	case r.background:
 		return s.followErr
 	}
-	s.shown = true
+	s.served = true
 	return nil
 }
 
@@ -207,7 +215,7 @@ func (c *Cache) slotFor(log *eventlog.Log, background bool) *slot {
 	}
 	if !background {
 		s.usedAt = time.Now()
-		if !s.wanted {
+		if !s.requested {
 			c.promote(s)
 		}
 	}
@@ -240,7 +248,7 @@ func (c *Cache) Forget(log *eventlog.Log) {
 	delete(c.lastRead, log.Key())
 	c.mu.Unlock()
 	if c.Store != nil {
-		if err := errors.Join(c.Store.Remove(log.Key()), c.Store.Remove(refusalName(log))); err != nil {
+		if err := errors.Join(c.Store.Remove(log.Key()), c.Store.Remove(tooLargeName(log))); err != nil {
 			c.Logger.Warn("cannot delete a snapshot", "log", log.Path, "error", err)
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/appcache"
 	"github.com/sparklog/sparklog/internal/history/diskcache"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
@@ -29,18 +30,11 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newCache(t *testing.T, storeDir string, adjust ...func(*appcache.Config)) *appcache.Cache {
 	redactor, err := conf.RedactionRegex.Get(conf.Empty())
-	must(t, err)
+	testkit.Check(t, err)
 	saved, err := diskcache.Open(storeDir, 1<<30)
-	must(t, err)
+	testkit.Check(t, err)
 	config := appcache.Config{Store: saved, MaxApps: 50, MaxMemory: 1 << 30, Redactor: redactor,
 		Changed: func(context.Context, *eventlog.Log) {}, Logger: slog.New(slog.DiscardHandler)}
 	for _, f := range adjust {
@@ -66,16 +60,15 @@ func open(t *testing.T, c *appcache.Cache, log *eventlog.Log) (app appcache.App,
 	return app, jobs
 }
 
-func eventually(t *testing.T, c *appcache.Cache, log *eventlog.Log, wantJobs int, wantFinal bool) {
+func awaitJobs(t *testing.T, c *appcache.Cache, log *eventlog.Log, wantJobs int, wantFinal bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	testkit.Eventually(t, fmt.Sprintf("there are %d jobs and final is %v", wantJobs, wantFinal), func() bool {
 		app, jobs := open(t, c, log)
-		if jobs == wantJobs && app.Final == wantFinal {
-			return
-		} else if jobs < 0 || time.Now().After(deadline) {
-			t.Fatalf("%d jobs, final %v; want %d, %v", jobs, app.Final, wantJobs, wantFinal)
+		if jobs < 0 {
+			t.FailNow()
 		}
-	}
+		return jobs == wantJobs && app.Final == wantFinal
+	})
 }
 
 func TestRequestsShareOneReplay(t *testing.T) {
@@ -85,9 +78,10 @@ func TestRequestsShareOneReplay(t *testing.T) {
 	_, _ = c.Open(gaveUp, log)
 	var requests sync.WaitGroup
 	for range 20 {
-		requests.Go(func() { eventually(t, c, log, 500, true) })
+		requests.Go(func() { awaitJobs(t, c, log, 500, true) })
 	}
-	if requests.Wait(); c.Stats().Replays != 1 || c.Progress(log) != 1 {
+	requests.Wait()
+	if c.Stats().Replays != 1 || c.Progress(log) != 1 {
 		t.Errorf("got %+v", c.Stats())
 	}
 }
@@ -98,15 +92,16 @@ func TestARunningApplicationIsFollowedWithoutReplayingAgain(t *testing.T) {
 		c.Changed = func(_ context.Context, log *eventlog.Log) { finished.Store(!log.InProgress) }
 	})
 	log := write(t, "a.inprogress", logtest.Encode(t, logtest.Start("a", 1)...))
-	eventually(t, c, log, 0, false)
+	awaitJobs(t, c, log, 0, false)
 	logtest.Append(t, log.Path, logtest.Encode(t, logtest.Job(0, 2, 5)...))
-	eventually(t, c, log, 1, false)
+	awaitJobs(t, c, log, 1, false)
 
 	logtest.Append(t, log.Path, logtest.Encode(t, append(logtest.Job(1, 2, 5), &events.ApplicationEnd{Time: 9})...))
 	final := strings.TrimSuffix(log.Path, ".inprogress")
-	must(t, os.Rename(log.Path, final))
-	eventually(t, c, log, 2, true)
-	if eventually(t, c, logtest.Open(t, final), 2, true); c.Stats().Replays != 1 || !finished.Load() {
+	testkit.Check(t, os.Rename(log.Path, final))
+	awaitJobs(t, c, log, 2, true)
+	awaitJobs(t, c, logtest.Open(t, final), 2, true)
+	if c.Stats().Replays != 1 || !finished.Load() {
 		t.Errorf("got %+v, finished %v", c.Stats(), finished.Load())
 	}
 }
@@ -114,20 +109,20 @@ func TestARunningApplicationIsFollowedWithoutReplayingAgain(t *testing.T) {
 func TestALogThatIsReplacedIsReadAfresh(t *testing.T) {
 	for _, name := range []string{"a", "a.inprogress"} {
 		c, log := newCache(t, t.TempDir()), write(t, name, logtest.Application(t, "a", 9, 1))
-		eventually(t, c, log, 9, !log.InProgress)
-		must(t, os.WriteFile(log.Path, logtest.Application(t, "a", 2, 1), 0o600))
-		eventually(t, c, logtest.Open(t, log.Path), 2, !log.InProgress)
+		awaitJobs(t, c, log, 9, !log.InProgress)
+		testkit.Check(t, os.WriteFile(log.Path, logtest.Application(t, "a", 2, 1), 0o600))
+		awaitJobs(t, c, logtest.Open(t, log.Path), 2, !log.InProgress)
 	}
 }
 
 func TestALogThatHasGoneIsAnErrorUntilItIsBack(t *testing.T) {
 	c, log := newCache(t, t.TempDir()), write(t, "a", logtest.Application(t, "a", 1, 1))
-	must(t, os.Rename(log.Path, log.Path+"-away"))
+	testkit.Check(t, os.Rename(log.Path, log.Path+"-away"))
 	if _, err := c.Open(t.Context(), log); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
-	must(t, os.Rename(log.Path+"-away", log.Path))
-	eventually(t, c, log, 1, true)
+	testkit.Check(t, os.Rename(log.Path+"-away", log.Path))
+	awaitJobs(t, c, log, 1, true)
 }
 
 func TestASnapshotIsUsedOnlyWhileItIsRight(t *testing.T) {
@@ -156,8 +151,9 @@ func TestASnapshotIsUsedOnlyWhileItIsRight(t *testing.T) {
 			if len(snapshots) != 1 {
 				t.Fatalf("Close left %v", snapshots)
 			}
-			second := newCache(t, dir, func(config *appcache.Config) { must(t, c.change(log.Path, snapshots[0], config)) })
-			if app, jobs := open(t, second, logtest.Open(t, log.Path)); jobs != 3 || app.Damage.Count != 1 || second.Stats().Replays != c.replays {
+			second := newCache(t, dir, func(config *appcache.Config) { testkit.Check(t, c.change(log.Path, snapshots[0], config)) })
+			app, jobs := open(t, second, logtest.Open(t, log.Path))
+			if jobs != 3 || app.Damage.Count != 1 || second.Stats().Replays != c.replays {
 				t.Errorf("%d jobs, %+v, %+v", jobs, app.Damage, second.Stats())
 			}
 			second.Forget(log)
@@ -171,18 +167,19 @@ func TestASnapshotIsUsedOnlyWhileItIsRight(t *testing.T) {
 
 func TestASilentApplicationIsSavedButCanWakeUp(t *testing.T) {
 	dir, log := t.TempDir(), write(t, "a.inprogress", logtest.Encode(t, logtest.Start("a", 1)...))
-	must(t, os.Chtimes(log.Path, time.Time{}, time.Now().Add(-time.Hour)))
+	testkit.Check(t, os.Chtimes(log.Path, time.Time{}, time.Now().Add(-time.Hour)))
 	log = logtest.Open(t, log.Path)
 	first := newCache(t, dir)
 	open(t, first, log)
 	first.Close()
 
 	second := newCache(t, dir)
-	if eventually(t, second, log, 0, false); second.Stats().Replays != 0 {
+	awaitJobs(t, second, log, 0, false)
+	if second.Stats().Replays != 0 {
 		t.Errorf("got %+v", second.Stats())
 	}
 	logtest.Append(t, log.Path, logtest.Encode(t, logtest.Job(0, 2, 5)...))
-	eventually(t, second, log, 1, false)
+	awaitJobs(t, second, log, 1, false)
 }
 
 func TestTheLeastRecentlyUsedIsClosedFirst(t *testing.T) {
@@ -201,7 +198,7 @@ func TestTheLeastRecentlyUsedIsClosedFirst(t *testing.T) {
 			open(t, c, logs[i])
 		}
 		if err := c.Visit(t.Context(), logs[1], func(*status.App, replay.Damage) {}); !errors.Is(err, apps.ErrBusy) {
-			must(t, err)
+			testkit.Check(t, err)
 		}
 		if c.Progress(logs[0]) != 1 || c.Progress(logs[1]) != 0 || c.Stats().Open != 2 {
 			t.Errorf("got %+v", c.Stats())

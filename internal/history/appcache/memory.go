@@ -8,10 +8,8 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/text/format"
-	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -28,8 +26,8 @@ const (
 	longestWait = 30 * time.Second
 )
 
-// errDisplaced ends a reading whose memory another needs.
-var errDisplaced = fmt.Errorf("%w: another application needs the memory", apps.ErrBusy)
+// errEvicted ends a reading whose memory another needs.
+var errEvicted = fmt.Errorf("%w: another application needs the memory", apps.ErrBusy)
 
 // shared returns the memory that several applications may take up together. One alone may take all of MaxMemory.
 // The difference makes up for what a process needs whatever its limit, which matters under a small one.
@@ -39,41 +37,32 @@ func (c *Cache) limit() string {
 	return fmt.Sprintf("%s (%s)", conf.HistoryMaxMemory.Key(), format.Bytes(c.MaxMemory))
 }
 
-func (c *Cache) busy() error {
+func (c *Cache) errBusy() error {
 	return fmt.Errorf("%w: other applications take up %s", apps.ErrBusy, c.limit())
 }
 
-// A meteredListener reserves memory as its application grows, and pauses background work for requests.
-type meteredListener struct {
-	*status.AppStatusListener
-	c        *Cache
-	s        *slot
-	store    *status.AppStatusStore
-	reserved int64
-	stopped  bool
-	wanted   bool // asking the slot at each event took 4% of a replay
-}
-
-var _ replay.Borrower = (*meteredListener)(nil)
-
-func (l *meteredListener) BorrowsEvents() events.Listener { return l }
-
-func (l *meteredListener) OnEvent(e events.Event) {
-	if l.stopped {
-		return
-	}
-	l.AppStatusListener.OnEvent(e)
-	if size := l.store.Footprint(); size > l.reserved+reserveStep {
-		l.reserved, l.stopped = size, l.c.reserve(l.s, size) != nil
-	}
-	if !l.wanted && l.c.loading.Load() > 0 {
-		l.c.Yield(l.s.unwanted)
-		l.wanted = l.s.unwanted.Err() != nil
+// meter returns the function that the replay of s calls after each event. It reserves memory as the application grows,
+// and pauses background work while a request waits for another log.
+func (c *Cache) meter(s *slot) func(*status.AppStatusStore) bool {
+	var reserved int64
+	requested := s.untilRequested.Err() != nil // asking the slot at each event took 4% of a replay
+	return func(store *status.AppStatusStore) bool {
+		if size := store.Footprint(); size > reserved+reserveStep {
+			reserved = size
+			if c.reserve(s, size) != nil {
+				return false
+			}
+		}
+		if !requested && c.loading.Load() > 0 {
+			c.Yield(s.untilRequested)
+			requested = s.untilRequested.Err() != nil
+		}
+		return true
 	}
 }
 
-// settle reserves exactly what a reading has left in memory. It fails if the slot has been dropped, and so may lack events.
-func (c *Cache) settle(s *slot, r *reading) error {
+// reserveExactly sets the reservation of s to exactly what a reading has left in memory. It fails if the slot has been dropped, and so may lack events.
+func (c *Cache) reserveExactly(s *slot, r *reading) error {
 	size := r.app.Store.Footprint()
 	if r.replay != nil && r.log.InProgress && size <= c.MaxMemory {
 		reader := int64(compressedReaderSize)
@@ -88,7 +77,7 @@ func (c *Cache) settle(s *slot, r *reading) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.resize(s, size)
-	c.noteDisplaced(s, 0)
+	c.recordEviction(s, 0)
 	return nil
 }
 
@@ -96,7 +85,11 @@ func (c *Cache) settle(s *slot, r *reading) error {
 // they are no longer in use. If it fails, s has been dropped.
 func (c *Cache) reserve(s *slot, size int64) error { return c.reserveUpTo(s, size, size) }
 
-// reserveUpTo is reserve for at least need bytes, and as many up to want as s could ever share.
+// reserveUpTo is reserve for at least need bytes, and as many up to want as fit beside what its requests hold. Each turn:
+//  1. If the size fits, s gets it.
+//  2. If it could never fit, s is dropped as too large.
+//  3. If another slot may be evicted, it is.
+//  4. Otherwise background work gives up. A request waits, and gives up once no memory has moved for longestWait.
 func (c *Cache) reserveUpTo(s *slot, need, want int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,34 +97,34 @@ func (c *Cache) reserveUpTo(s *slot, need, want int64) error {
 		s.queuedAt = time.Now()
 	}
 	for start := time.Now(); !s.dropped; {
-		size := max(need, min(want, c.shared()-s.beside))
-		excess := c.memory - s.size + size - min(max(size+s.beside, c.shared()), c.MaxMemory)
+		size := max(need, min(want, c.shared()-s.heldByRequests))
+		excess := c.memory - s.size + size - min(max(size+s.heldByRequests, c.shared()), c.MaxMemory)
 		if size <= s.size || excess <= 0 {
 			c.resize(s, max(size, s.size))
 			return nil
 		}
-		leaving, lingering := c.droppedMemory()
+		freeing, stillInUse := c.droppedMemory()
 		var victim *slot
-		if excess > leaving {
-			victim = c.victimFor(s, excess > leaving+lingering)
+		if excess > freeing {
+			victim = c.victimFor(s, excess > freeing+stillInUse)
 		}
 		switch {
 		case size > c.MaxMemory:
-			c.drop(s, c.tooLarge())
+			c.drop(s, c.errTooLarge())
 		case victim != nil:
 			c.evict(victim)
-		case !s.wanted && excess > leaving:
-			c.noteDisplaced(s, need)
-			c.drop(s, c.busy())
+		case !s.requested && excess > freeing:
+			c.recordEviction(s, need)
+			c.drop(s, c.errBusy())
 		case time.Since(start) > longestWait && time.Since(c.progressAt) > longestWait:
-			c.drop(s, c.busy())
+			c.drop(s, c.errBusy())
 		default:
-			if s.wanted && excess > leaving {
+			if s.requested && excess > freeing {
 				c.cutOffSlowClients(func(r *request) bool { return len(r.slots) > 0 })
 			}
 			if s.waitsFor != need {
 				s.waitsFor = need
-				c.wake() // for fitTogether
+				c.wake() // for checkBothFit
 			}
 			c.waitForMemory(s.ctx)
 		}
@@ -139,24 +132,24 @@ func (c *Cache) reserveUpTo(s *slot, need, want int64) error {
 	return context.Cause(s.ctx)
 }
 
-// fitTogether fails if r, which waits for s, holds an application that s cannot fit beside,
-// or one whose memory a third is waiting for: they could wait for each other. The caller holds mu.
-func (c *Cache) fitTogether(r *request, s *slot) error {
+// checkBothFit prevents a deadlock in a request that needs two applications. It fails if r, which waits for s, holds one
+// that s cannot fit beside, or one whose memory a third is waiting for. The caller holds mu.
+func (c *Cache) checkBothFit(r *request, s *slot) error {
 	var beside int64
-	var displaced bool
+	var evicted bool
 	for _, other := range r.slots {
 		if other != s {
-			beside, displaced = beside+other.size, displaced || other.dropped
+			beside, evicted = beside+other.size, evicted || other.dropped
 		}
 	}
-	s.beside = max(s.beside, beside)
+	s.heldByRequests = max(s.heldByRequests, beside)
 	if s.waitsFor+beside > c.MaxMemory {
 		return fmt.Errorf("%w beside the other one within %s", apps.ErrTooLarge, c.limit())
 	}
-	if displaced {
+	if evicted {
 		for _, third := range c.slots {
 			if third != s && third.waitsFor > 0 {
-				return c.busy()
+				return c.errBusy()
 			}
 		}
 	}
@@ -164,37 +157,37 @@ func (c *Cache) fitTogether(r *request, s *slot) error {
 }
 
 // droppedMemory returns how much of the dropped slots' memory is about to be freed, and how much requests still hold.
-func (c *Cache) droppedMemory() (leaving, lingering int64) {
+func (c *Cache) droppedMemory() (freeing, stillInUse int64) {
 	for s := range c.held {
 		switch {
 		case !s.dropped:
 		case s.requests == 0 || s.reading != nil:
-			leaving += s.size
+			freeing += s.size
 		default:
-			lingering += s.size
+			stillInUse += s.size
 		}
 	}
-	return leaving, lingering
+	return freeing, stillInUse
 }
 
-// victimFor returns the slot to close for the sake of s, or nil. Idle ones go first, the least recently used before
-// the others; then readings that are behind s; and last, if inUse is set, applications that requests are reading.
+// victimFor returns the slot to evict for the sake of s, or nil. Idle ones go first, the least recently used before
+// the others; then readings that began after that of s; and last, if inUse is set, applications that requests are reading.
 func (c *Cache) victimFor(s *slot, inUse bool) (victim *slot) {
-	const idle, behind, answering = 0, 1, 2
+	const idle, later, serving = 0, 1, 2
 	var best int
 	for _, other := range c.slots {
 		var class int
 		switch {
 		case other == s || other.size == 0:
 			continue
-		case !s.wanted && (other.reading != nil || other.requests > 0 || time.Since(other.usedAt) < inUseFor):
+		case !s.requested && (other.reading != nil || other.requests > 0 || time.Since(other.usedAt) < inUseFor):
 			continue
-		case other.reading != nil && (!other.wanted || other.queuedAt.After(s.queuedAt)):
-			class = behind
+		case other.reading != nil && (!other.requested || other.queuedAt.After(s.queuedAt)):
+			class = later
 		case other.reading == nil && other.requests == 0:
 			class = idle
 		case other.reading == nil && inUse:
-			class = answering
+			class = serving
 		default:
 			continue
 		}
@@ -205,6 +198,7 @@ func (c *Cache) victimFor(s *slot, inUse bool) (victim *slot) {
 	return victim
 }
 
+// lastUse is the time by which slots are evicted. Following a running log counts as a use, though an older one.
 func (s *slot) lastUse() time.Time {
 	if followed := s.readAt.Add(-followedFor); s.log.InProgress && followed.After(s.usedAt) {
 		return followed
@@ -212,13 +206,13 @@ func (s *slot) lastUse() time.Time {
 	return s.usedAt
 }
 
-// trim closes the applications used least recently, but never keep, until no more than MaxApps are open.
+// trim evicts the applications used least recently, but never keep, until no more than MaxApps are open.
 // One that is running stays for background work, which would otherwise read it from its start. The caller holds mu.
 func (c *Cache) trim(keep *slot) {
 	for c.countOpen() > c.MaxApps {
 		var oldest *slot
 		for _, s := range c.slots {
-			if s != keep && s.wanted && s.reading == nil && (oldest == nil || s.usedAt.Before(oldest.usedAt)) {
+			if s != keep && s.requested && s.reading == nil && (oldest == nil || s.usedAt.Before(oldest.usedAt)) {
 				oldest = s
 			}
 		}
@@ -226,7 +220,7 @@ func (c *Cache) trim(keep *slot) {
 		case oldest == nil:
 			return
 		case oldest.visited && oldest.replay != nil && apps.MayGrow(oldest.log):
-			oldest.wanted = false
+			oldest.requested = false
 		default:
 			c.evict(oldest)
 		}
@@ -235,7 +229,7 @@ func (c *Cache) trim(keep *slot) {
 
 func (c *Cache) countOpen() (open int) {
 	for _, s := range c.slots {
-		if s.wanted {
+		if s.requested {
 			open++
 		}
 	}
@@ -244,11 +238,11 @@ func (c *Cache) countOpen() (open int) {
 
 func (c *Cache) evict(s *slot) {
 	if s.reading != nil {
-		c.noteDisplaced(s, max(s.size, s.waitsFor))
+		c.recordEviction(s, max(s.size, s.waitsFor))
 	}
 	c.stats.Evictions++
-	c.drop(s, errDisplaced)
-	c.wake() // for fitTogether
+	c.drop(s, errEvicted)
+	c.wake() // for checkBothFit
 }
 
 // drop takes a slot out of use, and ends its reading with cause. Whoever has its App can go on reading it. The caller holds mu.
@@ -283,6 +277,7 @@ func (c *Cache) resize(s *slot, size int64) {
 	s.waitsFor = 0
 }
 
+// wake tells all who wait for memory to look again.
 func (c *Cache) wake() {
 	close(c.freed)
 	c.freed = make(chan struct{})

@@ -14,6 +14,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/appcache"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
@@ -90,12 +91,12 @@ func TestARequestForTwoThatDoNotFitTogetherIsRefused(t *testing.T) {
 	c := newCache(t, t.TempDir(), limitTo(size*3/2))
 	c.Limit(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, err := c.Open(r.Context(), logs[0])
-		must(t, err)
+		testkit.Check(t, err)
 		if _, err := c.Open(r.Context(), logs[1]); !errors.Is(err, apps.ErrTooLarge) {
 			t.Errorf("got %v", err)
 		}
 	})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
-	eventually(t, c, logs[1], manyJobs, true)
+	awaitJobs(t, c, logs[1], manyJobs, true)
 }
 
 func TestARequestForTwoDoesNotHoldUpAThird(t *testing.T) {
@@ -106,7 +107,7 @@ func TestARequestForTwoDoesNotHoldUpAThird(t *testing.T) {
 		var third sync.WaitGroup
 		c.Limit(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			_, err := c.Open(r.Context(), logs[0])
-			must(t, err)
+			testkit.Check(t, err)
 			third.Go(func() { open(t, c, large) })
 			time.Sleep(time.Millisecond) // on the test's clock: until it waits for memory
 			if _, err := c.Open(r.Context(), logs[1]); !errors.Is(err, apps.ErrBusy) {
@@ -191,7 +192,7 @@ func TestStalledClientsDoNotTakeMoreThanTheirShareOrKeepOthersOut(t *testing.T) 
 	})
 }
 
-func TestVisitsReadOnInARunningLog(t *testing.T) {
+func TestVisitsContinueInARunningLog(t *testing.T) {
 	logs, _ := equalLogs(t, 3, ".inprogress")
 	c := newCache(t, t.TempDir(), func(c *appcache.Config) { c.MaxApps = 1 })
 	for round := range 3 {
@@ -215,14 +216,14 @@ func TestRunningLogsThatDoNotAllFitAreNotReadOverAndOver(t *testing.T) {
 		for _, log := range logs {
 			logtest.Append(t, log.Path, logtest.Encode(t, logtest.Job(manyJobs+round, 1, 5)...))
 			if _, err := visit(t, c, logtest.Open(t, log.Path)); round == 0 || !errors.Is(err, apps.ErrBusy) {
-				must(t, err)
+				testkit.Check(t, err)
 			}
 		}
 	}
 	if stats := c.Stats(); stats.Replays != int64(len(logs)) {
 		t.Errorf("got %+v", stats)
 	}
-	must(t, os.Rename(logs[0].Path, logs[0].Key()))
+	testkit.Check(t, os.Rename(logs[0].Path, logs[0].Key()))
 	if jobs, err := visit(t, c, logtest.Open(t, logs[0].Key())); err != nil || jobs != manyJobs+4 {
 		t.Errorf("once it has finished: %d jobs, %v", jobs, err)
 	}

@@ -73,7 +73,7 @@ func (c *Cache) admit(ctx context.Context, r *request) error {
 		// A few work at once, since a small application may unpack a large plan.
 		weight += max(r.held(), room/8)
 	}
-	c.weigh(r, weight)
+	c.setWeight(r, weight)
 	return nil
 }
 
@@ -84,8 +84,8 @@ func (r *request) held() (size int64) {
 	return size
 }
 
-// weigh sets how much working memory r counts for. The caller holds mu.
-func (c *Cache) weigh(r *request, weight int64) {
+// setWeight sets how much working memory r counts for. The caller holds mu.
+func (c *Cache) setWeight(r *request, weight int64) {
 	if weight < r.weight {
 		c.wake()
 	}
@@ -97,7 +97,7 @@ func (c *Cache) weigh(r *request, weight int64) {
 func (c *Cache) end(r *request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.weigh(r, 0)
+	c.setWeight(r, 0)
 	delete(c.sending, r)
 	for _, s := range r.slots {
 		s.requests--
@@ -131,7 +131,7 @@ func (w *meteredWriter) Write(p []byte) (written int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r.buffers = max(r.buffers, 2*int64(len(p))) // a buffer that has grown stays so
-	c.weigh(r, r.buffers+r.held()/sendingPart)
+	c.setWeight(r, r.buffers+r.held()/sendingPart)
 	for written < len(p) && err == nil {
 		var n int
 		n, err = w.writePiece(p[written:min(len(p), written+pieceSize)])

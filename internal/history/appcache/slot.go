@@ -9,8 +9,6 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/panics"
-	"github.com/sparklog/sparklog/replay"
-	"github.com/sparklog/sparklog/status"
 )
 
 // unreadable is the kind of problem of a running application whose newest events cannot be read for now.
@@ -23,47 +21,47 @@ type slot struct {
 	ctx    context.Context // ends when the slot is dropped
 	cancel context.CancelCauseFunc
 
-	unwanted context.Context // ends then too, or when a request first asks for the slot
-	want     context.CancelFunc
+	untilRequested context.Context // ends then too, or when a request first asks for the slot
+	markRequested  context.CancelFunc
 
 	listed    string        // the fingerprint that it was opened for
 	log       *eventlog.Log // as last read
-	replay    *replay.Replay
+	replay    *apps.Replayer
 	app       App
 	err       error // why there is no app
 	followErr error // why app lacks the newest events
 
-	size     int64
-	waitsFor int64 // the size that its reading is waiting to be given
-	beside   int64 // what the requests that wait for it hold already
-	visited  bool  // background work has asked for it
-	wanted   bool  // a request has asked for it, and not only background work
-	requests int   // that wait for it or read it
-	saving   bool  // a snapshot is about to be written
-	unsaved  bool  // it is worth one
-	shown    bool  // a request has had it
-	dropped  bool
-	gone     bool // its log has
+	size           int64
+	waitsFor       int64 // the size that its reading is waiting to be given
+	heldByRequests int64 // what the requests that wait for it hold already
+	visited        bool  // background work has asked for it
+	requested      bool  // a request has asked for it, and not only background work
+	requests       int   // how many wait for it or read it
+	saving         bool  // a snapshot is about to be written
+	unsaved        bool  // it needs a snapshot
+	served         bool  // it has been returned to a request
+	dropped        bool  // it is out of the cache, though requests may still read it
+	gone           bool  // its log was deleted or overwritten
 
 	reading        chan struct{} // closed when the reading under way ends
 	awaited        bool          // that reading counts in the cache's loading
 	readAt, usedAt time.Time
-	queuedAt       time.Time // when that reading first needed memory; the earlier has the right to it
+	queuedAt       time.Time // when that reading first needed memory; an earlier one may evict a later
 }
 
 // newSlot adds a slot that only background work wants so far. The caller holds mu.
 func (c *Cache) newSlot(log *eventlog.Log) *slot {
 	s := &slot{key: log.Key(), log: log, listed: log.Fingerprint()}
 	s.ctx, s.cancel = context.WithCancelCause(c.ctx)
-	s.unwanted, s.want = context.WithCancel(s.ctx)
+	s.untilRequested, s.markRequested = context.WithCancel(s.ctx)
 	c.slots[s.key], c.held[s] = s, true
 	return s
 }
 
 // promote makes s a slot that requests have asked for. The caller holds mu.
 func (c *Cache) promote(s *slot) {
-	s.wanted = true
-	s.want()
+	s.requested = true
+	s.markRequested()
 	if s.reading != nil {
 		c.markAwaited(s)
 	}
@@ -87,7 +85,7 @@ func (s *slot) closeReplay() {
 // reading is the state of a slot while its log is being read, away from the mutex.
 type reading struct {
 	log     *eventlog.Log
-	replay  *replay.Replay
+	replay  *apps.Replayer
 	app     App
 	unsaved bool
 }
@@ -104,7 +102,7 @@ func (c *Cache) startReading(s *slot) {
 			err = context.Cause(s.ctx)
 		}
 		if errors.Is(err, apps.ErrTooLarge) {
-			c.refuse(r.log)
+			c.recordTooLarge(r.log)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -116,7 +114,8 @@ func (c *Cache) startReading(s *slot) {
 func (c *Cache) endReading(s *slot, r reading, err error) {
 	switch {
 	case err == nil:
-		s.log, s.app, s.unsaved, s.followErr = r.log, r.app, r.unsaved || s.unsaved && r.log.Fingerprint() == s.log.Fingerprint(), nil
+		s.unsaved = r.unsaved || s.unsaved && r.log.Fingerprint() == s.log.Fingerprint()
+		s.log, s.app, s.followErr = r.log, r.app, nil
 		s.app.Derived = new(apps.Derived)
 		c.saveIfDue(s)
 	case s.app.Store != nil && s.replay != nil && !s.dropped && !errors.Is(err, eventlog.ErrChanged):
@@ -174,13 +173,13 @@ func unchanged(ctx context.Context, log *eventlog.Log) error {
 
 // load fills r from a snapshot, or else from the start of the log.
 func (c *Cache) load(s *slot, r *reading) error {
-	if c.isRefused(r.log) {
-		return c.tooLarge()
+	if c.knownTooLarge(r.log) {
+		return c.errTooLarge()
 	}
 	if found, err := c.loadSnapshot(s, r); found || err != nil {
 		return err
 	}
-	if s.unwanted.Err() != nil { // background work has few replays of its own, and pauses them
+	if s.untilRequested.Err() != nil { // background work has few replays of its own, and pauses them
 		select {
 		case c.replays <- struct{}{}:
 			defer func() { <-c.replays }()
@@ -191,10 +190,8 @@ func (c *Cache) load(s *slot, r *reading) error {
 	if err := c.reserveToStart(s); err != nil {
 		return err
 	}
-	r.app.Store = status.NewStore()
-	listener := &meteredListener{AppStatusListener: status.NewListener(r.app.Store).RedactWith(c.Redactor), c: c, s: s, store: r.app.Store}
-	listener.wanted = s.unwanted.Err() != nil
-	r.replay = replay.New(s.ctx, r.log, listener)
+	r.replay = apps.NewReplayer(s.ctx, r.log, c.Redactor, c.meter(s))
+	r.app.Store = r.replay.Store
 	c.mu.Lock()
 	s.replay = r.replay
 	c.stats.Replays++
@@ -204,19 +201,17 @@ func (c *Cache) load(s *slot, r *reading) error {
 	return err
 }
 
-// run delivers the events that the log has gained.
+// run applies the events that the log has gained.
 func (c *Cache) run(s *slot, r *reading) error {
 	start := time.Now()
-	err := r.replay.Run()
-	r.log, r.app.Damage, r.app.Final, r.unsaved = r.replay.Log(), r.replay.Damage(), err == nil, err == nil
+	err := r.replay.CatchUp()
+	r.log, r.app.Damage = r.replay.Log(), r.replay.Damage()
+	r.app.Final, r.unsaved = r.replay.Finished, r.replay.Finished
 	c.mu.Lock()
 	c.stats.ReplayTime += time.Since(start)
 	c.mu.Unlock()
-	if errors.Is(err, eventlog.ErrNoMoreYet) {
-		err = nil
-	}
 	if err != nil {
 		return err
 	}
-	return c.settle(s, r)
+	return c.reserveExactly(s, r)
 }

@@ -59,13 +59,13 @@ func (c *Cache) loadSnapshot(s *slot, r *reading) (found bool, err error) {
 	c.mu.Lock()
 	c.stats.SnapshotLoads++
 	c.mu.Unlock()
-	return true, c.settle(s, r)
+	return true, c.reserveExactly(s, r)
 }
 
 // saveIfDue writes a snapshot of an application that a request has opened: in a moment,
 // or at once if it is closed first. The caller holds mu.
 func (c *Cache) saveIfDue(s *slot) {
-	if c.Store == nil || !s.wanted || !s.unsaved || s.saving {
+	if c.Store == nil || !s.requested || !s.unsaved || s.saving {
 		return
 	}
 	s.unsaved, s.saving = false, true

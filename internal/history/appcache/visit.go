@@ -19,43 +19,43 @@ const (
 // lastRead is what is remembered of a log whose application is not in memory. Most logs have none.
 type lastRead struct {
 	stored, size int64 // of a log in progress, at the last visit: its bytes, and its application's
-	displacedAt  int64 // the size at which its reading had to give way
-	refusal      *refusal
+	evictedAt    int64 // the size at which its reading was evicted
+	tooLarge     *tooLargeRecord
 }
 
-// noteDisplaced records the size at which the reading of s gave way, or 0 once it has not. The caller holds mu.
-func (c *Cache) noteDisplaced(s *slot, size int64) {
+// recordEviction records the size at which the reading of s was evicted, or 0 once one has succeeded. The caller holds mu.
+func (c *Cache) recordEviction(s *slot, size int64) {
 	last := c.lastRead[s.key]
-	last.displacedAt = size
+	last.evictedAt = size
 	c.lastRead[s.key] = last
 	if last == (lastRead{}) {
 		delete(c.lastRead, s.key)
 	}
 }
 
-// reserveToStart lets a replay that gave way wait for twice what it had, so that it starts again only a few times.
+// reserveToStart lets a replay that was evicted wait for twice what it had, so that it starts again only a few times.
 func (c *Cache) reserveToStart(s *slot) error {
 	c.mu.Lock()
-	had := c.lastRead[s.key].displacedAt
+	had := c.lastRead[s.key].evictedAt
 	c.mu.Unlock()
 	return c.reserveUpTo(s, had, 2*had)
 }
 
-// Visit shows log's application and damage to f, for work in the background. It keeps a running application, to read on
-// from there the next time. It closes nothing that people are looking at: if there is no room, the error is [apps.ErrBusy].
+// Visit is the [apps.Visitor] for background work. It keeps a running application open, to continue from there
+// the next time. It evicts nothing that people are looking at: if there is no room, the error is [apps.ErrBusy].
 func (c *Cache) Visit(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
 	c.mu.Lock()
 	last := c.lastRead[log.Key()]
-	putOff := c.slots[log.Key()] == nil && !c.worthRereading(log, last)
+	postponed := c.slots[log.Key()] == nil && !c.worthRereading(log, last)
 	c.mu.Unlock()
-	if putOff {
-		return c.busy()
+	if postponed {
+		return c.errBusy()
 	}
 	r := &request{background: true}
 	defer c.end(r)
 	app, err := c.open(ctx, r, log, time.Now())
 	if err == nil {
-		defer c.leave(r.slots[0], last)
+		defer c.endVisit(r.slots[0], last)
 		app.Store.Read(func(a *status.App) { f(a, app.Damage) })
 	}
 	return err
@@ -76,8 +76,8 @@ func (c *Cache) worthRereading(log *eventlog.Log, last lastRead) bool {
 	return followed <= c.shared()/4*3
 }
 
-// leave notes how far a visit has read, and closes a slot that no request has used unless its log is growing.
-func (c *Cache) leave(s *slot, last lastRead) {
+// endVisit records how far a visit has read, and closes a slot that no request has used unless its log is growing.
+func (c *Cache) endVisit(s *slot, last lastRead) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.lastRead, s.key)
@@ -87,14 +87,14 @@ func (c *Cache) leave(s *slot, last lastRead) {
 	// HDFS does not advance the modification time of a file that is being written.
 	growing := apps.MayGrow(s.log) || s.log.InProgress && last.stored > 0 && s.log.Size > last.stored
 	s.visited = s.visited || growing
-	if !s.wanted && !(s.visited && s.log.InProgress) {
+	if !s.requested && !(s.visited && s.log.InProgress) {
 		c.drop(s, context.Canceled)
 	}
 }
 
 // markAwaited makes background work yield while a request waits for the first reading of s. The caller holds mu.
 func (c *Cache) markAwaited(s *slot) {
-	if s.wanted && !s.shown && !s.awaited {
+	if s.requested && !s.served && !s.awaited {
 		s.awaited = true
 		c.loading.Add(1)
 	}

@@ -1,4 +1,7 @@
-// Package catalog knows which applications some sources hold, without replaying them.
+// Package catalog lists the applications in a history server's sources, without replaying their logs.
+//
+// [Catalog.Scan] describes the logs that have changed, and [Catalog.Summarize] adds each one's outcome in the background.
+// Requests read a sorted listing, which is rebuilt after changes. [Choose] picks among logs that have the same id.
 package catalog
 
 import (
@@ -17,7 +20,6 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/diskcache"
-	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/redact"
 )
 
@@ -26,10 +28,10 @@ type Config struct {
 	Sources   []*eventlog.Source
 	Store     *diskcache.Dir
 	Redactor  *conf.Redactor
-	Workers   int // logs read at once
-	BatchSize int // logs read in one scan of a source; 0 for no limit
-	Yield     func(context.Context)
-	Forget    func(*eventlog.Log) // told of each log that has gone, or that another run has overwritten
+	Workers   int                   // logs read at once
+	BatchSize int                   // logs read in one scan of a source; 0 for no limit
+	Yield     func(context.Context) // called before each log, to let requests go first
+	Forget    func(*eventlog.Log)   // told of each log that has gone, or that another run has overwritten
 	Logger    *slog.Logger
 }
 
@@ -38,12 +40,11 @@ type Catalog struct {
 	Config
 
 	mu        sync.Mutex
-	entries   map[string]*entry   // by the log's key
-	byApp     map[string][]*entry // by application id
-	pending   map[string]*entry   // those that lack a summary of their log as it is
-	unlisted  [][]eventlog.Skipped
-	version   uint64 // counts changes
-	loose     int    // entries made since the last pack
+	entries   map[string]*entry    // by the log's key
+	byApp     map[string][]*entry  // by application id
+	pending   map[string]*entry    // those that lack a summary of their log as it is
+	unlisted  [][]eventlog.Skipped // by source: the files that are no logs
+	version   uint64               // counts changes
 	savedAt   uint64
 	saveAfter time.Time
 
@@ -51,6 +52,7 @@ type Catalog struct {
 	publishing sync.Mutex
 	loading    sync.Once
 	counters   map[string]*counter // of the copies that are growing, by key; only Scan uses them
+	buffer     func() []byte       // the one that all counters read into; most catalogs never need it
 }
 
 // An entry is what is known of one log. It is replaced, never changed.
@@ -59,7 +61,7 @@ type entry struct {
 	log       *eventlog.Log
 	source    int
 	found     time.Time
-	restUntil time.Time // when it may be summarized again
+	notBefore time.Time // when it may be summarized again
 }
 
 // A record is the part of an entry that outlasts a restart.
@@ -67,7 +69,7 @@ type record struct {
 	Key, Fingerprint string
 	Attempt          *apps.Attempt // nil if the log is skipped
 	Reason           string        // why it is
-	Retry            bool          // the reason may pass
+	Retry            bool          // the reason may be temporary
 	Summarized       bool          // Attempt.Summary is of this fingerprint
 	Content          content       // counted only if the log has a copy
 }
@@ -85,6 +87,7 @@ func New(config Config) *Catalog {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.unlisted = make([][]eventlog.Skipped, len(config.Sources))
 	c.counters = map[string]*counter{}
+	c.buffer = sync.OnceValue(func() []byte { return make([]byte, 1<<20) })
 	c.listing.Store(&listing{})
 	return c
 }
@@ -108,7 +111,6 @@ func (c *Catalog) replace(key string, e *entry) {
 	if e.Attempt == nil {
 		return
 	}
-	c.loose++
 	c.byApp[e.Attempt.ID] = append(slices.Clip(c.byApp[e.Attempt.ID]), e)
 	if !e.Summarized {
 		c.pending[key] = e
@@ -156,7 +158,7 @@ func (c *Catalog) Find(ctx context.Context, id, attemptID string) {
 	}
 }
 
-// Refresh takes in a listed log as it is now, ahead of the next scan. It returns
+// Refresh describes a listed log again, ahead of the next scan. It returns
 // the attempt that the log holds, or [apps.ErrNotFound] if it has gone or holds none.
 func (c *Catalog) Refresh(ctx context.Context, log *eventlog.Log) (*apps.Attempt, error) {
 	listed := c.entry(log.Key())
@@ -181,6 +183,19 @@ func (c *Catalog) Refresh(ctx context.Context, log *eventlog.Log) (*apps.Attempt
 	}
 }
 
+// Unusable returns an error if the only source is a single file that is no event log.
+// Someone who names one file wants to hear that, rather than see an empty list.
+func (c *Catalog) Unusable() error {
+	if len(c.Sources) != 1 {
+		return nil
+	}
+	e := c.entry(c.Sources[0].Location())
+	if e == nil || e.Attempt != nil || e.Retry || e.log.InProgress {
+		return nil
+	}
+	return errors.New(apps.Explain(eventlog.Skipped{Path: e.log.Path, Reason: e.Reason}))
+}
+
 func (c *Catalog) entry(key string) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -200,29 +215,27 @@ func (c *Catalog) update(ctx context.Context, source int, log *eventlog.Log) boo
 		return false
 	}
 	e := &entry{record: record{Key: key, Fingerprint: log.Fingerprint()}, log: log, source: source, found: time.Now()}
-	err := panics.Catch(log.Path, func() (err error) {
-		e.Attempt, err = Describe(ctx, log, c.Redactor)
-		return err
-	})
+	var err error
+	e.Attempt, err = apps.Describe(ctx, log, c.Redactor)
 	if err != nil {
 		if ctx.Err() != nil {
 			return false
 		}
-		e.Reason, e.Retry = err.Error(), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, ErrNotStarted)
-		if (old == nil || old.Reason != e.Reason) && !errors.Is(err, ErrNotStarted) {
+		e.Reason, e.Retry = apps.Reason(err), !errors.Is(err, eventlog.ErrNotALog) && !errors.Is(err, apps.ErrNotStarted)
+		if (old == nil || old.Reason != e.Reason) && !errors.Is(err, apps.ErrNotStarted) {
 			c.Logger.Warn("cannot list a log", "path", log.Path, "reason", e.Reason)
 		}
 	}
 	switch {
 	case old == nil || old.Attempt == nil:
 	case e.Retry:
-		e.Attempt, e.Content = old.Attempt, old.Content // storage that falters must not hide what was listed
+		e.Attempt, e.Content = old.Attempt, old.Content // a temporary storage error must not hide what was listed
 	case !old.Attempt.SameRun(e.Attempt):
 		c.Forget(old.log)
 	case log.InProgress:
 		e.Attempt.Summary, e.Attempt.Problems, e.Attempt.Failure = old.Attempt.Summary, old.Attempt.Problems, old.Attempt.Failure
 		if old.log.Size <= log.Size {
-			e.restUntil = old.restUntil
+			e.notBefore = old.notBefore
 		}
 		fallthrough
 	default:

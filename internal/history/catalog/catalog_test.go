@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -22,6 +21,7 @@ import (
 	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/internal/history/diskcache"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
@@ -43,14 +43,15 @@ func init() {
 }
 
 func (w watched) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
-	if opens.Add(1); broken.Load() {
+	opens.Add(1)
+	if broken.Load() {
 		return nil, errors.New("connection reset")
 	}
 	return w.Store.Open(ctx, name, offset, length)
 }
 
 func newCatalog(t testing.TB, saved *diskcache.Dir, dirs ...string) *catalog.Catalog {
-	config := catalog.Config{Store: saved, Workers: 4, Yield: func(context.Context) {}, Forget: func(*eventlog.Log) {}, Logger: slog.New(slog.DiscardHandler)}
+	config := catalog.Config{Store: saved, Workers: 4}
 	for _, dir := range dirs {
 		source, err := eventlog.OpenSource(t.Context(), "watched://"+dir, nil)
 		if err != nil {
@@ -70,7 +71,8 @@ func scan(t testing.TB, c *catalog.Catalog) string {
 	var words []string
 	for _, app := range c.Applications() {
 		for _, attempt := range app.Attempts {
-			if words = append(words, app.ID); !attempt.Completed {
+			words = append(words, app.ID)
+			if !attempt.Completed {
 				words[len(words)-1] += "*"
 			}
 		}
@@ -88,13 +90,6 @@ func expect(t *testing.T, c *catalog.Catalog, want string) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestAScanFollowsALogThroughItsLife(t *testing.T) {
 	dir := t.TempDir()
 	c, path := newCatalog(t, nil, dir), filepath.Join(dir, "a.inprogress")
@@ -108,39 +103,40 @@ func TestAScanFollowsALogThroughItsLife(t *testing.T) {
 
 	logtest.Append(t, path, logtest.Encode(t, &events.ApplicationEnd{Time: 3000}))
 	expect(t, c, "old a*")
-	must(t, os.Rename(path, filepath.Join(dir, "a")))
+	testkit.Check(t, os.Rename(path, filepath.Join(dir, "a")))
 	expect(t, c, "a old")
-	must(t, os.Remove(filepath.Join(dir, "a")))
+	testkit.Check(t, os.Remove(filepath.Join(dir, "a")))
 	expect(t, c, "old")
 }
 
 func TestARescanOrRestartOpensOnlyWhatChanged(t *testing.T) {
 	dir := t.TempDir()
 	saved, err := diskcache.Open(t.TempDir(), 1<<20)
-	must(t, err)
+	testkit.Check(t, err)
 	logtest.Append(t, filepath.Join(dir, "a"), logtest.Application(t, "a", 1, 1000))
 	logtest.Append(t, filepath.Join(dir, "b"), logtest.Application(t, "b", 1, 2000))
 	logtest.Append(t, filepath.Join(dir, "notes.txt"), []byte("not a log\n"))
 	c := newCatalog(t, saved, dir)
 	expect(t, c, "b a -notes.txt")
-	must(t, c.Save(true))
+	testkit.Check(t, c.Save(true))
 
 	before := opens.Load()
 	expect(t, c, "b a -notes.txt")
-	if expect(t, newCatalog(t, saved, dir), "b a -notes.txt"); opens.Load() != before {
+	expect(t, newCatalog(t, saved, dir), "b a -notes.txt")
+	if opens.Load() != before {
 		t.Errorf("%d files were opened", opens.Load()-before)
 	}
-	must(t, os.WriteFile(filepath.Join(dir, "a"), logtest.Application(t, "other", 2, 1000), 0o600))
-	must(t, os.Remove(filepath.Join(dir, "b")))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "a"), logtest.Application(t, "other", 2, 1000), 0o600))
+	testkit.Check(t, os.Remove(filepath.Join(dir, "b")))
 	expect(t, newCatalog(t, saved, dir), "other -notes.txt")
 }
 
-func TestStorageThatFaltersHidesNothingAndIsTriedAgain(t *testing.T) {
+func TestAStorageErrorHidesNothingAndIsTriedAgain(t *testing.T) {
 	dir := t.TempDir()
 	c := newCatalog(t, nil, dir)
 	path := logtest.Append(t, filepath.Join(dir, "a.inprogress"), logtest.Application(t, "a", 1, 1000))
 	expect(t, c, "a*")
-	must(t, os.Rename(path, filepath.Join(dir, "a")))
+	testkit.Check(t, os.Rename(path, filepath.Join(dir, "a")))
 	logtest.Append(t, filepath.Join(dir, "b"), logtest.Application(t, "b", 1, 2000))
 
 	broken.Store(true)
@@ -152,7 +148,7 @@ func TestStorageThatFaltersHidesNothingAndIsTriedAgain(t *testing.T) {
 	broken.Store(false)
 	expect(t, c, "b a")
 
-	must(t, os.Rename(dir, dir+".away"))
+	testkit.Check(t, os.Rename(dir, dir+".away"))
 	if err := c.Scan(t.Context()); err == nil || len(c.Applications()) != 2 || len(c.Skipped()) != 1 {
 		t.Errorf("a source that cannot be listed: %v, %v", err, c.Skipped())
 	}
@@ -168,7 +164,8 @@ func TestOfTwoLogsOfOneAttemptTheCompleteOneIsShown(t *testing.T) {
 func TestTheEndEventIsFoundFarFromTheEnd(t *testing.T) {
 	dir := t.TempDir()
 	middle := logtest.Encode(t, logtest.Job(5, 300, 1000)...)
-	logtest.Append(t, filepath.Join(dir, "a"), logtest.Encode(t, logtest.Start("a", 1000)...), middle, logtest.Encode(t, &events.ApplicationEnd{Time: 2000}), middle)
+	logtest.Append(t, filepath.Join(dir, "a"), logtest.Encode(t, logtest.Start("a", 1000)...),
+		middle, logtest.Encode(t, &events.ApplicationEnd{Time: 2000}), middle)
 	expect(t, newCatalog(t, nil, dir), "a")
 }
 
@@ -177,7 +174,8 @@ func TestALogIsFoundBeforeItIsScanned(t *testing.T) {
 	c := newCatalog(t, nil, dir)
 	expect(t, c, "")
 	logtest.Append(t, filepath.Join(dir, "app-1"), logtest.Application(t, "App-1", 1, 1000))
-	if c.Find(t.Context(), "App-1", ""); c.Application("App-1") == nil || len(c.Applications()) != 1 {
+	c.Find(t.Context(), "App-1", "")
+	if c.Application("App-1") == nil || len(c.Applications()) != 1 {
 		t.Error("it was not listed")
 	}
 }
@@ -186,8 +184,9 @@ func TestARunningLogThatWasReplacedIsDescribedAgain(t *testing.T) {
 	dir := t.TempDir()
 	c, path := newCatalog(t, nil, dir), logtest.Append(t, filepath.Join(dir, "a.inprogress"), logtest.Application(t, "a", 1, 1000))
 	expect(t, c, "a*")
-	must(t, os.WriteFile(path, logtest.Application(t, "a", 5, 2000), 0o600))
-	if expect(t, c, "a*"); c.Applications()[0].Latest().StartTime != 2000 {
+	testkit.Check(t, os.WriteFile(path, logtest.Application(t, "a", 5, 2000), 0o600))
+	expect(t, c, "a*")
+	if c.Applications()[0].Latest().StartTime != 2000 {
 		t.Error("the first run's start is still listed")
 	}
 }
@@ -198,9 +197,7 @@ func TestEachApplicationGetsItsSummary(t *testing.T) {
 	logtest.Append(t, filepath.Join(dir, "fault"), logtest.Application(t, "fault", 1, 1))
 	c := newCatalog(t, nil, dir)
 	expect(t, c, "a fault")
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	go c.Summarize(ctx, func(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
+	go c.Summarize(t.Context(), func(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
 		if log.Name().Base == "fault" {
 			panic("a fault of ours")
 		}
@@ -209,9 +206,7 @@ func TestEachApplicationGetsItsSummary(t *testing.T) {
 		store.Read(func(app *status.App) { f(app, damage) })
 		return err
 	}, time.Millisecond)
-	for c.Applications()[0].Latest().Summary == nil && ctx.Err() == nil {
-		time.Sleep(time.Millisecond)
-	}
+	testkit.Eventually(t, "there is a summary", func() bool { return c.Applications()[0].Latest().Summary != nil })
 	if got := c.Applications()[0].Latest().Summary; got == nil || got.Jobs != 3 || got.Outcome != facts.Succeeded {
 		t.Errorf("got %+v", got)
 	}
@@ -229,7 +224,7 @@ func BenchmarkRescan(b *testing.B) {
 	scan(b, c)
 	before := opens.Load()
 	for b.Loop() {
-		must(b, c.Scan(b.Context()))
+		testkit.Check(b, c.Scan(b.Context()))
 	}
 	b.ReportMetric(float64(opens.Load()-before), "opens")
 }

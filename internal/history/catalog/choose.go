@@ -11,11 +11,17 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 )
 
+// Passed is a log that is passed over for another with the same application id and attempt id.
+type Passed struct {
+	eventlog.Skipped
+	OtherUser bool // it is another user's run, and so no copy of the log that is used
+}
+
 // Choose returns one log for each attempt among logs, in their order, and the others with the reason for passing them over.
 // It is the choice that a [Catalog] lists. It reads the two ends of every log, and the whole of those that have a copy.
-// A log that names no application yet, or cannot be read, is among the chosen: the caller meets its error on reading it.
+// A log that names no application yet, or cannot be read, is among the chosen: the caller gets its error on reading it.
 // The only error is that of ctx.
-func Choose(ctx context.Context, logs []*eventlog.Log) (chosen []*eventlog.Log, passed []eventlog.Skipped, err error) {
+func Choose(ctx context.Context, logs []*eventlog.Log) (chosen []*eventlog.Log, passed []Passed, err error) {
 	chooser := NewChooser()
 	defer chooser.Close()
 	return chooser.Choose(ctx, logs)
@@ -30,8 +36,8 @@ func NewChooser() *Chooser { return &Chooser{New(Config{Workers: 8})} }
 // Close releases the copies that are kept open because they are growing.
 func (ch *Chooser) Close() { ch.catalog.Close() }
 
-// Choose is like the function.
-func (ch *Chooser) Choose(ctx context.Context, logs []*eventlog.Log) (chosen []*eventlog.Log, passed []eventlog.Skipped, err error) {
+// Choose is like the function [Choose].
+func (ch *Chooser) Choose(ctx context.Context, logs []*eventlog.Log) (chosen []*eventlog.Log, passed []Passed, err error) {
 	c := ch.catalog
 	_ = c.describeAll(ctx, 0, c.reconcile(0, logs, time.Now(), nil)) // its error is ctx's
 	c.countCopies(ctx)
@@ -44,7 +50,7 @@ func (ch *Chooser) Choose(ctx context.Context, logs []*eventlog.Log) (chosen []*
 			passed, isPassed[skipped.Path] = append(passed, skipped), true
 		}
 	}
-	slices.SortFunc(passed, func(a, b eventlog.Skipped) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(passed, func(a, b Passed) int { return cmp.Compare(a.Path, b.Path) })
 	return slices.DeleteFunc(slices.Clone(logs), func(log *eventlog.Log) bool { return isPassed[log.Path] }), passed, nil
 }
 
@@ -151,18 +157,19 @@ func (e *entry) hasSparksName() bool {
 // endTime is that of the end event, which a log may hold before it is marked finished.
 func (e *entry) endTime() int64 { return cmp.Or(e.Attempt.EndTime, e.Content.EndTime) }
 
-// passedOver names the logs of app that give way to another.
-func passedOver(app *apps.Application) (passed []eventlog.Skipped) {
+// passedOver returns the logs of app that are not used, each with the reason.
+func passedOver(app *apps.Application) (passed []Passed) {
 	for _, attempt := range app.Candidates {
 		used := app.Attempt(attempt.AttemptID)
 		if used == attempt {
 			continue
 		}
 		reason := "it has the same application id as " + used.Log + ", which is used in its place"
-		if attempt.User != used.User && !mayBeCopies(attempt, used) {
+		otherUser := attempt.User != used.User && !mayBeCopies(attempt, used)
+		if otherUser {
 			reason += fmt.Sprintf("; this log's user is %q, and that one's is %q", attempt.User, used.User)
 		}
-		passed = append(passed, eventlog.Skipped{Path: attempt.Log, Reason: reason})
+		passed = append(passed, Passed{eventlog.Skipped{Path: attempt.Log, Reason: reason}, otherUser})
 	}
 	return passed
 }

@@ -13,15 +13,16 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/internal/history/diskcache"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 func list(t *testing.T, dir string) []*eventlog.Log {
 	t.Helper()
 	source, err := eventlog.OpenSource(t.Context(), "watched://"+dir, nil)
-	must(t, err)
+	testkit.Check(t, err)
 	logs, _, err := source.List(t.Context())
-	must(t, err)
+	testkit.Check(t, err)
 	return logs
 }
 
@@ -60,18 +61,18 @@ func TestTheMoreCompleteCopyIsChosen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			for file, stored := range files {
-				must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o700))
+				testkit.Check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o700))
 				logtest.Append(t, filepath.Join(dir, file), stored)
 			}
 			chosen, passed, err := catalog.Choose(t.Context(), list(t, dir))
-			must(t, err)
+			testkit.Check(t, err)
 			if len(chosen) != 1 || filepath.Base(chosen[0].Path) != "a.zstd" || len(passed) != 1 ||
-				!strings.Contains(passed[0].Reason, "a.zstd") {
+				!strings.Contains(passed[0].Reason, "a.zstd") || passed[0].OtherUser != (name == "another user's") {
 				t.Fatalf("passed over %v", passed)
 			}
 			c := newCatalog(t, nil, dir)
 			scan(t, c)
-			if !slices.Equal(c.Skipped(), passed) {
+			if !slices.Equal(c.Skipped(), []eventlog.Skipped{passed[0].Skipped}) {
 				t.Errorf("the catalog skips %v", c.Skipped())
 			}
 		})
@@ -86,7 +87,7 @@ func TestAGrowingCopyOvertakesAnother(t *testing.T) {
 	for i, want := range []string{"backup", "a.inprogress"} {
 		logtest.Append(t, filepath.Join(dir, "a.inprogress"), [][]byte{head, slices.Concat(job, job)}[i])
 		chosen, _, err := chooser.Choose(t.Context(), list(t, dir))
-		must(t, err)
+		testkit.Check(t, err)
 		if len(chosen) != 1 || filepath.Base(chosen[0].Path) != want {
 			t.Fatalf("chose %v, want %s", chosen, want)
 		}
@@ -96,13 +97,13 @@ func TestAGrowingCopyOvertakesAnother(t *testing.T) {
 func TestCopiesAreNotComparedAgainAfterARestart(t *testing.T) {
 	dir := t.TempDir()
 	saved, err := diskcache.Open(t.TempDir(), 1<<20)
-	must(t, err)
+	testkit.Check(t, err)
 	head := logtest.Encode(t, logtest.Start("a", 1000)...)
 	logtest.Append(t, filepath.Join(dir, "a"), head)
 	logtest.Append(t, filepath.Join(dir, "b"), head, logtest.Encode(t, logtest.Job(0, 5, 1000)...))
 	c := newCatalog(t, saved, dir)
 	expect(t, c, "a* -a")
-	must(t, c.Save(true))
+	testkit.Check(t, c.Save(true))
 	before := opens.Load()
 	expect(t, newCatalog(t, saved, dir), "a* -a")
 	if opens.Load() != before {
@@ -113,17 +114,17 @@ func TestCopiesAreNotComparedAgainAfterARestart(t *testing.T) {
 func TestAFailedSaveIsTriedAgain(t *testing.T) {
 	dir, path := t.TempDir(), filepath.Join(t.TempDir(), "store")
 	saved, err := diskcache.Open(path, 1<<20)
-	must(t, err)
+	testkit.Check(t, err)
 	logtest.Append(t, filepath.Join(dir, "a"), logtest.Application(t, "a", 1, 1000))
 	c := newCatalog(t, saved, dir)
 	expect(t, c, "a")
-	must(t, os.Remove(path))
+	testkit.Check(t, os.Remove(path))
 	logtest.Append(t, path)
 	if c.Save(true) == nil {
 		t.Fatal("saved although a file has the directory's name")
 	}
-	must(t, os.Remove(path))
-	must(t, c.Save(true))
+	testkit.Check(t, os.Remove(path))
+	testkit.Check(t, c.Save(true))
 	if files, _ := os.ReadDir(path); len(files) != 1 {
 		t.Errorf("the store holds %v", files)
 	}

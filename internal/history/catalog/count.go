@@ -27,6 +27,7 @@ type counter struct {
 	content
 	run    *apps.Attempt
 	reader *eventlog.Reader
+	buffer []byte
 }
 
 // countCopies brings up to date the content of every log that has a copy.
@@ -67,14 +68,14 @@ func (c *Catalog) closeCounter(key string) {
 	}
 }
 
-// count reads on in e's log, or starts again if the log has been replaced.
+// count counts the new lines of e's log, or starts again if the log has been replaced.
 func (c *Catalog) count(ctx context.Context, e *entry) {
 	n := c.counters[e.Key]
-	if n == nil || !n.run.SameRun(e.Attempt) || panics.Catch(e.log.Path, n.readOn) != nil {
+	if n == nil || !n.run.SameRun(e.Attempt) || panics.Catch(e.log.Path, n.countNewLines) != nil {
 		c.closeCounter(e.Key)
-		n = &counter{run: e.Attempt, reader: e.log.NewReader(ctx)}
+		n = &counter{run: e.Attempt, reader: e.log.NewReader(ctx), buffer: c.buffer()}
 		c.counters[e.Key] = n
-		if err := panics.Catch(e.log.Path, n.readOn); err != nil {
+		if err := panics.Catch(e.log.Path, n.countNewLines); err != nil {
 			c.closeCounter(e.Key)
 			c.Logger.Debug("cannot compare a log with its copy", "path", e.log.Path, "error", err)
 			return
@@ -89,11 +90,10 @@ func (c *Catalog) count(ctx context.Context, e *entry) {
 	}
 }
 
-func (n *counter) readOn() error {
-	d := describers.Get().(*describer)
-	defer describers.Put(d)
+// countNewLines reads to the present end of the log.
+func (n *counter) countNewLines() error {
 	for {
-		chunk, err := n.reader.Read(d.buffer)
+		chunk, err := n.reader.Read(n.buffer)
 		if errors.Is(err, io.EOF) || errors.Is(err, eventlog.ErrNoMoreYet) {
 			return nil
 		} else if err != nil {
@@ -109,11 +109,10 @@ func (n *counter) readOn() error {
 				n.Events++
 			}
 			if name == "SparkListenerApplicationEnd" {
-				event, _ := d.decoder.Decode(line)
+				event, _ := events.Decode(line)
 				if end, ok := event.(*events.ApplicationEnd); ok {
 					n.EndTime = end.Time
 				}
-				d.decoder.Release()
 			}
 		}
 	}

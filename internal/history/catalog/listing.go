@@ -25,7 +25,7 @@ func (c *Catalog) Skipped() []eventlog.Skipped { return c.listing.Load().skipped
 
 const publishEvery = 250 * time.Millisecond
 
-// A pacedPublisher lets long work show what it has so far, for a tenth of its time at most.
+// A pacedPublisher rebuilds the listing during long work, and spends at most a tenth of the time on that.
 type pacedPublisher struct {
 	c   *Catalog
 	due time.Time
@@ -38,6 +38,7 @@ func (p *pacedPublisher) publishIfDue() {
 	}
 }
 
+// publish rebuilds the listing that requests read, if the catalog has changed.
 func (c *Catalog) publish() {
 	c.publishing.Lock()
 	defer c.publishing.Unlock()
@@ -56,25 +57,14 @@ func (c *Catalog) publish() {
 	}
 	c.mu.Unlock()
 
-	type group struct {
-		latest  *apps.Attempt
-		several *apps.Application // nil if there is only one log, as for most
-	}
-	sorted := make([]group, len(groups))
+	next.applications = make([]*apps.Application, len(groups))
 	for i, entries := range groups {
-		sorted[i].latest = entries[0].Attempt
-		if len(entries) > 1 {
-			app := assemble(entries)
-			sorted[i], next.skipped = group{app.Latest(), app}, append(next.skipped, passedOver(app)...)
+		next.applications[i] = assemble(entries)
+		for _, passed := range passedOver(next.applications[i]) {
+			next.skipped = append(next.skipped, passed.Skipped)
 		}
 	}
-	slices.SortFunc(sorted, func(a, b group) int { return apps.InListOrder(a.latest, b.latest) })
-	applications, attempts := make([]apps.Application, len(sorted)), make([]*apps.Attempt, len(sorted))
-	next.applications = make([]*apps.Application, len(sorted))
-	for i, g := range sorted {
-		attempts[i], applications[i] = g.latest, apps.Application{ID: g.latest.ID, Attempts: attempts[i : i+1 : i+1]}
-		next.applications[i] = cmp.Or(g.several, &applications[i])
-	}
+	slices.SortFunc(next.applications, func(a, b *apps.Application) int { return apps.InListOrder(a.Latest(), b.Latest()) })
 	slices.SortFunc(next.skipped, func(a, b eventlog.Skipped) int { return cmp.Compare(a.Path, b.Path) })
 	c.listing.Store(next)
 }

@@ -43,7 +43,6 @@ func (c *Catalog) Scan(ctx context.Context) error {
 	for publisher := (pacedPublisher{c: c}); ; {
 		select {
 		case <-done:
-			c.pack()
 			c.publish()
 			return errors.Join(failures...)
 		case <-time.After(publishEvery):
@@ -109,7 +108,6 @@ func (c *Catalog) reconcile(source int, logs []*eventlog.Log, listedAt time.Time
 		c.mu.Lock()
 		e := c.entries[key]
 		if r, ok := saved[key]; ok && e == nil {
-			r.Key, r.Fingerprint = key, strings.Clone(r.Fingerprint) // so that the loaded texts can be freed
 			e = &entry{record: r, log: log, source: source}
 			c.replace(key, e)
 		}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/panics"
@@ -18,16 +17,13 @@ import (
 const (
 	// roundLength is how soon a new log gets its turn during a long backlog.
 	roundLength = 10 * time.Second
-	// restFactor holds a log that keeps growing to a twentieth of the time.
-	restFactor                 = 20
+	// A growing log is summarized again only after backoffFactor times as long as the last summary took.
+	backoffFactor              = 20
 	retryAfter, retryBusyAfter = 10 * time.Minute, 5 * time.Second
 )
 
-// A Visitor replays a log and shows the application to f.
-type Visitor func(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error
-
 // Summarize gives each attempt its Summary, newest first, until ctx ends. It looks for more work at each interval.
-func (c *Catalog) Summarize(ctx context.Context, visit Visitor, interval time.Duration) {
+func (c *Catalog) Summarize(ctx context.Context, visit apps.Visitor, interval time.Duration) {
 	for pause := interval; ; {
 		select {
 		case <-ctx.Done():
@@ -53,7 +49,7 @@ func (c *Catalog) unsummarized() (pending []*entry) {
 	now := time.Now()
 	c.mu.Lock()
 	for _, e := range c.pending {
-		if !now.Before(e.restUntil) {
+		if !now.Before(e.notBefore) {
 			pending = append(pending, e)
 		}
 	}
@@ -62,13 +58,13 @@ func (c *Catalog) unsummarized() (pending []*entry) {
 	return pending
 }
 
-func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
+func (c *Catalog) summarize(ctx context.Context, visit apps.Visitor, e *entry) {
 	start := time.Now()
 	var summary facts.Summary
 	var problems int64
 	err := panics.Catch(e.log.Path, func() error {
 		return visit(ctx, e.log, func(app *status.App, damage replay.Damage) {
-			summary, problems = facts.Summarize(app), damage.Count+int64(len(app.Gaps))
+			summary, problems = facts.Summarize(app), apps.CountProblems(app, damage)
 		})
 	})
 	if ctx.Err() != nil {
@@ -87,20 +83,20 @@ func (c *Catalog) summarize(ctx context.Context, visit Visitor, e *entry) {
 	}
 	next := *now
 	next.Attempt = new(*now.Attempt)
-	rest := restFactor * time.Since(start)
+	delay := backoffFactor * time.Since(start)
 	switch a := next.Attempt; {
 	case err == nil:
 		a.Summary, a.Problems, a.Failure, next.Summarized = &summary, problems, "", now.Fingerprint == e.Fingerprint
 	case !busy:
-		a.Summary, a.Failure, rest = nil, firstLine(err), retryAfter
+		a.Summary, a.Failure, delay = nil, firstLine(err), retryAfter
 	default:
-		rest = retryBusyAfter + time.Since(start)
+		delay = retryBusyAfter + time.Since(start)
 		if a.Summary != nil && a.Summary.LastEventTime < a.LastUpdated { // it has grown, and so is not silent
 			a.Summary = new(*a.Summary)
 			a.Summary.LastEventTime = a.LastUpdated
 		}
 	}
-	next.restUntil = time.Now().Add(rest)
+	next.notBefore = time.Now().Add(delay)
 	c.replace(e.Key, &next)
 }
 

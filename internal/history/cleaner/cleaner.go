@@ -12,6 +12,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
@@ -29,8 +30,8 @@ type Cleaner struct {
 	maxNum           int // 0 is no limit
 	logger           *slog.Logger
 
-	// Visit shows an unfinished log's application to f. A server replaces it with one that keeps to its memory limit.
-	Visit func(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error
+	// Visit replays an unfinished log. A server replaces it with one that keeps to its memory limit.
+	Visit apps.Visitor
 
 	Deleted, Failed atomic.Int64
 }
@@ -77,7 +78,7 @@ func (c *Cleaner) pass(ctx context.Context, all []Candidate) {
 			continue
 		}
 		c.delete(ctx, candidate.Log, reason)
-		left-- // even after a failure, which must not cost a newer log its place
+		left-- // even after a failure, or a newer log would be deleted in its place
 	}
 }
 
@@ -93,9 +94,10 @@ func (c *Cleaner) isSilentSince(ctx context.Context, log *eventlog.Log, cutoff t
 }
 
 func replayWhole(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
-	store := status.NewStore()
-	damage, err := replay.Log(ctx, log, status.NewListener(store))
-	store.Read(func(app *status.App) { f(app, damage) })
+	opened, err := apps.Replay(ctx, log, nil, nil)
+	if err == nil {
+		opened.Store.Read(func(app *status.App) { f(app, opened.Damage) })
+	}
 	return err
 }
 
@@ -108,7 +110,7 @@ func (c *Cleaner) delete(ctx context.Context, log *eventlog.Log, reason string) 
 	c.logger.Info("deleted a log", "path", log.Path, "past", reason)
 }
 
-// fail passes over a log that has grown since it was listed, or that another server has deleted.
+// fail counts and logs err, unless the log has grown since it was listed or another server has deleted it.
 func (c *Cleaner) fail(ctx context.Context, log *eventlog.Log, err error) {
 	if ctx.Err() == nil && !errors.Is(err, eventlog.ErrChanged) && !errors.Is(err, fs.ErrNotExist) {
 		c.Failed.Add(1)

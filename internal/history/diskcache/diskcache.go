@@ -50,18 +50,19 @@ func Open(path string, maxSize int64) (*Dir, error) {
 	return &Dir{path: path, maxSize: maxSize, used: -1}, os.MkdirAll(path, dirMode)
 }
 
-// file hashes name, which may be any text from a log's URL.
+// file returns the path for name. It hashes name, which may be any text from a log's URL.
 func (d *Dir) file(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return filepath.Join(d.path, fmt.Sprintf("%x%s", sum[:16], suffix))
 }
 
-// release is part of each stamp, because a new release may count differently.
+// release identifies this build. It is part of each stamp, because a new release may count differently.
 var release = sync.OnceValue(func() string {
-	if build, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(build.Main.Version, "v") && !strings.HasSuffix(build.Main.Version, "+dirty") {
+	build, ok := debug.ReadBuildInfo()
+	if ok && strings.HasPrefix(build.Main.Version, "v") && !strings.HasSuffix(build.Main.Version, "+dirty") {
 		return build.Main.Version
 	}
-	// A build with no version of its own is told by its file.
+	// A build with no version of its own is identified by its executable.
 	path, _ := os.Executable()
 	if info, err := os.Stat(path); err == nil {
 		return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
@@ -147,7 +148,8 @@ func (d *Dir) account(saved int64) error {
 	return d.trim()
 }
 
-// trim touches only files with our suffixes: the directory may be one that Spark's server used.
+// trim deletes the files used least recently until the rest fit in maxSize.
+// It touches only files with our suffixes: the directory may be one that Spark's server used.
 func (d *Dir) trim() error {
 	entries, err := os.ReadDir(d.path)
 	var files []fs.FileInfo

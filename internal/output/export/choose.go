@@ -9,7 +9,6 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/catalog"
-	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // choose returns the logs to write: those that have changed, and that a server would show.
@@ -43,7 +42,7 @@ func (e *exporter) choose(ctx context.Context, logs []*eventlog.Log) ([]*eventlo
 	}
 	chosen, passed, err := catalog.Choose(ctx, candidates)
 	for _, file := range passed {
-		e.skip(file)
+		e.skip(file.Skipped)
 	}
 	e.result.Unchanged += len(chosen)
 	chosen = slices.DeleteFunc(chosen, func(log *eventlog.Log) bool { return unchanged[log] != marker{} })
@@ -59,10 +58,7 @@ func (e *exporter) identify(ctx context.Context, logs []*eventlog.Log) (named []
 	readers.SetLimit(atOnce)
 	for i, log := range logs {
 		readers.Go(func() error {
-			errs[i] = panics.Catch(log.Path, func() (err error) {
-				attempts[i], err = catalog.Describe(ctx, log, nil)
-				return err
-			})
+			attempts[i], errs[i] = apps.Describe(ctx, log, nil)
 			return ctx.Err()
 		})
 	}
@@ -71,7 +67,7 @@ func (e *exporter) identify(ctx context.Context, logs []*eventlog.Log) (named []
 	}
 	ids = map[string]bool{}
 	for i, log := range logs {
-		e.note(log, errs[i])
+		e.recordError(log, errs[i])
 		if errs[i] == nil {
 			a := attempts[i]
 			e.holds[digest(log.Key())] = digest(a.ID, a.AttemptID)

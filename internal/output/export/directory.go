@@ -180,7 +180,8 @@ func (d *directory) mkdir(ctx context.Context, dir string) error {
 	return nil
 }
 
-// replace writes an attempt's file so that no reader sees half of it. Both Spark and a pattern of *.parquet pass over the temporary name.
+// replace writes an attempt's file so that no reader sees half of it.
+// Both Spark and a pattern of *.parquet ignore the temporary name.
 func (d *directory) replace(ctx context.Context, table, partition, attempt string, write func(io.Writer) error) error {
 	if err := d.mkdir(ctx, path.Join(table, partition)); err != nil {
 		return err
@@ -196,7 +197,7 @@ func (d *directory) replace(ctx context.Context, table, partition, attempt strin
 		err = d.store.Rename(ctx, temporary, final)
 	}
 	if err != nil {
-		_ = d.store.Remove(context.WithoutCancel(ctx), temporary) // the first error is the one to tell
+		_ = d.store.Remove(context.WithoutCancel(ctx), temporary) // the first error is the one to report
 		return fmt.Errorf("%s: %w", d.store.Location(final), err)
 	}
 	return nil

@@ -15,8 +15,8 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
-	"github.com/sparklog/sparklog/internal/analysis/findings"
-	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/apps/analyze"
 	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/status"
 )
@@ -39,7 +39,7 @@ type Result struct {
 	// The file, in the applications table if it has one, of each attempt that is kept as it was written under another redaction.
 	OtherRedaction []string `json:"otherRedaction"`
 
-	Copies int `json:"-"` // how many of Skipped give way to the rows of an earlier export
+	Copies int `json:"-"` // how many of Skipped are skipped because an earlier export wrote a better copy
 }
 
 // An Observer is told of an export as it goes. Its functions must not be nil.
@@ -99,9 +99,9 @@ func (e *exporter) run(ctx context.Context, logs []*eventlog.Log) error {
 		if errors.Is(err, ErrWrite) || ctx.Err() != nil {
 			return err
 		}
-		e.note(log, err)
+		e.recordError(log, err)
 	}
-	return writeError(e.tidy(ctx))
+	return writeError(e.removeStale(ctx))
 }
 
 func writeError(err error) error {
@@ -111,18 +111,18 @@ func writeError(err error) error {
 	return fmt.Errorf("%w: %w", ErrWrite, err)
 }
 
-// note records why a log was not written, unless err is nil.
-func (e *exporter) note(log *eventlog.Log, err error) {
+// recordError records why a log was not written, unless err is nil.
+func (e *exporter) recordError(log *eventlog.Log, err error) {
 	if err == nil {
 		return
 	}
-	file := eventlog.Skipped{Path: log.Path, Reason: err.Error()}
+	file := eventlog.Skipped{Path: log.Path, Reason: apps.Reason(err)}
 	switch {
 	case errors.Is(err, errCopy):
 		e.result.Copies++
 		e.skip(file)
 		return
-	case errors.Is(err, eventlog.ErrNotALog), errors.Is(err, catalog.ErrNotStarted):
+	case errors.Is(err, eventlog.ErrNotALog), errors.Is(err, apps.ErrNotStarted):
 		e.skip(file)
 	default:
 		e.result.Failed = append(e.result.Failed, file)
@@ -142,17 +142,20 @@ func (e *exporter) stateOf(log *eventlog.Log) string {
 
 // add writes a log's rows in place of any that the tables have of its attempt.
 //
-// Wherever it is cut off, no key is in a table twice, and the next export starts the attempt again:
-// the marker says unfinished from before the first change, and the rows of another date go before any is written.
+// The order ensures that after an interruption no key is in a table twice, and the next export starts the attempt again:
+//  1. Mark the attempt as unfinished.
+//  2. Remove its rows under any other date.
+//  3. Replace its file in each table, the applications table last.
+//  4. Mark it with the state of its log.
 func (e *exporter) add(ctx context.Context, log *eventlog.Log) error {
-	opened, err := catalog.Replay(ctx, log, e.redactor, func(_, _ int64) {})
+	opened, err := apps.Replay(ctx, log, e.redactor, nil)
 	if err != nil {
 		return err
 	}
-	a := &attempt{key: Key{opened.ID, opened.AttemptID}, report: findings.NewReport(opened), log: log.Path}
+	a := &attempt{key: Key{opened.ID, opened.AttemptID}, report: analyze.Report(opened), log: log.Path}
 	opened.Store.Read(func(app *status.App) { a.App = app }) // no listener runs any more
 	m := marker{digest(log.Key()), unfinished, digest(opened.ID, opened.AttemptID), digest(opened.ID), unfinished}
-	if err := e.giveWay(ctx, m.attempt, a.application()); err != nil {
+	if err := e.checkForBetterCopy(ctx, m.attempt, a.application()); err != nil {
 		return err
 	}
 
@@ -187,9 +190,9 @@ func (e *exporter) add(ctx context.Context, log *eventlog.Log) error {
 	return nil
 }
 
-// giveWay returns [errCopy] if the tables have the attempt from a log that this source does not hold,
+// checkForBetterCopy returns [errCopy] if the tables have the attempt from a log that this source does not hold,
 // and that log was the better: another user's that started first, or else one that ended later or held more.
-func (e *exporter) giveWay(ctx context.Context, attempt string, row applicationRow) error {
+func (e *exporter) checkForBetterCopy(ctx context.Context, attempt string, row applicationRow) error {
 	markers := e.markers[attempt]
 	file, ok := e.application(attempt)
 	replaceable := func(m marker) bool {

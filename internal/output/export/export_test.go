@@ -14,19 +14,13 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/output/export"
+	"github.com/sparklog/sparklog/internal/testkit"
 	it "github.com/sparklog/sparklog/internal/testkit/apptest"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // run exports a source.
 func run(t *testing.T, from, to string, settings ...string) (export.Result, error) {
-	source := must(eventlog.OpenSource(t.Context(), from, nil))
+	source := testkit.Must(eventlog.OpenSource(t.Context(), from, nil))
 	defer source.Close()
 	logs, _, err := source.List(t.Context())
 	if err != nil {
@@ -40,8 +34,8 @@ var unobserved = export.Observer{
 }
 
 func read[Row any](dir, table string) (rows []Row) {
-	for _, file := range must(filepath.Glob(filepath.Join(dir, table, "date=*", "*"))) {
-		rows = append(rows, must(parquet.ReadFile[Row](file))...)
+	for _, file := range testkit.Must(filepath.Glob(filepath.Join(dir, table, "date=*", "*"))) {
+		rows = append(rows, testkit.Must(parquet.ReadFile[Row](file))...)
 	}
 	return rows
 }
@@ -87,7 +81,7 @@ func TestTasksAddUpToTheirStagesAndApplications(t *testing.T) {
 	}
 }
 
-func TestCoreTimeThatALogDoesNotTellIsNull(t *testing.T) {
+func TestCoreTimeThatALogLacksIsNull(t *testing.T) {
 	type coreTime struct {
 		Held *int64 `parquet:"core_ms_held"`
 		Busy *int64 `parquet:"core_ms_busy"`
@@ -100,7 +94,7 @@ func TestCoreTimeThatALogDoesNotTellIsNull(t *testing.T) {
 		row := read[coreTime](dir, "applications")[0]
 		for i, figure := range []*int64{row.Held, row.Busy} {
 			if (figure != nil) != want[i] || figure != nil && *figure <= 0 {
-				t.Errorf("without %s events: %s", lacking, must(json.Marshal(row)))
+				t.Errorf("without %s events: %s", lacking, testkit.Must(json.Marshal(row)))
 			}
 		}
 	}
@@ -108,7 +102,7 @@ func TestCoreTimeThatALogDoesNotTellIsNull(t *testing.T) {
 
 func TestOnlyChangedLogsAreWrittenAgain(t *testing.T) {
 	logs, dir := t.TempDir(), t.TempDir()
-	whole := must(os.ReadFile(it.Edit(t, it.Fault("skew"), `"spark.ui.enabled":"false"`, `"my.password":"hunter2"`)))
+	whole := testkit.Must(os.ReadFile(it.Edit(t, it.Fault("skew"), `"spark.ui.enabled":"false"`, `"my.password":"hunter2"`)))
 	write := func(name string, text []byte) {
 		if err := os.WriteFile(filepath.Join(logs, name), text, 0o600); err != nil {
 			t.Fatal(err)
@@ -117,7 +111,7 @@ func TestOnlyChangedLogsAreWrittenAgain(t *testing.T) {
 	expect := func(wantWritten int, outcome string, wantSkipped int) application {
 		t.Helper()
 		result, err := run(t, logs, dir)
-		rows, markers := read[application](dir, "applications"), must(os.ReadDir(filepath.Join(dir, "_exported")))
+		rows, markers := read[application](dir, "applications"), testkit.Must(os.ReadDir(filepath.Join(dir, "_exported")))
 		if result.Written != wantWritten || err != nil || len(result.Skipped) != wantSkipped ||
 			len(rows) != 1 || rows[0].Outcome != outcome || len(markers) != 1 {
 			t.Fatalf("%+v, %v: %+v, %d markers", result, err, rows, len(markers))

@@ -22,20 +22,14 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/output/export"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 const day = 24 * 60 * 60 * 1000
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func writeLog(t *testing.T, dir, name string, text []byte) string {
-	check(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
 	return dir
 }
 
@@ -43,7 +37,7 @@ func writeLog(t *testing.T, dir, name string, text []byte) string {
 func jobsIn(t *testing.T, location string) string {
 	t.Helper()
 	store, root, err := storage.Open(t.Context(), location, nil)
-	check(t, err)
+	testkit.Check(t, err)
 	list := func(dir ...string) []storage.Entry {
 		entries, _ := store.List(t.Context(), path.Join(root, path.Join(dir...)))
 		return entries
@@ -58,10 +52,10 @@ func jobsIn(t *testing.T, location string) string {
 				}
 				seen[file.Name] = true
 				if table == "jobs" && strings.HasSuffix(file.Name, ".parquet") {
-					r := must(store.Open(t.Context(), path.Join(root, table, date.Name, file.Name), 0, storage.ToEnd))
-					stored := must(io.ReadAll(r))
-					check(t, r.Close())
-					rows := must(parquet.Read[work](bytes.NewReader(stored), int64(len(stored))))
+					r := testkit.Must(store.Open(t.Context(), path.Join(root, table, date.Name, file.Name), 0, storage.ToEnd))
+					stored := testkit.Must(io.ReadAll(r))
+					testkit.Check(t, r.Close())
+					rows := testkit.Must(parquet.Read[work](bytes.NewReader(stored), int64(len(stored))))
 					found = append(found, fmt.Sprint(rows[0].ID, ":", len(rows)))
 				}
 			}
@@ -101,10 +95,10 @@ func TestEachAttemptHasTheRowsOfItsBestLog(t *testing.T) {
 			for name, text := range c.before {
 				writeLog(t, logs, name, text)
 			}
-			must(run(t, logs, tables.Location("/")))
+			testkit.Must(run(t, logs, tables.Location("/")))
 			for name := range c.before {
 				if c.after[name] == nil {
-					check(t, os.Remove(filepath.Join(logs, name)))
+					testkit.Check(t, os.Remove(filepath.Join(logs, name)))
 				}
 			}
 			if c.otherSource {
@@ -132,8 +126,8 @@ func TestEachAttemptHasTheRowsOfItsBestLog(t *testing.T) {
 				reached = len(outcomes) > 1
 				for _, left := range outcomes {
 					jobsIn(t, left.Location("/"))
-					must(run(t, logs, left.Location("/")))
-					again := must(run(t, logs, left.Location("/")))
+					testkit.Must(run(t, logs, left.Location("/")))
+					again := testkit.Must(run(t, logs, left.Location("/")))
 					if got := jobsIn(t, left.Location("/")); got != c.want || again.Written+again.Removed+len(again.OtherRedaction) > 0 {
 						t.Fatalf("cut off at operation %d: got %s, want %s; and then %+v", n, got, c.want, again)
 					}
@@ -150,14 +144,14 @@ func TestAChangedRedactionReachesTheTablesOrIsNamed(t *testing.T) {
 		start[1] = &events.EnvironmentUpdate{SparkProperties: events.Properties{{Key: "spark.my.pin", Value: "1234"}}}
 		writeLog(t, logs, id, logtest.Encode(t, start...))
 	}
-	must(run(t, logs, dir))
-	check(t, os.Remove(filepath.Join(logs, "gone")))
-	if result := must(run(t, logs, dir)); result.Unchanged != 1 || result.OtherRedaction != nil {
+	testkit.Must(run(t, logs, dir))
+	testkit.Check(t, os.Remove(filepath.Join(logs, "gone")))
+	if result := testkit.Must(run(t, logs, dir)); result.Unchanged != 1 || result.OtherRedaction != nil {
 		t.Errorf("with the same redaction: %+v", result)
 	}
-	result := must(run(t, logs, dir, "spark.redaction.regex=pin"))
+	result := testkit.Must(run(t, logs, dir, "spark.redaction.regex=pin"))
 	kept := result.OtherRedaction
-	if result.Written != 1 || len(kept) != 1 || must(parquet.ReadFile[application](kept[0]))[0].ID != "gone" {
+	if result.Written != 1 || len(kept) != 1 || testkit.Must(parquet.ReadFile[application](kept[0]))[0].ID != "gone" {
 		t.Errorf("with another: %+v", result)
 	}
 	for _, row := range read[application](dir, "applications") {
@@ -167,12 +161,12 @@ func TestAChangedRedactionReachesTheTablesOrIsNamed(t *testing.T) {
 	}
 }
 
-func TestTablesOfTheFirstReleaseAreCarriedOn(t *testing.T) {
+func TestTablesOfTheFirstReleaseAreUpdated(t *testing.T) {
 	logs, dir := t.TempDir(), t.TempDir()
 	for _, id := range []string{"gone", "stays", "overwritten"} {
 		writeLog(t, logs, id, logtest.Application(t, id, 1, 2*day))
 	}
-	must(run(t, logs, dir))
+	testkit.Must(run(t, logs, dir))
 	// Its markers have three parts and the log's state alone, and it left an overwritten run under that run's date.
 	digest := func(text string) string {
 		sum := sha256.Sum256(fmt.Appendf(nil, "[%q]", text))
@@ -180,34 +174,34 @@ func TestTablesOfTheFirstReleaseAreCarriedOn(t *testing.T) {
 	}
 	for _, id := range []string{"gone", "stays", "overwritten"} {
 		log := logtest.Open(t, filepath.Join(logs, id))
-		marker := must(filepath.Glob(filepath.Join(dir, "_exported", digest(log.Key())+"-*")))[0]
+		marker := testkit.Must(filepath.Glob(filepath.Join(dir, "_exported", digest(log.Key())+"-*")))[0]
 		parts := strings.Split(filepath.Base(marker), "-")
-		check(t, os.Rename(marker, filepath.Join(dir, "_exported", parts[0]+"-"+digest(log.Fingerprint())+"-"+parts[2])))
+		testkit.Check(t, os.Rename(marker, filepath.Join(dir, "_exported", parts[0]+"-"+digest(log.Fingerprint())+"-"+parts[2])))
 	}
-	for _, file := range must(filepath.Glob(filepath.Join(dir, "*", "date=*", "*"))) {
+	for _, file := range testkit.Must(filepath.Glob(filepath.Join(dir, "*", "date=*", "*"))) {
 		stale := strings.Replace(file, "1970-01-03", "1970-01-02", 1)
-		check(t, os.MkdirAll(filepath.Dir(stale), 0o700))
+		testkit.Check(t, os.MkdirAll(filepath.Dir(stale), 0o700))
 		for _, name := range []string{stale, filepath.Join(filepath.Dir(stale), ".ABC.tmp")} {
-			check(t, os.WriteFile(name, nil, 0o600))
-			check(t, os.Chtimes(name, time.Time{}, time.UnixMilli(day)))
+			testkit.Check(t, os.WriteFile(name, nil, 0o600))
+			testkit.Check(t, os.Chtimes(name, time.Time{}, time.UnixMilli(day)))
 		}
 	}
-	check(t, os.Remove(filepath.Join(logs, "gone")))
+	testkit.Check(t, os.Remove(filepath.Join(logs, "gone")))
 	writeLog(t, logs, "overwritten", logtest.Application(t, "new", 2, 2*day))
 
-	result := must(run(t, logs, dir))
-	left := must(filepath.Glob(filepath.Join(dir, "*", "date=1970-01-02", "*")))
+	result := testkit.Must(run(t, logs, dir))
+	left := testkit.Must(filepath.Glob(filepath.Join(dir, "*", "date=1970-01-02", "*")))
 	if got := jobsIn(t, dir); got != "gone:1 new:2 stays:1" || result.Written != 2 || len(result.OtherRedaction) != 1 || left != nil {
 		t.Errorf("got %s, %+v; left %v", got, result, left)
 	}
 }
 
-func TestALogThatPanicsCostsOnlyItself(t *testing.T) {
+func TestALogThatPanicsDoesNotStopTheOthers(t *testing.T) {
 	for n, reached := 1, true; reached; n++ {
 		source := storagetest.NewMemory(t)
-		file := must(source.Create(t.Context(), "/bad"))
-		must(file.Write(logtest.Application(t, "bad", 1, day)))
-		check(t, file.Close())
+		file := testkit.Must(source.Create(t.Context(), "/bad"))
+		testkit.Must(file.Write(logtest.Application(t, "bad", 1, day)))
+		testkit.Check(t, file.Close())
 		good := filepath.Join(writeLog(t, t.TempDir(), "good", logtest.Application(t, "good", 1, day)), "good")
 		logs := []*eventlog.Log{logtest.Open(t, source.Location("/bad")), logtest.Open(t, good)}
 		tables := storagetest.NewMemory(t).Location("/")
@@ -216,7 +210,7 @@ func TestALogThatPanicsCostsOnlyItself(t *testing.T) {
 			reached = true
 			panic("boom")
 		})
-		result := must(export.Logs(t.Context(), logs, tables, conf.Empty(), unobserved))
+		result := testkit.Must(export.Logs(t.Context(), logs, tables, conf.Empty(), unobserved))
 		if result.Written+len(result.Failed) != 2 || n == 1 && len(result.Failed) != 1 || !strings.Contains(jobsIn(t, tables), "good:1") {
 			t.Fatalf("a panic in operation %d: %+v", n, result)
 		}
@@ -234,10 +228,10 @@ func TestRowGroupsAreBoundedInBytesAndATaskHasOneRow(t *testing.T) {
 	}
 	all = slices.Concat(logtest.Start("app", day), all[:4], all[2:3], all[4:]) // the first task starts again after its end
 	dir := t.TempDir()
-	must(run(t, writeLog(t, t.TempDir(), "app", logtest.Encode(t, all...)), dir))
+	testkit.Must(run(t, writeLog(t, t.TempDir(), "app", logtest.Encode(t, all...)), dir))
 
-	stored := must(os.ReadFile(must(filepath.Glob(filepath.Join(dir, "tasks", "*", "*")))[0]))
-	file := must(parquet.OpenFile(bytes.NewReader(stored), int64(len(stored))))
+	stored := testkit.Must(os.ReadFile(testkit.Must(filepath.Glob(filepath.Join(dir, "tasks", "*", "*")))[0]))
+	file := testkit.Must(parquet.OpenFile(bytes.NewReader(stored), int64(len(stored))))
 	for _, group := range file.RowGroups() {
 		if size := group.NumRows() * traceSize; size > 33<<20 {
 			t.Errorf("a row group has %d MiB", size>>20)

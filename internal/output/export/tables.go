@@ -118,7 +118,8 @@ func (a *attempt) job(j *status.Job) jobRow {
 
 func (a *attempt) stage(s *status.Stage) stageRow {
 	row := stageRow{
-		Key: a.key, StageID: int64(s.ID), Attempt: int64(s.Attempt), JobIDs: widen(s.JobIDs), Name: s.Name, Description: s.Description.Value,
+		Key: a.key, StageID: int64(s.ID), Attempt: int64(s.Attempt), JobIDs: widen(s.JobIDs),
+		Name: s.Name, Description: s.Description.Value,
 		Status: string(s.Status), Error: a.Text(s.Failure.Value), StartTime: s.SubmissionTime, EndTime: s.CompletionTime,
 		Partitions:     int64(s.NumTasks),
 		CompletedTasks: int64(s.CompletedTasks), FailedTasks: int64(s.FailedTasks), KilledTasks: int64(s.KilledTasks),
@@ -139,8 +140,9 @@ func (a *attempt) tasks(yield func(taskRow) bool) {
 			}
 			t := a.Task(ref)
 			row := taskRow{
-				Key: a.key, StageID: int64(s.ID), StageAttempt: int64(s.Attempt), TaskID: t.ID, Index: int64(t.Index), Attempt: int64(t.Attempt),
-				ExecutorID: t.ExecutorID, Host: t.Host, Locality: t.Locality, Speculative: t.Speculative, Status: t.Status.String(), Error: t.Error,
+				Key: a.key, StageID: int64(s.ID), StageAttempt: int64(s.Attempt), TaskID: t.ID,
+				Index: int64(t.Index), Attempt: int64(t.Attempt), ExecutorID: t.ExecutorID, Host: t.Host,
+				Locality: t.Locality, Speculative: t.Speculative, Status: t.Status.String(), Error: t.Error,
 				StartTime: t.LaunchTime, SchedulerDelay: t.SchedulerDelay, Metrics: metricsOf(&t.Metrics),
 			}
 			if t.Status.Finished() {
@@ -153,7 +155,8 @@ func (a *attempt) tasks(yield func(taskRow) bool) {
 	}
 }
 
-// repeatedTasks returns the row to keep of each task id that a damaged log starts more than once: the last, of those that ended if any did.
+// repeatedTasks returns the row to keep of each task id that a damaged log starts more than once:
+// the last, of those that ended if any did.
 func (a *attempt) repeatedTasks() map[int64]status.TaskRef {
 	ids := make([]int64, 0, a.NumTasks())
 	for _, s := range a.Stages {

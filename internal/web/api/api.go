@@ -1,4 +1,4 @@
-// Package api answers Spark's REST API, /api/v1, as Spark 4.1 does.
+// Package api serves Spark's REST API under /api/v1, as Spark 4.1 does, and sparklog's own under /api/sparklog.
 package api
 
 import (
@@ -39,7 +39,7 @@ type call struct {
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
-		http.Error(w, "only GET is allowed", http.StatusMethodNotAllowed)
+		h.fail(w, r, statusError{http.StatusMethodNotAllowed, "only GET is allowed"})
 		return
 	}
 	c := &call{writer: newWriter(w), query: r.URL.Query()}
@@ -96,7 +96,8 @@ func (h handler) answer(c *call, r *http.Request) error {
 		if c.args, ok = match(route.pattern, path); !ok {
 			continue
 		}
-		if c.opened, err = h.provider.Open(r.Context(), attempt); errors.Is(err, apps.ErrNotFound) {
+		c.opened, err = h.provider.Open(r.Context(), attempt)
+		if errors.Is(err, apps.ErrNotFound) {
 			return noSuchApp
 		} else if err != nil {
 			return err

@@ -23,7 +23,7 @@ const (
 	noon   = 1_800_014_400_000 // 2027-01-15T12:00:00Z
 )
 
-func TestRefusalsAreSparks(t *testing.T) {
+func TestErrorsAreSparks(t *testing.T) {
 	server := serve(t, logtest.Testdata("logs"))
 	for path, want := range map[string]string{
 		"applications?minDate=x":                       "400 Couldn't parse date: x",
@@ -58,7 +58,8 @@ func TestRefusalsAreSparks(t *testing.T) {
 		}
 	}
 	reply := httptest.NewRecorder()
-	if server.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "http://localhost/api/v1/version", nil)); reply.Code != http.StatusMethodNotAllowed {
+	server.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "http://localhost/api/v1/version", nil))
+	if reply.Code != http.StatusMethodNotAllowed {
 		t.Errorf("POST gives %d", reply.Code)
 	}
 }
@@ -82,7 +83,8 @@ func TestDatesTakeAZone(t *testing.T) {
 		"2027-01-15T13:00:00.000%2B0100": true, "2027-01-15T12:59:59.999GMT+01:00": false, "2027-01-15T12:00:00.000Z": true,
 		"2027-01-15T23:00:00": false, "2027-01-16": true,
 	} {
-		if got := get(server, "applications?maxDate="+date); strings.Contains(got.Body.String(), "a b") != want || got.Code != http.StatusOK {
+		got := get(server, "applications?maxDate="+date)
+		if strings.Contains(got.Body.String(), "a b") != want || got.Code != http.StatusOK {
 			t.Errorf("maxDate=%s gives %d %.40s", date, got.Code, got.Body)
 		}
 	}
@@ -151,7 +153,8 @@ func TestTextFromALogStaysTextEvenWhenDamaged(t *testing.T) {
 		&events.SQLExecutionStart{PlanText: events.TextOf("Scan ESCAPE " + odd)})...)
 	server := serve(t, logtest.Append(t, filepath.Join(t.TempDir(), "a"), bytes.Replace(text, []byte("ESCAPE"), []byte("\\q\xe9"), 1)))
 	for path, want := range map[string]string{"allexecutors": `"a\"\\\n<`, "sql/0": "Scan"} {
-		if body := get(server, "applications/a/"+path).Body.Bytes(); !json.Valid(body) || !utf8.Valid(body) || !bytes.Contains(body, []byte(want)) {
+		body := get(server, "applications/a/"+path).Body.Bytes()
+		if !json.Valid(body) || !utf8.Valid(body) || !bytes.Contains(body, []byte(want)) {
 			t.Errorf("%s: %s", path, body)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 func (c *call) environment() error {
 	env := &c.app.Environment
 	pairs := func(key string, properties events.Properties) {
-		sorted := slices.SortedStableFunc(slices.Values(properties), func(a, b events.Entry[string]) int { return cmp.Compare(a.Key, b.Key) })
+		sorted := slices.Clone(properties)
+		slices.SortStableFunc(sorted, func(a, b events.Entry[string]) int { return cmp.Compare(a.Key, b.Key) })
 		each(c.key(key), sorted, func(p events.Entry[string]) { each(c.writer, []string{p.Key, p.Value}, c.textValue) })
 	}
 	c.object(func() {
@@ -37,7 +38,7 @@ func (c *call) resourceProfile(profile events.ResourceProfileAdded) {
 		c.int("id", profile.ID)
 		c.key("executorResources").object(func() {
 			for _, request := range profile.ExecutorResources {
-				c.foreignKey(request.Key).object(func() {
+				c.escapedKey(request.Key).object(func() {
 					c.text("resourceName", request.Value.Name)
 					c.long("amount", request.Value.Amount)
 					c.text("discoveryScript", request.Value.DiscoveryScript)
@@ -47,7 +48,7 @@ func (c *call) resourceProfile(profile events.ResourceProfileAdded) {
 		})
 		c.key("taskResources").object(func() {
 			for _, request := range profile.TaskResources {
-				c.foreignKey(request.Key).object(func() {
+				c.escapedKey(request.Key).object(func() {
 					c.text("resourceName", request.Value.Name)
 					c.key("amount").doubleValue(float64(request.Value.Amount))
 				})

@@ -8,37 +8,44 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 )
 
-// A refusal is an error with its HTTP status.
-type refusal struct {
+// A statusError is an error with its HTTP status.
+type statusError struct {
 	status  int
 	message string
 }
 
-func (r refusal) Error() string { return r.message }
+func (r statusError) Error() string { return r.message }
 
 func notFound(format string, args ...any) error {
-	return refusal{http.StatusNotFound, fmt.Sprintf(format, args...)}
+	return statusError{http.StatusNotFound, fmt.Sprintf(format, args...)}
 }
 
 func badRequest(format string, args ...any) error {
-	return refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
+	return statusError{http.StatusBadRequest, fmt.Sprintf(format, args...)}
 }
 
 var errNoRoute = notFound("no such path")
 
-// fail answers with err and the status that fits it.
-func (h handler) fail(w http.ResponseWriter, r *http.Request, err error) {
-	code := http.StatusInternalServerError
-	switch refused, isRefusal := errors.AsType[refusal](err); {
-	case isRefusal:
-		code = refused.status
+// statusOf returns the HTTP status for an error.
+func statusOf(err error) int {
+	if known, ok := errors.AsType[statusError](err); ok {
+		return known.status
+	}
+	switch {
 	case errors.Is(err, apps.ErrNotFound):
-		code = http.StatusNotFound
+		return http.StatusNotFound
 	case errors.Is(err, apps.ErrForbidden):
-		code = http.StatusForbidden
+		return http.StatusForbidden
 	case errors.Is(err, apps.ErrTooLarge), errors.Is(err, apps.ErrBusy):
-		code = http.StatusServiceUnavailable
-	case r.Context().Err() == nil: // otherwise the client has gone
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}
+
+// fail answers with err. Every error of both APIs is sent from here.
+func (h handler) fail(w http.ResponseWriter, r *http.Request, err error) {
+	code := statusOf(err)
+	if code == http.StatusInternalServerError && r.Context().Err() == nil { // otherwise the client has gone
 		h.logger.Error("cannot answer", "path", r.URL.Path, "error", err)
 	}
 	http.Error(w, err.Error(), code)

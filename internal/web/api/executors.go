@@ -91,7 +91,7 @@ func (c *call) executor(e *status.Executor) {
 		c.properties("attributes", e.Attributes)
 		c.key("resources").object(func() {
 			for _, resource := range e.Resources {
-				c.foreignKey(resource.Key).object(func() {
+				c.escapedKey(resource.Key).object(func() {
 					c.text("name", resource.Value.Name)
 					each(c.key("addresses"), resource.Value.Addresses, c.textValue)
 				})
@@ -124,5 +124,5 @@ func threadDump(executorID string) error {
 	if executorID != events.DriverID && strings.Trim(executorID, "0123456789") != "" {
 		return badRequest("Invalid executorId: neither 'driver' nor number.")
 	}
-	return refusal{http.StatusServiceUnavailable, "Thread dumps not available through the history server."}
+	return statusError{http.StatusServiceUnavailable, "Thread dumps not available through the history server."}
 }

@@ -17,7 +17,8 @@ type layout []struct {
 
 func (c *call) metrics(l layout, value func(status.Metric)) {
 	for _, entry := range l {
-		if c.key(entry.key); entry.members == nil {
+		c.key(entry.key)
+		if entry.members == nil {
 			value(entry.metric)
 		} else {
 			c.object(func() { c.metrics(entry.members, value) })

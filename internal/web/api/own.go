@@ -19,7 +19,7 @@ import (
 // OwnPrefix is the path of the answers that Spark does not have.
 const OwnPrefix = "/api/sparklog/"
 
-// NewOwn returns the answers that tell what is missing, and what a run's figures mean.
+// NewOwn returns the routes that Spark does not have: skipped files, problems, reports, comparisons and the fleet.
 func NewOwn(provider apps.Provider, logger *slog.Logger) http.Handler {
 	h, mux := handler{provider, logger}, http.NewServeMux()
 	mux.Handle(OwnPrefix+"skipped", h.asJSON(h.skipped))

@@ -7,10 +7,10 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sparklog/sparklog/historyserver"
 	"github.com/sparklog/sparklog/internal/apps/fleet"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/apptest"
 )
 
@@ -51,12 +51,12 @@ func TestReportsComparisonsAndTheFleet(t *testing.T) {
 	}
 
 	var ranking fleet.Ranking
-	for deadline := time.Now().Add(time.Minute); ranking.Total.Runs < len(ids) && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if err := json.Unmarshal(ask("fleet?period=all").Body.Bytes(), &ranking); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if ranking.Total.Runs != len(ids) || ranking.Applications[0].ID != ids[0] || ranking.Names[0].Name != "report" || ranking.Names[0].Trend.DurationChange.Value < 1 {
+	testkit.Eventually(t, "every run has its summary", func() bool {
+		testkit.Check(t, json.Unmarshal(ask("fleet?period=all").Body.Bytes(), &ranking))
+		return ranking.Total.Runs >= len(ids)
+	})
+	if ranking.Total.Runs != len(ids) || ranking.Applications[0].ID != ids[0] ||
+		ranking.Names[0].Name != "report" || ranking.Names[0].Trend.DurationChange.Value < 1 {
 		t.Errorf("%+v", ranking)
 	}
 }

@@ -54,7 +54,8 @@ func (f filter) allows(value string) bool { return len(f) == 0 || slices.Contain
 func (c *call) filterParam(name string, allowed ...string) filter {
 	var chosen filter
 	for _, value := range c.query[name] {
-		if chosen = append(chosen, strings.ToUpper(value)); !slices.Contains(allowed, strings.ToUpper(value)) {
+		chosen = append(chosen, strings.ToUpper(value))
+		if !slices.Contains(allowed, strings.ToUpper(value)) {
 			c.reject(notFound("Bad value for parameter %q. Expected one of %s, got %q", name, strings.Join(allowed, ", "), value))
 		}
 	}
@@ -70,7 +71,8 @@ func (c *call) quantilesParam(fallback string) []float64 {
 		if err != nil || math.IsNaN(q) {
 			c.reject(badRequest(`Bad value for parameter "quantiles". Expected a double, got %q`, text))
 		}
-		if quantiles = append(quantiles, q); len(quantiles) > maxQuantiles {
+		quantiles = append(quantiles, q)
+		if len(quantiles) > maxQuantiles {
 			c.reject(badRequest(`Bad value for parameter "quantiles". At most %d are allowed`, maxQuantiles))
 			break
 		}

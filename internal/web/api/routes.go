@@ -56,5 +56,5 @@ func match(pattern string, path []string) (args []string, ok bool) {
 	return args, len(path) == 0
 }
 
-// dstreams refuses, as Spark's server does: their events are never logged.
+// dstreams answers 404 for the old streaming API, as Spark's server does: their events are never logged.
 func (c *call) dstreams() error { return notFound("no streaming listener attached to %s", c.app.Name) }

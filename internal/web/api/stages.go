@@ -8,7 +8,7 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-// stageView is how much to tell of a stage.
+// stageView is how much of a stage an answer includes.
 type stageView struct {
 	details, summaries bool
 	tasks              filter
@@ -16,7 +16,8 @@ type stageView struct {
 }
 
 func (c *call) stageViewParams(details bool) stageView {
-	view := stageView{details: c.boolParam("details", details), summaries: c.boolParam("withSummaries", false), tasks: c.taskFilterParam("taskStatus")}
+	view := stageView{details: c.boolParam("details", details), summaries: c.boolParam("withSummaries", false)}
+	view.tasks = c.taskFilterParam("taskStatus")
 	if view.summaries {
 		view.quantiles = c.quantilesParam("0.0,0.25,0.5,0.75,1.0")
 	}
@@ -133,7 +134,7 @@ func (c *call) stageDetails(s *status.Stage, wanted filter) {
 	})
 	c.key("executorSummary").object(func() {
 		for _, e := range rows(c, slices.All, s.Executors) {
-			c.foreignKey(e.ID).object(func() {
+			c.escapedKey(e.ID).object(func() {
 				for _, figure := range executorFigures {
 					c.long(figure.key, figure.of(e))
 				}

@@ -27,7 +27,7 @@ func (c *call) tasksByID(stage *status.Stage, wanted filter) []status.TaskRef {
 	return tasks
 }
 
-// sortTasks keeps the order of tasks with equal keys.
+// sortTasks sorts tasks by a key, stably. It computes each key once.
 func sortTasks[K cmp.Ordered](tasks []status.TaskRef, key func(status.TaskRef) K) {
 	type keyed struct {
 		key   K
@@ -79,7 +79,7 @@ func (c *call) taskList() error {
 	return nil
 }
 
-// duration measures a running task up to the last news of its application.
+// duration measures a running task up to the last event or write of its application.
 func (c *call) duration(t *status.Task) int64 {
 	if t.Status.Finished() {
 		return t.Duration

@@ -60,7 +60,7 @@ func (c *call) taskTable() error {
 	total := c.intParam("numTasks", len(tasks))
 	filtered := total
 	if search := strings.ToLower(c.query.Get("search[value]")); search != "" {
-		tasks = slices.DeleteFunc(tasks, func(ref status.TaskRef) bool { return !c.mentions(c.app.Task(ref), search) })
+		tasks = slices.DeleteFunc(tasks, func(ref status.TaskRef) bool { return !c.rowContains(c.app.Task(ref), search) })
 		filtered = len(tasks)
 	}
 
@@ -94,8 +94,8 @@ func (c *call) taskTable() error {
 	return nil
 }
 
-// mentions reports whether a cell of the task's row holds the lower-case text.
-func (c *call) mentions(t status.Task, text string) bool {
+// rowContains reports whether a cell of the task's row holds the lower-case text.
+func (c *call) rowContains(t status.Task, text string) bool {
 	m := &t.Metrics
 	cells := []string{t.ExecutorID, t.Host, t.Status.String(), t.Locality, t.Error, strconv.FormatBool(t.Speculative)}
 	for _, n := range []int64{t.ID, int64(t.Index), int64(t.Attempt), m[status.InputRecords], m[status.OutputRecords],

@@ -50,15 +50,15 @@ func (w *writer) send() {
 	}
 }
 
-// key takes one of our own keys, which need no escapes.
+// key writes one of our own keys, which need no escapes.
 func (w *writer) key(name string) *writer {
 	w.nextMember()
 	w.buffer = append(append(append(w.buffer, '"'), name...), `" : `...)
 	return w
 }
 
-// foreignKey takes a key that comes from a log.
-func (w *writer) foreignKey(name string) *writer {
+// escapedKey writes a key that comes from a log.
+func (w *writer) escapedKey(name string) *writer {
 	w.nextMember()
 	w.buffer, _ = jsontext.AppendQuote(w.buffer, name) // it replaces what is not UTF-8
 	w.buffer = append(w.buffer, " : "...)
@@ -78,7 +78,7 @@ func (w *writer) newline() {
 	w.buffer = append(w.buffer, indent[:1+2*w.depth]...)
 }
 
-// next makes way for a value.
+// next writes the separator before a value, and returns the buffer to append the value to.
 func (w *writer) next() []byte {
 	if !w.keyed {
 		if !w.empty {
@@ -148,7 +148,7 @@ func (w *writer) optionalDate(key string, millis int64) {
 func (w *writer) properties(key string, properties events.Properties) {
 	w.key(key).object(func() {
 		for _, p := range properties {
-			w.foreignKey(p.Key).textValue(p.Value)
+			w.escapedKey(p.Key).textValue(p.Value)
 		}
 	})
 }
@@ -157,7 +157,7 @@ func (w *writer) counts(key string, counts map[string]int) {
 	w.key(key).object(func() {
 		if len(counts) > 0 { // sorting would allocate for every job and stage
 			for _, name := range slices.Sorted(maps.Keys(counts)) {
-				w.foreignKey(name).intValue(counts[name])
+				w.escapedKey(name).intValue(counts[name])
 			}
 		}
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/historyserver"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestProbesAndMetrics(t *testing.T) {
@@ -31,10 +32,10 @@ func TestProbesAndMetrics(t *testing.T) {
 func TestAServerIsNotReadyUntilItHasListed(t *testing.T) {
 	store := storagetest.NewMemory(t)
 	_, err := eventlog.OpenSource(t.Context(), store.Location("/"), nil)
-	noError(t, err)
+	testkit.Check(t, err)
 	release := store.Hang(2*store.Operations() + 1) // the first operation after the server's own opening
 	history, err := historyserver.New(t.Context(), historyserver.Config{Sources: []string{store.Location("/")}})
-	noError(t, err)
+	testkit.Check(t, err)
 	server := httptest.NewServer(history)
 	defer server.Close()
 	h := &harness{t: t, url: server.URL}
@@ -44,15 +45,15 @@ func TestAServerIsNotReadyUntilItHasListed(t *testing.T) {
 	release()
 	<-history.Listed()
 	h.expect(http.StatusOK, "/readyz")
-	noError(t, history.Close())
+	testkit.Check(t, history.Close())
 }
 
 func TestUnreadableLogsDoNotUseUpEveryBatch(t *testing.T) {
 	dir := t.TempDir()
 	saveAged(t, dir, "older", tinyLog{id: "older"}.String(), day)
-	noError(t, os.Symlink("nowhere", filepath.Join(dir, "broken")))
+	testkit.Check(t, os.Symlink("nowhere", filepath.Join(dir, "broken")))
 	h := serveDirectory(t, dir, "spark.history.fs.update.batchSize=1", "spark.history.fs.update.interval=10ms")
-	waitUntil(t, "the good log is listed", func() bool { return h.listed() == "older" })
+	testkit.Eventually(t, "the good log is listed", func() bool { return h.listed() == "older" })
 }
 
 func TestLinksCarryTheProxysPrefix(t *testing.T) {
@@ -85,9 +86,9 @@ func TestTextIsCompressed(t *testing.T) {
 	for _, path := range []string{"/", "/api/v1/applications"} {
 		r := h.ask(path, "Accept-Encoding: gzip")
 		unzipped, err := gzip.NewReader(strings.NewReader(r.body))
-		noError(t, err)
+		testkit.Check(t, err)
 		body, err := io.ReadAll(unzipped)
-		noError(t, err)
+		testkit.Check(t, err)
 		wantText(t, string(body), "name of team")
 	}
 	wantText(t, h.ask("/api/v1/applications", "Accept-Encoding: identity").body, "name of team")
@@ -103,7 +104,8 @@ func TestSettingsWithNoMeaningAreNamed(t *testing.T) {
 		settings = append(settings, key+"=hunter2")
 	}
 	h := serveDirectory(t, t.TempDir(), settings...)
-	if wantText(t, h.logged(), unused...); strings.Count(h.logged(), "\n") != len(unused) || strings.Contains(h.logged(), "hunter2") {
+	wantText(t, h.logged(), unused...)
+	if strings.Count(h.logged(), "\n") != len(unused) || strings.Contains(h.logged(), "hunter2") {
 		t.Errorf("more than those keys is logged:\n%s", h.logged())
 	}
 	wantText(t, h.expect(http.StatusOK, "/", as("ana")...), "Our Spark")
@@ -111,7 +113,8 @@ func TestSettingsWithNoMeaningAreNamed(t *testing.T) {
 
 func TestCustomExecutorLogURLs(t *testing.T) {
 	dir := t.TempDir()
-	saveFile(t, dir, "app", `{"Event":"SparkListenerExecutorAdded","Timestamp":1,"Executor ID":"1","Executor Info":{"Host":"h","Total Cores":1,`+
+	saveFile(t, dir, "app", `{"Event":"SparkListenerExecutorAdded","Timestamp":1,"Executor ID":"1",`+
+		`"Executor Info":{"Host":"h","Total Cores":1,`+
 		`"Log Urls":{"stderr":"http://node/x"},"Attributes":{"CONTAINER_ID":"c7","LOG_FILES":"stderr"}}}`+"\n"+tinyLog{id: "app"}.String())
 	h := serveDirectory(t, dir, "spark.history.custom.executor.log.url=https://logs.example/{{CONTAINER_ID}}/{{FILE_NAME}}")
 	wantText(t, h.expect(http.StatusOK, "/api/v1/applications/app/executors"), "https://logs.example/c7/stderr")
@@ -121,7 +124,7 @@ const day = 24 * time.Hour
 
 func saveAged(t *testing.T, dir, name, content string, age time.Duration) {
 	t.Helper()
-	noError(t, os.Chtimes(saveFile(t, dir, name, content), time.Time{}, time.Now().Add(-age)))
+	testkit.Check(t, os.Chtimes(saveFile(t, dir, name, content), time.Time{}, time.Now().Add(-age)))
 }
 
 // filesIn leaves out directories, unless they are empty.
@@ -140,7 +143,7 @@ func filesIn(dir string) string {
 // test gives it, as the last to delete, one that is newer than all it must keep.
 func awaitFiles(t *testing.T, h *harness, dir, last, want string) {
 	t.Helper()
-	waitUntil(t, last+" is deleted", func() bool { return strings.Contains(h.logged(), last+" past=") })
+	testkit.Eventually(t, last+" is deleted", func() bool { return strings.Contains(h.logged(), last+" past=") })
 	if got := filesIn(dir); got != want {
 		t.Errorf("left: %s\nwant: %s", got, want)
 	}
@@ -169,7 +172,7 @@ func TestTheCleanerDeletesOnlyOldEventLogs(t *testing.T) {
 
 	h := serveCleaned(t, dir, "spark.history.fs.update.interval=20ms")
 	awaitFiles(t, h, dir, "last", "archive/kept audit.json download.zip growing.inprogress notes.txt recent")
-	waitUntil(t, "the list follows", func() bool { return h.listed() == "growing recent zipped" })
+	testkit.Eventually(t, "the list follows", func() bool { return h.listed() == "growing recent zipped" })
 	wantText(t, h.ask("/metrics").body, "cleaner_deletions_total 4\n", "cleaner_failures_total 0\n")
 }
 
@@ -199,7 +202,7 @@ func TestTheCleanerLeavesASourceThatIsOnlyNamed(t *testing.T) {
 	archive := filepath.Join(dir, "archive")
 	for _, setting := range []string{"spark.app.name=no log directory is set", "spark.history.fs.logDirectory=" + dir} {
 		h := serveDirectory(t, archive, "spark.history.fs.cleaner.enabled=true", setting)
-		waitUntil(t, "the cleaner has decided", func() bool { return h.logged() != "" })
+		testkit.Eventually(t, "the cleaner has decided", func() bool { return h.logged() != "" })
 		wantText(t, h.logged(), "the cleaner leaves this source alone")
 	}
 	if got := filesIn(dir); got != "archive/old" {
@@ -222,7 +225,7 @@ func TestTheCleanerDeletesALinkAndNotWhatItLeadsTo(t *testing.T) {
 	dir, archive := t.TempDir(), t.TempDir()
 	saveAged(t, archive, "events_1_rolled", tinyLog{id: "rolled"}.String(), 30*day)
 	saveAged(t, archive, "appstatus_rolled", "", 30*day)
-	noError(t, os.Symlink(archive, filepath.Join(dir, "eventlog_v2_rolled")))
+	testkit.Check(t, os.Symlink(archive, filepath.Join(dir, "eventlog_v2_rolled")))
 	h := serveCleaned(t, dir, "spark.history.fs.followSymlinks=true")
 	awaitFiles(t, h, dir, "eventlog_v2_rolled", ".")
 	if got := filesIn(archive); got != "appstatus_rolled events_1_rolled" {

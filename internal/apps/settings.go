@@ -1,4 +1,4 @@
-package catalog
+package apps
 
 import (
 	"bytes"
@@ -6,8 +6,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/sparklog/sparklog/internal/apps"
 )
 
 // settings are the few of an application's that say what it is and who may see it.
@@ -37,8 +35,8 @@ func readSettings(line []byte) (s settings, ok bool) {
 	return s, false
 }
 
-func (s settings) viewers() apps.Viewers {
-	return apps.Viewers{Users: names(s.Viewers, s.Admins), Groups: names(s.ViewGroups, s.AdminGroups)}
+func (s settings) viewers() Viewers {
+	return Viewers{Users: names(s.Viewers, s.Admins), Groups: names(s.ViewGroups, s.AdminGroups)}
 }
 
 func names(lists ...string) (all []string) {

@@ -5,15 +5,18 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestACLsApplyToTheFleetAndToBothSidesOfAComparison(t *testing.T) {
 	h := serveDirectory(t, guardedLogs(t), trustLoopback, aclsOn)
-	waitUntil(t, "the summaries", func() bool {
+	testkit.Eventually(t, "the summaries", func() bool {
 		return strings.Contains(h.expect(http.StatusOK, "/api/sparklog/fleet?period=all", as("ana")...), `"runs": 3`)
 	})
 	for _, route := range []string{"/api/sparklog/fleet?period=all", "/fleet/?period=all"} {
-		if body := h.expect(http.StatusOK, route, as("cy")...); !strings.Contains(body, "name of team") || strings.Contains(body, "name of private") {
+		body := h.expect(http.StatusOK, route, as("cy")...)
+		if !strings.Contains(body, "name of team") || strings.Contains(body, "name of private") {
 			t.Errorf("%s shows cy: %s", route, body)
 		}
 	}
@@ -26,7 +29,7 @@ func TestACLsApplyToTheFleetAndToBothSidesOfAComparison(t *testing.T) {
 	}
 }
 
-func TestCoreTimeThatALogDoesNotTellIsShownNowhere(t *testing.T) {
+func TestCoreTimeThatALogLacksIsShownNowhere(t *testing.T) {
 	head, tail := sparksLog(t)
 	without := func(events string) string {
 		return regexp.MustCompile(`.*"Event":"[^"]*SparkListener(`+events+`).*\n`).ReplaceAllString(head+tail, "")
@@ -35,21 +38,23 @@ func TestCoreTimeThatALogDoesNotTellIsShownNowhere(t *testing.T) {
 		file, log string
 		report    []string
 	}{
-		"compacted to no job": {"eventlog_v2_app/events_1_app.compact", without("Job|Stage|Task|SQL"), []string{`"coreTimeBusy": null`, `"startUp": 0`}},
-		"no tasks":            {"app", without("Task"), []string{`"coreTimeBusy": null`, `"unknown": 0`}},
-		"no executors":        {"app", without("ExecutorAdded"), []string{`"coreTimeHeld": null`}},
+		"compacted to no job": {"eventlog_v2_app/events_1_app.compact", without("Job|Stage|Task|SQL"),
+			[]string{`"coreTimeBusy": null`, `"startUp": 0`}},
+		"no tasks":     {"app", without("Task"), []string{`"coreTimeBusy": null`, `"unknown": 0`}},
+		"no executors": {"app", without("ExecutorAdded"), []string{`"coreTimeHeld": null`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			if saveFile(t, dir, c.file, c.log); c.file != "app" {
+			saveFile(t, dir, c.file, c.log)
+			if c.file != "app" {
 				saveFile(t, dir, "eventlog_v2_app/appstatus_app", "")
 			}
 			h := serveDirectory(t, dir)
 			wantText(t, h.expect(http.StatusOK, "/api/sparklog/applications/app/report"), c.report...)
 			wantText(t, h.expect(http.StatusOK, "/history/app/"), "Cores busy", "unknown")
 			const fleet = "/api/sparklog/fleet?period=all"
-			waitUntil(t, "the summary", func() bool { return strings.Contains(h.expect(http.StatusOK, fleet), `"pending": 0`) })
+			testkit.Eventually(t, "the summary", func() bool { return strings.Contains(h.expect(http.StatusOK, fleet), `"pending": 0`) })
 			wantText(t, h.expect(http.StatusOK, fleet), `"idleCoreHours": null`, `"unmeasured": 1`)
 			for _, page := range []string{"/", "/fleet/?period=all"} {
 				if text := h.expect(http.StatusOK, page); strings.Contains(text, ">Busy<") || strings.Contains(text, ">Idle core-hours<") {

@@ -1,4 +1,4 @@
-package catalog
+package apps
 
 import (
 	"bytes"
@@ -13,19 +13,36 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/redact"
 )
 
-// ErrNotStarted is for a log that may yet name its application.
+// ErrNotStarted is the error for a log in progress that has no start event yet.
 var ErrNotStarted = errors.New("no application has started in it yet")
+
+// A noApplicationError says why a log that could be read names no application.
+type noApplicationError struct {
+	path   string
+	reason error
+}
+
+func (e noApplicationError) Error() string { return e.path + ": " + e.reason.Error() }
+func (e noApplicationError) Unwrap() error { return e.reason }
+
+// Reason returns the text of an error of [Describe] or [Replay] for a list that shows the log's path beside it.
+func Reason(err error) string {
+	if e, ok := errors.AsType[noApplicationError](err); ok {
+		return e.reason.Error()
+	}
+	return err.Error()
+}
 
 const (
 	// smallLog is the stored size up to which reading on costs less than opening the log again at its end.
 	smallLog = 64 << 10
 	// A log that is read through gets room for whole zstd frames, which decode faster than their blocks do.
 	headBuffer, wholeBuffer = 256 << 10, 1 << 20
-	// The head of a log in progress is read at each scan, so little more than the head is.
+	// A log in progress is described again at each scan, so it gets a buffer that holds little more than its head.
 	growingBuffer = 16 << 10
 )
 
@@ -35,7 +52,7 @@ type describer struct {
 	decoder *events.Decoder
 	room    int // how much of buffer to fill at once
 
-	attempt                      apps.Attempt
+	attempt                      Attempt
 	settings                     settings
 	earliest                     int64 // stands in for the time of a missing start event
 	firstLoss                    error
@@ -47,11 +64,20 @@ var describers = sync.Pool{New: func() any {
 	return &describer{buffer: make([]byte, wholeBuffer), decoder: events.NewBorrowingDecoder()}
 }}
 
-// Describe reads a log's head and, if it is finished, its tail.
-// It reads what lies between only if those lack the start or the end event. A nil redactor is the default one.
-func Describe(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor) (*apps.Attempt, error) {
+// Describe returns what a list of applications shows of a log, without replaying it. It reads the log's head and, if it is
+// finished, its tail. It reads what lies between only if those lack the start or the end event.
+// A nil redactor is the default one. A panic is returned as an error. Errors name the file, so callers pass them on as they are.
+func Describe(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor) (attempt *Attempt, err error) {
 	d := describers.Get().(*describer)
 	defer describers.Put(d)
+	err = panics.Catch(log.Path, func() error {
+		attempt, err = d.describe(ctx, log, cmp.Or(redactor, redact.Default()))
+		return err
+	})
+	return attempt, err
+}
+
+func (d *describer) describe(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor) (*Attempt, error) {
 	*d = describer{buffer: d.buffer, decoder: d.decoder, room: headBuffer}
 	if log.InProgress {
 		d.room = growingBuffer
@@ -70,7 +96,7 @@ func Describe(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor) (
 			if err != nil {
 				return nil, err
 			}
-			d.take(tail)
+			d.applyLines(tail)
 		}
 		if err := d.readUntil(reader, func() bool { return d.hasEnd }); err != nil {
 			return nil, err
@@ -79,13 +105,13 @@ func Describe(ctx context.Context, log *eventlog.Log, redactor *conf.Redactor) (
 
 	switch {
 	case log.InProgress && !d.started && !d.anyWork:
-		return nil, ErrNotStarted
+		return nil, noApplicationError{log.Path, ErrNotStarted}
 	case !d.anyEvent && d.firstLoss != nil:
-		return nil, fmt.Errorf("%w: what is left holds no event of Spark's: %w", eventlog.ErrNotALog, d.firstLoss)
+		return nil, noApplicationError{log.Path, fmt.Errorf("%w: what is left holds no event of Spark's: %w", eventlog.ErrNotALog, d.firstLoss)}
 	case !d.anyEvent:
-		return nil, fmt.Errorf("%w: it holds no event of Spark's", eventlog.ErrNotALog)
+		return nil, noApplicationError{log.Path, fmt.Errorf("%w: it holds no event of Spark's", eventlog.ErrNotALog)}
 	}
-	return redacted(d.result(log), cmp.Or(redactor, redact.Default())), nil
+	return redacted(d.result(log), redactor), nil
 }
 
 func (d *describer) headRead() bool { return d.started && (d.hasSettings || d.anyWork) }
@@ -101,13 +127,13 @@ func (d *describer) readUntil(reader *eventlog.Reader, enough func() bool) error
 		if d.firstLoss == nil && len(chunk.Problems) > 0 {
 			d.firstLoss = chunk.Problems[0]
 		}
-		d.take(chunk.Data)
+		d.applyLines(chunk.Data)
 	}
 	return nil
 }
 
-// take passes over damaged lines, which a replay reports.
-func (d *describer) take(lines []byte) {
+// applyLines applies the lines that describe the application. It ignores damaged ones, which a replay reports.
+func (d *describer) applyLines(lines []byte) {
 	defer d.decoder.Release()
 	for line := range bytes.Lines(lines) {
 		name, _ := events.Name(line)
@@ -145,7 +171,7 @@ func (d *describer) apply(event events.Event) {
 	}
 }
 
-func (d *describer) result(log *eventlog.Log) *apps.Attempt {
+func (d *describer) result(log *eventlog.Log) *Attempt {
 	a := d.attempt
 	if a.ID == "" {
 		lack, origin := "The log has no start event", "its settings"
@@ -157,7 +183,8 @@ func (d *describer) result(log *eventlog.Log) *apps.Attempt {
 		}
 		a.ID, a.Note = cmp.Or(d.settings.ID, log.Name().Base), fmt.Sprintf("%s, so the id is taken from %s.", lack, origin)
 	}
-	if a.LacksStart = !d.started; a.LacksStart {
+	a.LacksStart = !d.started
+	if a.LacksStart {
 		a.Name, a.StartTime = cmp.Or(d.settings.Name, a.ID), cmp.Or(d.earliest, a.EndTime, log.ModTime.UnixMilli())
 	}
 	if log.InProgress {
@@ -168,8 +195,8 @@ func (d *describer) result(log *eventlog.Log) *apps.Attempt {
 	return &a
 }
 
-// redacted gives a's texts the form that they have in the replayed application.
-func redacted(a *apps.Attempt, r *conf.Redactor) *apps.Attempt {
+// redacted hides secrets in a's texts, as a replay does.
+func redacted(a *Attempt, r *conf.Redactor) *Attempt {
 	hide := func(key string, text *string) { *text = redact.Value(r, "", key, *text) }
 	hide("App ID", &a.ID)
 	hide("App Attempt ID", &a.AttemptID)
@@ -177,4 +204,9 @@ func redacted(a *apps.Attempt, r *conf.Redactor) *apps.Attempt {
 	hide("User", &a.User)
 	hide("Spark Version", &a.SparkVersion)
 	return a
+}
+
+// Explain returns a skipped file's path and reason as one line, naming it once though some reasons begin with it.
+func Explain(skipped eventlog.Skipped) string {
+	return skipped.Path + ": " + strings.TrimPrefix(skipped.Reason, skipped.Path+": ")
 }

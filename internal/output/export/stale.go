@@ -9,10 +9,10 @@ import (
 // abandonedAfter is the age at which a temporary file cannot belong to an export that still runs.
 const abandonedAfter = 24 * time.Hour
 
-// tidy removes the rows that no longer belong, and notes those that are kept under another redaction.
-func (e *exporter) tidy(ctx context.Context) error {
+// removeStale removes the rows that no longer belong, and notes those that are kept under another redaction.
+func (e *exporter) removeStale(ctx context.Context) error {
 	for attempt, markers := range e.markers {
-		if len(markers) == 0 || slices.ContainsFunc(markers, e.stillStands) {
+		if len(markers) == 0 || slices.ContainsFunc(markers, e.stillValid) {
 			continue
 		}
 		if err := e.removeAttempt(ctx, attempt); err != nil {
@@ -41,8 +41,8 @@ func (e *exporter) tidy(ctx context.Context) error {
 	return nil
 }
 
-// stillStands reports whether a marker's log is gone, cannot be read, or still holds the marker's attempt.
-func (e *exporter) stillStands(m marker) bool {
+// stillValid reports whether a marker's log is gone, cannot be read, or still holds the marker's attempt.
+func (e *exporter) stillValid(m marker) bool {
 	return e.holds[m.log] == "" || e.holds[m.log] == m.attempt
 }
 
