@@ -15,6 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -29,7 +30,7 @@ func TestArchivingAgainExtendsACopyAndSparesAnyOtherLog(t *testing.T) {
 	copied := filepath.Join(dir, "eventlog_v2_app")
 	for _, n := range []int{5, 5, 20, 21, 21} {
 		publish(t, client, writeLog(t, lines[:n]))
-		succeed(t, client.Archive(t.Context(), natsbus.Subscription{}, into(dir)))
+		testkit.Check(t, client.Archive(t.Context(), natsbus.Subscription{}, into(dir)))
 		sameLines(t, readLog(t, copied), lines[:n])
 		if _, err := os.Stat(filepath.Join(copied, "appstatus_app")); (err == nil) != (n >= 20) {
 			t.Errorf("the marker of a finished log, after %d lines: %v", n, err)
@@ -38,11 +39,12 @@ func TestArchivingAgainExtendsACopyAndSparesAnyOtherLog(t *testing.T) {
 
 	upper := sampleLines("APP", 30) // Spark gives both one name
 	publish(t, client, writeLog(t, upper))
-	if err := client.Archive(t.Context(), natsbus.Subscription{}, into(dir)); err == nil || !strings.Contains(err.Error(), "APP: the log in") {
+	err := client.Archive(t.Context(), natsbus.Subscription{}, into(dir))
+	if err == nil || !strings.Contains(err.Error(), "APP: the log in") {
 		t.Errorf("got %v", err)
 	}
 	sameLines(t, readLog(t, copied), lines)
-	succeed(t, client.Archive(t.Context(), natsbus.Subscription{Apps: []string{"APP"}}, into(dir, "spark.eventLog.overwrite=true")))
+	testkit.Check(t, client.Archive(t.Context(), natsbus.Subscription{Apps: []string{"APP"}}, into(dir, "spark.eventLog.overwrite=true")))
 	sameLines(t, readLog(t, copied), upper)
 }
 
@@ -60,16 +62,18 @@ func TestAFollowingArchiveFinishesLogsAndMarksWhatIsMissing(t *testing.T) {
 		_, err := os.Stat(filepath.Join(dir, "eventlog_v2_app", "appstatus_app"))
 		return err
 	})
-	if stop(); !errors.Is(<-done, context.Canceled) {
+	stop()
+	if !errors.Is(<-done, context.Canceled) {
 		t.Error("it ended for another cause")
 	}
-	sameLines(t, withGapsNamed(readLog(t, filepath.Join(dir, "eventlog_v2_app"))), slices.Concat(lines[:2], []string{"gap of 2", lines[4], "gap of 1"}, lines[6:]))
+	sameLines(t, withGapsNamed(readLog(t, filepath.Join(dir, "eventlog_v2_app"))),
+		slices.Concat(lines[:2], []string{"gap of 2", lines[4], "gap of 1"}, lines[6:]))
 }
 
 // archived runs an archive, and returns the gaps that it reported.
 func archived(t *testing.T, client *natsbus.Client, dir string, pairs ...string) (gaps string) {
 	t.Helper()
-	succeed(t, client.Archive(t.Context(), natsbus.Subscription{OnGap: func(gap natsbus.Gap) error {
+	testkit.Check(t, client.Archive(t.Context(), natsbus.Subscription{OnGap: func(gap natsbus.Gap) error {
 		gaps += fmt.Sprintf("%s[%d+%d]", gap.Log.App, gap.First, gap.Count)
 		return nil
 	}}, into(dir, pairs...)))
@@ -101,8 +105,8 @@ func TestACopyIsExtendedAfterTheStreamHasLostItsStart(t *testing.T) {
 			}
 			sameLines(t, withGapsNamed(readLog(t, filepath.Join(dir, "eventlog_v2_app"))), c.want)
 		}
-		must(os.Stat(filepath.Join(dir, "eventlog_v2_app", "appstatus_app")))
-		if left := must(os.ReadDir(dir)); len(left) != 1 {
+		testkit.Must(os.Stat(filepath.Join(dir, "eventlog_v2_app", "appstatus_app")))
+		if left := testkit.Must(os.ReadDir(dir)); len(left) != 1 {
 			t.Errorf("the directory holds %v", left)
 		}
 	})
@@ -120,8 +124,8 @@ func TestAnArchiveDeclaresWhatLeftTheStreamBetweenItsRuns(t *testing.T) {
 	publish(t, client, writeLog(t, sampleLines("whole", 4)))
 	purge(t, url)
 	tomorrow := time.Now().Add(24 * time.Hour) // as if the archive had been behind when it last wrote
-	for _, part := range must(filepath.Glob(filepath.Join(dir, "*", "events_*"))) {
-		succeed(t, os.Chtimes(part, tomorrow, tomorrow))
+	for _, part := range testkit.Must(filepath.Glob(filepath.Join(dir, "*", "events_*"))) {
+		testkit.Check(t, os.Chtimes(part, tomorrow, tomorrow))
 	}
 	if second, third := archived(t, client, dir), archived(t, client, dir); first != "" || second != "app[6+4]whole[1+4]" || third != "" {
 		t.Errorf("got %q, %q and %q", first, second, third)

@@ -15,6 +15,7 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -43,9 +44,11 @@ func BenchmarkPublish(b *testing.B) {
 		publish(b, connect(b, url), writeLog(b, sampleLines("first", 3)))
 		js, ours := natstest.JetStream(b, url), openStream(b, url)
 		bare, err := js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare"}, Replicas: replicas})
-		succeed(b, err)
-		floor, err := js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "FLOOR", Subjects: []string{"floor.events.>"}, Replicas: replicas})
-		succeed(b, err)
+		testkit.Check(b, err)
+		floor, err := js.CreateStream(b.Context(), jetstream.StreamConfig{
+			Name: "FLOOR", Subjects: []string{"floor.events.>"}, Replicas: replicas,
+		})
+		testkit.Check(b, err)
 		loop := func(send func(i int) (jetstream.PubAckFuture, error)) time.Duration {
 			start := time.Now()
 			for i := 0; i < n; {
@@ -72,18 +75,19 @@ func BenchmarkPublish(b *testing.B) {
 
 			start := time.Now()
 			sink, err := natsbus.NewSink(settings(url), natsbus.LogID{App: app}, silent)
-			succeed(b, err)
+			testkit.Check(b, err)
 			for i := range n {
 				line := lines[i%len(lines)]
 				line.Number = int64(i + 1)
 				_ = sink.WriteLine(line)
 			}
-			succeed(b, sink.Close(b.Context(), true))
+			testkit.Check(b, sink.Close(b.Context(), true))
 			sinkTime += time.Since(start)
 		}
 		for stream, want := range map[jetstream.Stream]int{bare: n * b.N, floor: n * b.N, ours: 3 + n*b.N} {
 			info, err := stream.Info(b.Context())
-			if succeed(b, err); info.State.Msgs != uint64(want) {
+			testkit.Check(b, err)
+			if info.State.Msgs != uint64(want) {
 				b.Fatalf("%s stored %d", info.Config.Name, info.State.Msgs)
 			}
 		}
@@ -132,7 +136,7 @@ func BenchmarkLatency(b *testing.B) {
 	var tasks []events.Event
 	for _, line := range lines {
 		e, err := events.Decode(line.JSON)
-		succeed(b, err)
+		testkit.Check(b, err)
 		tasks = append(tasks, e)
 	}
 	onServerAndCluster(b, func(b *testing.B, url string, replicas int) {
@@ -149,24 +153,25 @@ func BenchmarkLatency(b *testing.B) {
 
 		js := natstest.JetStream(b, url)
 		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare"}, Replicas: replicas})
-		succeed(b, err)
+		testkit.Check(b, err)
 		consumer, err := natstest.JetStream(b, url).OrderedConsumer(ctx, "BARE", jetstream.OrderedConsumerConfig{})
-		succeed(b, err)
+		testkit.Check(b, err)
 		consuming, err := consumer.Consume(func(jetstream.Msg) { bare.arrive() })
-		succeed(b, err)
+		testkit.Check(b, err)
 		defer consuming.Stop()
 
 		for b.Loop() {
 			ours.runForASecond(func(i int) { app.Post(tasks[i%len(tasks)]) })
 			bare.runForASecond(func(i int) {
 				_, err := js.PublishAsync("bare", lines[i%len(lines)].JSON, jetstream.WithStallWait(time.Minute))
-				succeed(b, err)
+				testkit.Check(b, err)
 			})
 		}
-		if stop(); !errors.Is(<-done, context.Canceled) {
+		stop()
+		if !errors.Is(<-done, context.Canceled) {
 			b.Error("the listener failed")
 		}
-		succeed(b, app.stop())
+		testkit.Check(b, app.stop())
 		ours.report(b, "")
 		bare.report(b, "bare-")
 	})

@@ -14,22 +14,25 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/sparklog/sparklog/bus/natsbus"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
-// TestMain also plays the publisher and the consumer that the cluster test kills.
+// TestMain checks for leaked goroutines. It also runs as the publisher and the consumer that the cluster test kills.
 func TestMain(m *testing.M) {
 	if len(os.Args) != 4 || os.Args[1] != "publisher" && os.Args[1] != "consumer" {
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m) // which exits
 	}
-	if err := play(os.Args[1], os.Args[2], os.Args[3]); err != nil {
+	if err := runAs(os.Args[1], os.Args[2], os.Args[3]); err != nil {
 		fmt.Fprintln(os.Stderr, os.Args[1], err)
 		os.Exit(1)
 	}
 }
 
-func play(role, url, path string) error {
+func runAs(role, url, path string) error {
 	client, err := natsbus.Connect(settings(url, "spark.eventLog.nats.gapWait=5m"), silent)
 	if err != nil {
 		return err
@@ -54,7 +57,7 @@ func play(role, url, path string) error {
 func spawn(t *testing.T, args ...string) (kill func()) {
 	process := exec.Command(os.Args[0], args...)
 	process.Stderr = os.Stderr
-	succeed(t, process.Start())
+	testkit.Check(t, process.Start())
 	kill = func() {
 		_ = process.Process.Kill()
 		_ = process.Wait() // it reports the kill
@@ -68,7 +71,7 @@ func spawn(t *testing.T, args ...string) (kill func()) {
 func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 	t.Parallel()
 	outage, err := time.ParseDuration(cmp.Or(os.Getenv("SPARKLOG_TEST_NATS_OUTAGE"), "0s"))
-	succeed(t, err)
+	testkit.Check(t, err)
 	cluster := natstest.StartCluster(t)
 	js := natstest.JetStream(t, cluster.URL)
 
@@ -100,7 +103,8 @@ func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 	}
 	killPublisher, killConsumer := spawn(t, "publisher", cluster.URL, log), spawn(t, "consumer", cluster.URL, seen)
 	awaitStored(2)
-	live := startApplication(t, withFile(t, cluster.URL, "spark.eventLog.nats.stream=LIVE", "spark.eventLog.nats.subjectPrefix=live", "spark.eventLog.nats.stopTimeout=2m"), "live")
+	live := startApplication(t, withFile(t, cluster.URL,
+		"spark.eventLog.nats.stream=LIVE", "spark.eventLog.nats.subjectPrefix=live", "spark.eventLog.nats.stopTimeout=2m"), "live")
 
 	for range stepDowns {
 		midStream()
@@ -136,14 +140,15 @@ func TestEachLineIsStoredOnceAndConsumedInOrderThroughEveryFault(t *testing.T) {
 	}
 	appendLines(t, log, lines[written:])
 	awaitStored(len(lines))
-	succeed(t, live.stop())
+	testkit.Check(t, live.stop())
 
 	checkConsumed(t, seen, len(lines))
 	checkOnceInOrder(t, cluster.URL, lines)
 	if replicas := openStream(t, cluster.URL).CachedInfo().Config.Replicas; replicas != 3 {
 		t.Errorf("the stream has %d replicas", replicas)
 	}
-	got := subscribe(t, connect(t, cluster.URL, "spark.eventLog.nats.stream=LIVE", "spark.eventLog.nats.subjectPrefix=live"), natsbus.Subscription{})
+	got := subscribe(t, connect(t, cluster.URL,
+		"spark.eventLog.nats.stream=LIVE", "spark.eventLog.nats.subjectPrefix=live"), natsbus.Subscription{})
 	sameLines(t, got.lines, readLog(t, live.logger.Location()))
 }
 
@@ -152,7 +157,8 @@ func checkConsumed(t *testing.T, path string, total int) {
 	var seen []string
 	natstest.Await(t, "the consumer", func() error {
 		content, err := os.ReadFile(path)
-		if seen = strings.Fields(string(content)); err == nil && !strings.HasSuffix(string(content), fmt.Sprintf("\n%d\n", total)) {
+		seen = strings.Fields(string(content))
+		if err == nil && !strings.HasSuffix(string(content), fmt.Sprintf("\n%d\n", total)) {
 			err = fmt.Errorf("it is at %s", seen[max(0, len(seen)-1):])
 		}
 		return err
@@ -183,11 +189,13 @@ func checkOnceInOrder(t *testing.T, url string, lines []string) {
 		order = append(order, n)
 	}
 	inOrder := slices.IsSorted(order)
-	if slices.Sort(order); len(order) != len(lines) || len(slices.Compact(order)) != len(lines) {
+	slices.Sort(order)
+	if len(order) != len(lines) || len(slices.Compact(order)) != len(lines) {
 		t.Errorf("%d messages for %d lines, or some twice", len(order), len(lines))
 	}
 	config := openStream(t, url).CachedInfo().Config
-	if t.Logf("atomic batches: %t; in order: %t", config.AllowAtomicPublish, inOrder); config.AllowAtomicPublish && !inOrder {
+	t.Logf("atomic batches: %t; in order: %t", config.AllowAtomicPublish, inOrder)
+	if config.AllowAtomicPublish && !inOrder {
 		t.Error("the lines are out of order")
 	}
 }

@@ -2,7 +2,7 @@
 // a message. docs/nats-contract.md describes the messages for clients in any
 // language, and docs/nats.md the settings and permissions.
 //
-// # In
+// # Publishing
 //
 // A [Sink] takes the lines of a running application, and [Client.Publish] those
 // of a stored log. Both create the stream if it is absent, never alter one that
@@ -16,7 +16,7 @@
 //     when Close has waited its time, is counted in Close's error. Publishing the
 //     application's file fills it in.
 //
-// # Out
+// # Subscribing
 //
 // [Client.Subscribe] gives lines, and [Client.Listen] gives typed events to the
 // listeners that a bus takes. [Client.Archive] writes logs that Spark opens.

@@ -14,8 +14,14 @@ import (
 )
 
 func startExampleServer() (url string, stop func()) {
-	dir := must(os.MkdirTemp("", "natsbus"))
-	server := must(natsserver.Start(dir))
+	dir, err := os.MkdirTemp("", "natsbus")
+	if err != nil {
+		log.Fatal(err)
+	}
+	server, err := natsserver.Start(dir)
+	if err != nil {
+		log.Fatal(err)
+	}
 	return server.ClientURL(), func() {
 		server.Close()
 		os.RemoveAll(dir)

@@ -20,19 +20,13 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 const streamName = "SPARK_EVENTS"
 
 var silent = slog.New(slog.DiscardHandler)
-
-func succeed(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func settings(url string, pairs ...string) *conf.SparkConf {
 	return conf.Empty().Set("spark.eventLog.nats.url", url).SetPairs(pairs...)
@@ -41,7 +35,7 @@ func settings(url string, pairs ...string) *conf.SparkConf {
 func connect(t testing.TB, url string, pairs ...string) *natsbus.Client {
 	t.Helper()
 	client, err := natsbus.Connect(settings(url, pairs...), silent)
-	succeed(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -65,7 +59,9 @@ func plainStream(t testing.TB, url string, replicas int) (stream jetstream.Strea
 	t.Helper()
 	js := natstest.JetStream(t, url)
 	natstest.Await(t, "a stream", func() (err error) {
-		stream, err = js.CreateStream(t.Context(), jetstream.StreamConfig{Name: streamName, Subjects: []string{"spark.events.>"}, Replicas: replicas})
+		stream, err = js.CreateStream(t.Context(), jetstream.StreamConfig{
+			Name: streamName, Subjects: []string{"spark.events.>"}, Replicas: replicas,
+		})
 		return err
 	})
 	return stream
@@ -74,7 +70,7 @@ func plainStream(t testing.TB, url string, replicas int) (stream jetstream.Strea
 func openStream(t testing.TB, url string) jetstream.Stream {
 	t.Helper()
 	stream, err := natstest.JetStream(t, url).Stream(t.Context(), streamName)
-	succeed(t, err)
+	testkit.Check(t, err)
 	return stream
 }
 
@@ -86,7 +82,8 @@ func sampleLines(app string, n int) []string {
 	}
 	for i := 3; i < n; i++ {
 		if i%10 == 0 {
-			lines = append(lines, fmt.Sprintf(`{"Event":"SparkListenerJobEnd","Job ID":%d,"Completion Time":1,"Job Result":{"Result":"JobSucceeded"}}`, i))
+			const format = `{"Event":"SparkListenerJobEnd","Job ID":%d,"Completion Time":1,"Job Result":{"Result":"JobSucceeded"}}`
+			lines = append(lines, fmt.Sprintf(format, i))
 		} else {
 			lines = append(lines, fmt.Sprintf(`{"Event":"test.Step","n":%d}`, i))
 		}
@@ -98,8 +95,8 @@ func text(lines []string) string { return strings.Join(lines, "\n") + "\n" }
 
 func writeFile(t testing.TB, path, content string) string {
 	t.Helper()
-	succeed(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	succeed(t, os.WriteFile(path, []byte(content), 0o600))
+	testkit.Check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testkit.Check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -119,7 +116,7 @@ func tryPublish(ctx context.Context, client *natsbus.Client, path string, follow
 func publish(t testing.TB, client *natsbus.Client, path string) natsbus.Published {
 	t.Helper()
 	result, err := tryPublish(t.Context(), client, path, false)
-	succeed(t, err)
+	testkit.Check(t, err)
 	return result
 }
 
@@ -127,7 +124,7 @@ func publish(t testing.TB, client *natsbus.Client, path string) natsbus.Publishe
 func redactedLines(t testing.TB, log *eventlog.Log) (lines []string) {
 	t.Helper()
 	redactor, err := conf.RedactionRegex.Get(conf.Empty())
-	succeed(t, err)
+	testkit.Check(t, err)
 	r := log.NewLineReader(t.Context())
 	defer r.Close()
 	for {
@@ -138,7 +135,8 @@ func redactedLines(t testing.TB, log *eventlog.Log) (lines []string) {
 		if errors.Is(err, io.EOF) || errors.Is(err, eventlog.ErrNoMoreYet) {
 			return lines
 		}
-		if succeed(t, err); line.Number > 0 {
+		testkit.Check(t, err)
+		if line.Number > 0 {
 			lines = append(lines, string(eventlog.RedactLine(line.Text, redactor)))
 		}
 	}
@@ -147,7 +145,7 @@ func redactedLines(t testing.TB, log *eventlog.Log) (lines []string) {
 func readLog(t testing.TB, location string) []string {
 	t.Helper()
 	log, err := eventlog.OpenLog(t.Context(), location, nil)
-	succeed(t, err)
+	testkit.Check(t, err)
 	defer log.Close()
 	return redactedLines(t, log)
 }
@@ -195,7 +193,7 @@ func (r *received) await(t testing.TB, want string) {
 func subscribe(t testing.TB, client *natsbus.Client, s natsbus.Subscription) *received {
 	t.Helper()
 	r := &received{}
-	succeed(t, r.subscribe(t.Context(), client, s))
+	testkit.Check(t, r.subscribe(t.Context(), client, s))
 	return r
 }
 
@@ -265,7 +263,7 @@ func storedMessages(t testing.TB, url string) (all []jetstream.Msg) {
 func lineNumber(t testing.TB, m jetstream.Msg) (n int) {
 	t.Helper()
 	_, err := fmt.Sscan(m.Headers().Get("Spark-Seq"), &n)
-	succeed(t, err)
+	testkit.Check(t, err)
 	return n
 }
 
@@ -285,7 +283,7 @@ func put(t testing.TB, js jetstream.JetStream, app string, lines []string, order
 			Header:  nats.Header{"Spark-Seq": {fmt.Sprint(n, ofType)}},
 			Data:    []byte(lines[n-1]),
 		})
-		succeed(t, err)
+		testkit.Check(t, err)
 	}
 }
 
@@ -324,7 +322,7 @@ func awaitMessages(t *testing.T, url string, n int) {
 func appendLines(t *testing.T, path string, lines []string) {
 	t.Helper()
 	file, err := os.OpenFile(path, os.O_APPEND|os.O_WRONLY, 0)
-	succeed(t, err)
+	testkit.Check(t, err)
 	_, err = file.WriteString(text(lines))
-	succeed(t, errors.Join(err, file.Close()))
+	testkit.Check(t, errors.Join(err, file.Close()))
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -51,7 +52,7 @@ func TestStaleLogsHoldNoMemoryAndAreTakenUpAgain(t *testing.T) {
 		app := fmt.Sprint("app", i) // every other one crashed before it had named itself
 		paths = append(paths, writeFile(t, filepath.Join(dir, app+".inprogress"), text(sampleLines(app, 9)[:1+i%2*4])))
 		if i%4 < 2 { // the others have only just crashed
-			succeed(t, os.Chtimes(paths[i], yesterday, yesterday))
+			testkit.Check(t, os.Chtimes(paths[i], yesterday, yesterday))
 		}
 	}
 	before := heap()
@@ -92,7 +93,7 @@ func TestALogThatHasExpiredWholeIsNotSentAgain(t *testing.T) {
 			config := openStream(t, url).CachedInfo().Config
 			left := expire(t, connect(t, url), &config)
 			_, err := natstest.JetStream(t, url).UpdateStream(t.Context(), config)
-			succeed(t, err)
+			testkit.Check(t, err)
 			awaitMessages(t, url, left)
 
 			rerun := sampleLines("rerun", 5)
@@ -118,7 +119,7 @@ func TestAPurgedLogIsSentAgainUnlessTheStreamHasFilledUp(t *testing.T) {
 		publish(t, client, writeLog(t, append(sampleLines(app, 3), slices.Repeat([]string{filler}, 2*size)...)))
 	}
 	publish(t, client, small)
-	succeed(t, openStream(t, url).Purge(t.Context()))
+	testkit.Check(t, openStream(t, url).Purge(t.Context()))
 	publishMiB("most", 20)
 	if got := publish(t, client, small); got.Sent != 5 {
 		t.Errorf("after a purge, got %+v", got)
@@ -137,7 +138,7 @@ func TestALogIsListedOnlyWhileTheStreamHasSomeOfIt(t *testing.T) {
 	put(t, js, "ended", sampleLines("ended", 3), 1, 2, 3)
 	source := openSource(t, url)
 	awaitLogs(t, source, 0, "crashed.inprogress", "ended")
-	succeed(t, stream.Purge(t.Context()))
+	testkit.Check(t, stream.Purge(t.Context()))
 	awaitLogs(t, source, 0)
 
 	// Nothing is left of it, or its name would end in ~2 and its gap be padded.
@@ -158,7 +159,7 @@ func TestALogThatIsPurgedAndPublishedAgainIsLaidOutAgain(t *testing.T) {
 	publish(t, client, writeLog(t, sampleLines("a", 3)))
 	publish(t, client, writeLog(t, sampleLines("app", 5)))
 	source := openSource(t, url)
-	succeed(t, openStream(t, url).Purge(t.Context(), jetstream.WithPurgeSubject("spark.events.app.>")))
+	testkit.Check(t, openStream(t, url).Purge(t.Context(), jetstream.WithPurgeSubject("spark.events.app.>")))
 	publish(t, client, writeLog(t, lines))
 	sameLines(t, redactedLines(t, awaitLogs(t, source, 0, "a", "app~2")[1]), lines)
 }
@@ -175,7 +176,7 @@ func TestFollowersNoticeAReplacedStreamThatHasGrownPastThem(t *testing.T) {
 
 	node.Stop()
 	other.Stop()
-	succeed(t, errors.Join(os.RemoveAll(node.StoreDir), os.Rename(other.StoreDir, node.StoreDir)))
+	testkit.Check(t, errors.Join(os.RemoveAll(node.StoreDir), os.Rename(other.StoreDir, node.StoreDir)))
 	node.Start()
 	sameLines(t, redactedLines(t, awaitLogs(t, source, 0, "new")[0]), sampleLines("new", 9))
 	if err := <-done; err == nil || !strings.Contains(err.Error(), "replaced") {
@@ -190,9 +191,9 @@ func TestAFollowedLogIsSentWholeToAReplacedStream(t *testing.T) {
 		followLogs(t, connect(t, url), path)
 		awaitMessages(t, url, 5)
 		config := openStream(t, url).CachedInfo().Config
-		succeed(t, js.DeleteStream(t.Context(), streamName))
+		testkit.Check(t, js.DeleteStream(t.Context(), streamName))
 		_, err := js.CreateStream(t.Context(), config)
-		succeed(t, err)
+		testkit.Check(t, err)
 		appendLines(t, path, lines[5:])
 		awaitMessages(t, url, 9)
 		sameLines(t, subscribe(t, connect(t, url), natsbus.Subscription{}).lines, lines)
@@ -205,7 +206,7 @@ func TestAFollowerSendsAgainWhatAServerHasLost(t *testing.T) {
 	path := writeFile(t, filepath.Join(t.TempDir(), "app.inprogress"), text(lines[:3]))
 	publish(t, connect(t, node.URL), path)
 	node.Stop()
-	succeed(t, os.CopyFS(backup, os.DirFS(node.StoreDir)))
+	testkit.Check(t, os.CopyFS(backup, os.DirFS(node.StoreDir)))
 	node.Start()
 	appendLines(t, path, lines[3:6])
 	publish(t, connect(t, node.URL), path)
@@ -214,7 +215,7 @@ func TestAFollowerSendsAgainWhatAServerHasLost(t *testing.T) {
 	awaitMessages(t, node.URL, 7)
 
 	node.Stop()
-	succeed(t, errors.Join(os.RemoveAll(node.StoreDir), os.CopyFS(node.StoreDir, os.DirFS(backup))))
+	testkit.Check(t, errors.Join(os.RemoveAll(node.StoreDir), os.CopyFS(node.StoreDir, os.DirFS(backup))))
 	node.Start()
 	appendLines(t, path, lines[7:])
 	awaitMessages(t, node.URL, 9)
@@ -251,7 +252,7 @@ func TestAFollowerForgetsEndedLogsAndStillKnowsTheirLateLines(t *testing.T) {
 		pass(fmt.Sprint(name, i), 1)
 	}
 	natstest.Await(t, "the logs to be forgotten", func() error {
-		if kept := objectsAllocatedBy("natsbus.(*sequencer).trackOf"); kept == 0 || kept > logs/2 {
+		if kept := objectsAllocatedBy("consume.(*sequencer).trackerFor"); kept == 0 || kept > logs/2 {
 			return fmt.Errorf("%d objects are kept", kept)
 		}
 		return nil
@@ -305,12 +306,12 @@ func TestAFollowerWaitsForPartsThatAreCopiedOutOfOrder(t *testing.T) {
 	}()
 	awaitMessages(t, url, 3)
 	writeFile(t, filepath.Join(dir, "events_2_app"), text(lines[3:6]))
-	succeed(t, <-done)
+	testkit.Check(t, <-done)
 	sameLines(t, subscribe(t, client, natsbus.Subscription{}).lines, lines)
 
 	purge(t, url)
-	succeed(t, os.Remove(filepath.Join(dir, "events_2_app")))
-	must(tryPublish(t.Context(), connect(t, url, "spark.eventLog.nats.gapWait=1ms"), dir, true))
+	testkit.Check(t, os.Remove(filepath.Join(dir, "events_2_app")))
+	testkit.Must(tryPublish(t.Context(), connect(t, url, "spark.eventLog.nats.gapWait=1ms"), dir, true))
 	if got := subscribe(t, client, natsbus.Subscription{}); got.String() != "1 2 3 [4+0missingPart] 4 5 6" {
 		t.Errorf("when the part never comes: %s", got)
 	}
@@ -334,7 +335,7 @@ func TestAPanicCostsOnlyItsLog(t *testing.T) {
 	t.Parallel()
 	client, path := connect(t, natstest.Start(t).URL), writeLog(t, sampleLines("app", 3))
 	logs, _, err := openSource(t, "broken://"+filepath.Dir(path)).List(t.Context())
-	succeed(t, err)
+	testkit.Check(t, err)
 	for range 5 { // more than there are turns
 		if _, err := client.Publish(t.Context(), logs[0], false); err == nil || !strings.Contains(err.Error(), "cannot read") {
 			t.Fatalf("got %v", err)

@@ -13,12 +13,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sparklog/sparklog/bus/natsbus"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 func purge(t *testing.T, url string, options ...jetstream.StreamPurgeOpt) {
 	t.Helper()
-	succeed(t, openStream(t, url).Purge(t.Context(), options...))
+	testkit.Check(t, openStream(t, url).Purge(t.Context(), options...))
 }
 
 func purgeApp(t *testing.T, url, app string) {
@@ -32,9 +33,9 @@ func emptyByLimit(t *testing.T, url string, tighten func(*jetstream.StreamConfig
 	js, config := natstest.JetStream(t, url), openStream(t, url).CachedInfo().Config
 	tight := config
 	tighten(&tight)
-	must(js.UpdateStream(t.Context(), tight))
+	testkit.Must(js.UpdateStream(t.Context(), tight))
 	awaitMessages(t, url, 0)
-	must(js.UpdateStream(t.Context(), config))
+	testkit.Must(js.UpdateStream(t.Context(), config))
 }
 
 // account subscribes, and returns for each log its lines and gaps, as "a:1 a:[2+3]".
@@ -45,7 +46,7 @@ func account(t *testing.T, client *natsbus.Client, s natsbus.Subscription) strin
 		got = append(got, fmt.Sprintf("%s:[%d+%d]", gap.Log.App, gap.First, gap.Count))
 		return nil
 	}
-	succeed(t, client.Subscribe(t.Context(), s, func(line natsbus.Line) error {
+	testkit.Check(t, client.Subscribe(t.Context(), s, func(line natsbus.Line) error {
 		got = append(got, fmt.Sprintf("%s:%d", line.Log.App, line.Number))
 		return nil
 	}))
@@ -168,7 +169,7 @@ func TestALiveLogIsInTheLedger(t *testing.T) {
 	subscribe(t, client, s)
 	app := startApplication(t, withFile(t, url), "app")
 	app.runJobs(4)
-	ledger := must(natstest.JetStream(t, url).Stream(t.Context(), streamName+"_SENT"))
+	ledger := testkit.Must(natstest.JetStream(t, url).Stream(t.Context(), streamName+"_SENT"))
 	natstest.Await(t, "the entry of a running application", func() error {
 		msg, err := ledger.GetLastMsgForSubject(t.Context(), "sparklog.sent.SPARK_EVENTS.app._")
 		if err == nil && !strings.Contains(string(msg.Data), `"lines":10,`) {
@@ -176,10 +177,10 @@ func TestALiveLogIsInTheLedger(t *testing.T) {
 		}
 		return err
 	})
-	succeed(t, app.stop())
+	testkit.Check(t, app.stop())
 	config := openStream(t, url).CachedInfo().Config
 	config.MaxAge, config.Duplicates = 100*time.Millisecond, 100*time.Millisecond
-	must(natstest.JetStream(t, url).UpdateStream(t.Context(), config))
+	testkit.Must(natstest.JetStream(t, url).UpdateStream(t.Context(), config))
 	awaitMessages(t, url, 0)
 	if got := account(t, client, s); got != "app:[1+4]" {
 		t.Errorf("got %q", got)
@@ -195,7 +196,7 @@ func TestALossThatTheLedgerDoesNotExplainIsAGapOfTheStream(t *testing.T) {
 	stream, js, client := plainStream(t, url, 1), natstest.JetStream(t, url), connect(t, url)
 	put(t, js, "a", lines, 1, 2, 3)
 	// A durable as release 0.1.0 made it, after it had read three lines.
-	must(stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{
+	testkit.Must(stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{
 		Durable: "old", Description: "sparklog: applications [*], events [*]", FilterSubject: "spark.events.*.*.*",
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: 4, AckPolicy: jetstream.AckExplicitPolicy,
 	}))
@@ -220,13 +221,13 @@ func TestADurableOfTheFirstReleaseHearsOfAPurge(t *testing.T) {
 	publish(t, client, writeLog(t, sampleLines("a", 3)))
 	subscriptions := map[string]natsbus.Subscription{"*": {Durable: "all"}, "b": {Durable: "b", Apps: []string{"b"}}}
 	for app, s := range subscriptions {
-		consumer := must(openStream(t, url).CreateConsumer(t.Context(), jetstream.ConsumerConfig{
+		consumer := testkit.Must(openStream(t, url).CreateConsumer(t.Context(), jetstream.ConsumerConfig{
 			Durable: s.Durable, Description: "sparklog: applications [" + app + "], events [*]",
 			FilterSubject: "spark.events." + app + ".*.*",
 			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: 1, AckPolicy: jetstream.AckExplicitPolicy,
 		}))
 		for range consumer.CachedInfo().NumPending {
-			succeed(t, must(consumer.Next()).DoubleAck(t.Context()))
+			testkit.Check(t, testkit.Must(consumer.Next()).DoubleAck(t.Context()))
 		}
 	}
 	publish(t, client, writeLog(t, sampleLines("b", 4)))
@@ -276,7 +277,7 @@ func TestAnotherUsersLogCannotTakeAnID(t *testing.T) {
 	refused("without its start")
 	config := openStream(t, url).CachedInfo().Config
 	config.MaxAge, config.Duplicates = 100*time.Millisecond, 100*time.Millisecond
-	must(natstest.JetStream(t, url).UpdateStream(t.Context(), config))
+	testkit.Must(natstest.JetStream(t, url).UpdateStream(t.Context(), config))
 	awaitMessages(t, url, 0)
 	refused("after it expired")
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -53,11 +54,11 @@ func TestTheNodeExampleReportsWhatLeftTheStreamWhileItRead(t *testing.T) {
 	var stderr strings.Builder
 	node := exec.CommandContext(t.Context(), "node", "../../examples/nats-node/events.js", url)
 	node.Stderr = &stderr
-	out := bufio.NewReader(must(node.StdoutPipe()))
-	succeed(t, node.Start())
-	must(out.ReadString('\n'))
+	out := bufio.NewReader(testkit.Must(node.StdoutPipe()))
+	testkit.Check(t, node.Start())
+	testkit.Must(out.ReadString('\n'))
 	purge(t, url)
-	must(io.Copy(io.Discard, out))
+	testkit.Must(io.Copy(io.Discard, out))
 	if node.Wait() == nil || !strings.HasSuffix(stderr.String(), " to 103\nb/_ lacks 1 to 4\n") {
 		t.Errorf("got %q", &stderr)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -23,10 +24,11 @@ func TestSparksLogsComeBackOnceHoweverOftenPublished(t *testing.T) {
 	onEachStream(t, func(t *testing.T, url string) {
 		client := connect(t, url)
 		source, err := eventlog.OpenSource(t.Context(), "../../testdata/logs", nil)
-		succeed(t, err)
+		testkit.Check(t, err)
 		defer source.Close()
 		logs, _, err := source.List(t.Context())
-		if succeed(t, err); len(logs) < 10 {
+		testkit.Check(t, err)
+		if len(logs) < 10 {
 			t.Fatalf("only %d logs", len(logs))
 		}
 		var total int
@@ -63,7 +65,8 @@ func TestMessagesFollowTheContract(t *testing.T) {
 		}, got); diff != "" {
 			t.Error(diff)
 		}
-		if got := subscribe(t, client, natsbus.Subscription{Apps: []string{"a.b *>é"}, Events: []string{"x.Y$Z"}}); got.String() != "2 [3+0badLine] 3" {
+		filter := natsbus.Subscription{Apps: []string{"a.b *>é"}, Events: []string{"x.Y$Z"}}
+		if got := subscribe(t, client, filter); got.String() != "2 [3+0badLine] 3" {
 			t.Errorf("got %s", got)
 		}
 	})
@@ -83,7 +86,7 @@ func TestALongLineTravelsInParts(t *testing.T) {
 			t.Errorf("got the parts %q", got)
 		}
 		stream := openStream(t, url)
-		succeed(t, stream.DeleteMsg(t.Context(), 6))
+		testkit.Check(t, stream.DeleteMsg(t.Context(), 6))
 		if got := subscribe(t, client, natsbus.Subscription{}); got.String() != "1 2 3 [4+1] 5 6" {
 			t.Errorf("without a part: %s", got)
 		}
@@ -94,7 +97,7 @@ func TestALongLineTravelsInParts(t *testing.T) {
 		config := stream.CachedInfo().Config
 		config.MaxMsgSize = 100_000
 		_, err := natstest.JetStream(t, url).UpdateStream(t.Context(), config)
-		succeed(t, err)
+		testkit.Check(t, err)
 		if again := publish(t, client, path); again.Sent != 0 || len(storedMessages(t, url)) != len(parts) {
 			t.Errorf("under a lower limit: %+v", again)
 		}
@@ -106,7 +109,7 @@ func TestPublishFillsHolesButNotWhatExpired(t *testing.T) {
 	url, lines := natstest.Start(t).URL, sampleLines("app", 12)
 	stream, client := plainStream(t, url, 1), connect(t, url)
 	put(t, natstest.JetStream(t, url), "app", lines, 1, 2, 3, 4, 7, 6, 10)
-	succeed(t, stream.Purge(t.Context(), jetstream.WithPurgeSequence(4)))
+	testkit.Check(t, stream.Purge(t.Context(), jetstream.WithPurgeSequence(4)))
 	if got := publish(t, client, writeLog(t, lines)); got.Sent != 5 || len(storedMessages(t, url)) != 9 {
 		t.Errorf("got %+v", got)
 	}
@@ -119,7 +122,7 @@ func TestAPurgedLogIsPublishedAgainInsideTheDuplicateWindow(t *testing.T) {
 	onEachStream(t, func(t *testing.T, url string) {
 		client, lines := connect(t, url), sampleLines("app", 50)
 		publish(t, client, writeLog(t, lines))
-		succeed(t, openStream(t, url).Purge(t.Context()))
+		testkit.Check(t, openStream(t, url).Purge(t.Context()))
 		publish(t, client, writeLog(t, lines))
 		sameLines(t, subscribe(t, client, natsbus.Subscription{}).lines, lines)
 	})
@@ -157,7 +160,7 @@ func TestAStalledPublisherRepeatsNothingThatAnotherSentMeanwhile(t *testing.T) {
 		<-valve.Shut
 		publish(t, connect(t, url), path)
 		valve.Open()
-		succeed(t, <-done)
+		testkit.Check(t, <-done)
 		if stored := len(storedMessages(t, url)); stored != len(lines) {
 			t.Errorf("%d messages", stored)
 		}
@@ -174,19 +177,19 @@ func TestFollowingSendsWholeLinesUntilTheLogIsFinished(t *testing.T) {
 		}
 		got, done := follow(t, client, natsbus.Subscription{}), make(chan error)
 		log, err := eventlog.OpenLog(t.Context(), path, nil)
-		succeed(t, err)
+		testkit.Check(t, err)
 		defer log.Close()
 		go func() {
 			_, err := client.Publish(t.Context(), log, true)
 			done <- err
 		}()
 		file, err := os.OpenFile(path, os.O_APPEND|os.O_WRONLY, 0)
-		succeed(t, err)
+		testkit.Check(t, err)
 		_, err = file.WriteString(text(lines[1:4]) + lines[4][:12])
-		succeed(t, err)
+		testkit.Check(t, err)
 		got.await(t, "1 2 3 4")
 		_, err = file.WriteString(text(lines[4:])[12:])
-		succeed(t, errors.Join(err, file.Close(), os.Rename(path, strings.TrimSuffix(path, ".inprogress")), <-done))
+		testkit.Check(t, errors.Join(err, file.Close(), os.Rename(path, strings.TrimSuffix(path, ".inprogress")), <-done))
 		got.await(t, numbers(1, 8))
 		sameLines(t, got.lines, lines)
 	})
@@ -217,7 +220,7 @@ func TestPublishRefusesALogThatIsNotTheOneInTheStream(t *testing.T) {
 			}
 		}
 
-		succeed(t, openStream(t, url).Purge(t.Context()))
+		testkit.Check(t, openStream(t, url).Purge(t.Context()))
 		if first, second := publish(t, client, compacted), publish(t, client, compacted); first.Sent != 17 || second.Sent != 0 {
 			t.Errorf("a log that was compacted beforehand: %+v, then %+v", first, second)
 		}
@@ -235,7 +238,8 @@ func TestTheStreamIsCreatedWithItsLimitsAndNeverAltered(t *testing.T) {
 		t.Errorf("subscribing to nothing: %v", err)
 	}
 	for pair, want := range map[string]string{"replicas=3": "nats.replicas=3", "maxBytes=900t": "nats.maxBytes="} {
-		if _, err := tryPublish(t.Context(), connect(t, url, "spark.eventLog.nats."+pair), path, false); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := tryPublish(t.Context(), connect(t, url, "spark.eventLog.nats."+pair), path, false)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", pair, err)
 		}
 	}

@@ -20,15 +20,9 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func tempFile(t *testing.T, content []byte) string {
 	return writeFile(t, filepath.Join(t.TempDir(), "file"), string(content))
@@ -36,30 +30,34 @@ func tempFile(t *testing.T, content []byte) string {
 
 // operatorMode returns a server's configuration, and the credentials of its one user.
 func operatorMode(t *testing.T) (config, credentials string) {
-	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
-	claims := jwt.NewAccountClaims(must(account.PublicKey()))
+	operator, user := testkit.Must(nkeys.CreateOperator()), testkit.Must(nkeys.CreateUser())
+	system, account := testkit.Must(nkeys.CreateAccount()), testkit.Must(nkeys.CreateAccount())
+	claims := jwt.NewAccountClaims(testkit.Must(account.PublicKey()))
 	claims.Limits.JetStreamLimits = jwt.JetStreamLimits{MemoryStorage: -1, DiskStorage: -1, Streams: -1, Consumer: -1}
-	systemKey := must(system.PublicKey())
+	systemKey := testkit.Must(system.PublicKey())
 	config = fmt.Sprintf("operator: %q\nsystem_account: %s\nresolver: MEMORY\nresolver_preload: {%s: %q, %s: %q}",
-		must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)), systemKey,
-		systemKey, must(jwt.NewAccountClaims(systemKey).Encode(operator)), claims.Subject, must(claims.Encode(operator)))
-	token := must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account))
-	return config, tempFile(t, must(jwt.FormatUserConfig(token, must(user.Seed()))))
+		testkit.Must(jwt.NewOperatorClaims(testkit.Must(operator.PublicKey())).Encode(operator)), systemKey,
+		systemKey, testkit.Must(jwt.NewAccountClaims(systemKey).Encode(operator)), claims.Subject, testkit.Must(claims.Encode(operator)))
+	token := testkit.Must(jwt.NewUserClaims(testkit.Must(user.PublicKey())).Encode(account))
+	return config, tempFile(t, testkit.Must(jwt.FormatUserConfig(token, testkit.Must(user.Seed()))))
 }
 
 // selfSigned returns one certificate for the server, the client and the authority.
 func selfSigned(t *testing.T) (cert, key string) {
 	public, private, err := ed25519.GenerateKey(nil)
-	succeed(t, err)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	return tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, private))})),
-		tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))}))
+	testkit.Check(t, err)
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
+	signed := testkit.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))
+	return tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
+		tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(private))}))
 }
 
 func TestEachWayToProveWhoOneIs(t *testing.T) {
 	t.Parallel()
 	operator, credentials := operatorMode(t)
-	user := must(nkeys.CreateUser())
+	user := testkit.Must(nkeys.CreateUser())
 	cert, key := selfSigned(t)
 	for name, c := range map[string]struct {
 		server, userinfo string
@@ -67,10 +65,15 @@ func TestEachWayToProveWhoOneIs(t *testing.T) {
 	}{
 		"token":        {server: "authorization {token: hunter2}", pairs: []string{"spark.nats.token=hunter2"}},
 		"token in URL": {server: "authorization {token: hunter2}", userinfo: "hunter2@"},
-		"user":         {server: "authorization {user: u, password: hunter2}", pairs: []string{"spark.nats.user=u", "spark.nats.password=hunter2"}},
-		"user in URL":  {server: `authorization {user: u, password: "a,b/c"}`, userinfo: "u:a%2Cb%2Fc@"},
-		"nkey":         {server: "authorization {users: [{nkey: " + must(user.PublicKey()) + "}]}", pairs: []string{"spark.nats.nkey=" + tempFile(t, must(user.Seed()))}},
-		"credentials":  {server: operator, pairs: []string{"spark.nats.credentials=" + credentials}},
+		"user": {
+			server: "authorization {user: u, password: hunter2}", pairs: []string{"spark.nats.user=u", "spark.nats.password=hunter2"},
+		},
+		"user in URL": {server: `authorization {user: u, password: "a,b/c"}`, userinfo: "u:a%2Cb%2Fc@"},
+		"nkey": {
+			server: "authorization {users: [{nkey: " + testkit.Must(user.PublicKey()) + "}]}",
+			pairs:  []string{"spark.nats.nkey=" + tempFile(t, testkit.Must(user.Seed()))},
+		},
+		"credentials": {server: operator, pairs: []string{"spark.nats.credentials=" + credentials}},
 		"tls": {
 			server: fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true}", cert, key),
 			pairs:  []string{"spark.nats.tls.ca=" + cert, "spark.nats.tls.cert=" + cert, "spark.nats.tls.key=" + key},
@@ -84,9 +87,10 @@ func TestEachWayToProveWhoOneIs(t *testing.T) {
 			url, lines := strings.Replace(bare, "//", "//"+c.userinfo, 1), sampleLines("app", 5)
 			publish(t, connect(t, url, c.pairs...), writeLog(t, lines))
 			log, err := eventlog.OpenLog(t.Context(), url+"/app", settings("", c.pairs...))
-			succeed(t, err)
+			testkit.Check(t, err)
 			defer log.Close()
-			if sameLines(t, redactedLines(t, log), lines); log.Path != bare+"/app" {
+			sameLines(t, redactedLines(t, log), lines)
+			if log.Path != bare+"/app" {
 				t.Errorf("the log's path is %s", log.Path)
 			}
 		})
@@ -97,7 +101,10 @@ func TestCredentialsAreInNoErrorLogOrEvent(t *testing.T) {
 	t.Parallel()
 	node := natstest.Start(t, "authorization {user: u, password: hunter2}")
 	host, logged := strings.TrimPrefix(node.URL, "nats://"), &logBuffer{}
-	for _, userinfo := range []string{"nats://u:hunter3@", "nats://hunter3@", "u:hunter2@", "nats://u:hunter2%@", "nats://u:hunter/2@", "nats://u:hunter,2@", "nats://u:hunter#2@"} {
+	for _, userinfo := range []string{
+		"nats://u:hunter3@", "nats://hunter3@", "u:hunter2@",
+		"nats://u:hunter2%@", "nats://u:hunter/2@", "nats://u:hunter,2@", "nats://u:hunter#2@",
+	} {
 		c := settings(userinfo + host)
 		_, connectErr := natsbus.Connect(c, logged.logger())
 		sink, sinkErr := natsbus.NewSink(c, natsbus.LogID{App: "app"}, logged.logger())
@@ -112,18 +119,21 @@ func TestCredentialsAreInNoErrorLogOrEvent(t *testing.T) {
 	url := "nats://u:hunter2@" + host
 	app := startApplication(t, settings(url, "spark.redaction.regex=nothing"), "app")
 	app.Post(&events.EnvironmentUpdate{
-		SparkProperties:  events.Properties{{Key: "spark.eventLog.nats.url", Value: url}, {Key: "spark.nats.token", Value: "hunter2"}, {Key: "plain", Value: node.URL}},
+		SparkProperties: events.Properties{
+			{Key: "spark.eventLog.nats.url", Value: url}, {Key: "spark.nats.token", Value: "hunter2"}, {Key: "plain", Value: node.URL},
+		},
 		SystemProperties: events.Properties{{Key: "sun.java.command", Value: "job --conf spark.nats.password=hunter2"}},
 	})
-	succeed(t, app.stop())
-	if got := text(subscribe(t, connect(t, url), natsbus.Subscription{}).lines); strings.Contains(got, "hunter") || !strings.Contains(got, node.URL) {
+	testkit.Check(t, app.stop())
+	got := text(subscribe(t, connect(t, url), natsbus.Subscription{}).lines)
+	if strings.Contains(got, "hunter") || !strings.Contains(got, node.URL) {
 		t.Error(got)
 	}
 }
 
 func TestASecretGivenInPlaceOfItsFileIsNotRepeated(t *testing.T) {
 	t.Parallel()
-	url, seed := natstest.Start(t).URL, string(must(must(nkeys.CreateUser()).Seed()))
+	url, seed := natstest.Start(t).URL, string(testkit.Must(testkit.Must(nkeys.CreateUser()).Seed()))
 	cert, _ := selfSigned(t)
 	for _, key := range []string{"spark.nats.nkey", "spark.nats.credentials", "spark.nats.tls.key"} {
 		c := settings(url).Set(key, seed)
@@ -139,8 +149,10 @@ func TestASecretGivenInPlaceOfItsFileIsNotRepeated(t *testing.T) {
 // The permissions are those of docs/nats.md.
 func TestThePermissionsThatEachRoleNeeds(t *testing.T) {
 	t.Parallel()
-	const reading = `"$JS.API.STREAM.INFO.SPARK_EVENTS", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS", "$JS.API.CONSUMER.*.SPARK_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.SPARK_EVENTS.*", "$JS.ACK.>"`
-	const ledger = `"sparklog.sent.SPARK_EVENTS.>", "$JS.API.STREAM.INFO.SPARK_EVENTS_SENT", "$JS.API.STREAM.CREATE.SPARK_EVENTS_SENT", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS_SENT"`
+	const reading = `"$JS.API.STREAM.INFO.SPARK_EVENTS", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS", ` +
+		`"$JS.API.CONSUMER.*.SPARK_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.SPARK_EVENTS.*", "$JS.ACK.>"`
+	const ledger = `"sparklog.sent.SPARK_EVENTS.>", "$JS.API.STREAM.INFO.SPARK_EVENTS_SENT", ` +
+		`"$JS.API.STREAM.CREATE.SPARK_EVENTS_SENT", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS_SENT"`
 	const ledgerReading = `"$JS.API.STREAM.INFO.SPARK_EVENTS_SENT", "$JS.API.STREAM.MSG.GET.SPARK_EVENTS_SENT",
 		"$JS.API.CONSUMER.*.SPARK_EVENTS_SENT.>", "$JS.API.CONSUMER.MSG.NEXT.SPARK_EVENTS_SENT.*"`
 	url := natstest.Start(t, `authorization {users: [
@@ -148,9 +160,11 @@ func TestThePermissionsThatEachRoleNeeds(t *testing.T) {
 		{user: informed, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`, `+ledgerReading+`]}}
 		{user: lesser, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`, "spark.events.>"]}}
 		{user: reader, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`]}}
-		{user: writer, password: p, permissions: {subscribe: "_INBOX.>", publish: [`+reading+`, "spark.events.>", "$JS.API.STREAM.CREATE.SPARK_EVENTS", `+ledger+`]}}
+		{user: writer, password: p, permissions: {subscribe: "_INBOX.>", 
+			publish: [`+reading+`, "spark.events.>",  "$JS.API.STREAM.CREATE.SPARK_EVENTS", `+ledger+`]}}
 	]}`).URL
-	reader, writer := connect(t, url, "spark.nats.user=reader", "spark.nats.password=p"), connect(t, url, "spark.nats.user=writer", "spark.nats.password=p")
+	reader := connect(t, url, "spark.nats.user=reader", "spark.nats.password=p")
+	writer := connect(t, url, "spark.nats.user=writer", "spark.nats.password=p")
 	lines := sampleLines("app", 9)
 	publish(t, writer, writeLog(t, lines[:5]))
 	publish(t, writer, writeLog(t, lines))
@@ -171,7 +185,7 @@ func TestThePermissionsThatEachRoleNeeds(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	app := startApplication(t, settings(url, "spark.nats.user=lesser", "spark.nats.password=p"), "live")
-	succeed(t, app.stop())
+	testkit.Check(t, app.stop())
 
 	_, err := tryPublish(t.Context(), reader, writeLog(t, sampleLines("other", 3)), false)
 	if err == nil || !strings.Contains(err.Error(), `Permissions Violation for Publish to "spark.events.other.`) {

@@ -8,11 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -25,12 +28,14 @@ type application struct {
 func startApplication(t testing.TB, c *conf.SparkConf, id string) application {
 	t.Helper()
 	sink, err := natsbus.NewSink(c, natsbus.LogID{App: id}, silent)
-	succeed(t, err)
-	logger, err := eventlog.NewEventLoggingListener(t.Context(), c, eventlog.ListenerConfig{AppID: id, Sinks: []eventlog.Sink{sink}, Logger: silent})
-	succeed(t, err)
+	testkit.Check(t, err)
+	logger, err := eventlog.NewEventLoggingListener(t.Context(), c, eventlog.ListenerConfig{
+		AppID: id, Sinks: []eventlog.Sink{sink}, Logger: silent,
+	})
+	testkit.Check(t, err)
 	b := bus.New(bus.Config{Logger: silent})
 	_, err = b.Add("eventLog", logger)
-	succeed(t, errors.Join(err, b.Start()))
+	testkit.Check(t, errors.Join(err, b.Start()))
 	b.Post(&events.ApplicationStart{AppID: id, AppName: "test"})
 	return application{b, logger}
 }
@@ -55,7 +60,7 @@ func TestLiveMessagesEqualTheFileNumberForNumber(t *testing.T) {
 	onEachStream(t, func(t *testing.T, url string) {
 		app := startApplication(t, withFile(t, url), "app")
 		app.runJobs(1500)
-		succeed(t, app.stop())
+		testkit.Check(t, app.stop())
 		var got []string
 		for i, m := range storedMessages(t, url) {
 			if n := lineNumber(t, m); n != i+1 || strings.Contains(string(m.Data()), "hunter2") {
@@ -76,25 +81,29 @@ func TestTheSinkCatchesUpInOrderWhenNATSComes(t *testing.T) {
 	node.Stop()
 	app := startApplication(t, withFile(t, node.URL, "spark.eventLog.nats.backlog=3m"), "app")
 	app.runJobs(12_000) // which fit only if some are compressed
-	succeed(t, app.WaitUntilEmpty(t.Context()))
+	testkit.Check(t, app.WaitUntilEmpty(t.Context()))
 	node.Start()
 	got := follow(t, connect(t, node.URL), natsbus.Subscription{})
 	got.await(t, numbers(1, 24_002))
-	succeed(t, app.stop())
+	testkit.Check(t, app.stop())
 	got.await(t, numbers(1, 24_003))
 	sameLines(t, got.lines, readLog(t, app.logger.Location()))
 }
 
-func TestTheSinkKeepsOrderThroughTricklesFloodsAndARestart(t *testing.T) {
+func TestTheSinkKeepsOrderThroughSingleLinesBurstsAndARestart(t *testing.T) {
 	t.Parallel()
 	node := natstest.Start(t)
 	app, client := startApplication(t, withFile(t, node.URL, "spark.eventLog.nats.stopTimeout=2m"), "app"), connect(t, node.URL)
 	got, total := follow(t, client, natsbus.Subscription{}), 2
+	watcher := natstest.JetStream(t, node.URL).Conn()
+	sent := testkit.Must(watcher.SubscribeSync("spark.events.>"))
+	testkit.Check(t, watcher.Flush())
 	for i, jobs := range []int{1, 1, 3000, 1, 0, 1, 2, 3000, 1, 1} {
 		app.runJobs(jobs)
-		switch total += 2 * jobs; i {
+		total += 2 * jobs
+		switch i {
 		case 4:
-			time.Sleep(100 * time.Millisecond) // the open batch is closed
+			awaitBatchEnd(t, sent, total)
 		case 6:
 			node.Stop()
 			node.Start()
@@ -102,8 +111,20 @@ func TestTheSinkKeepsOrderThroughTricklesFloodsAndARestart(t *testing.T) {
 			got.await(t, numbers(1, total))
 		}
 	}
-	succeed(t, app.stop())
+	testkit.Check(t, app.stop())
 	checkOnceInOrder(t, node.URL, readLog(t, app.logger.Location()))
+}
+
+// awaitBatchEnd reads a sink's messages until it has sent the line and has no fast batch open.
+func awaitBatchEnd(t *testing.T, sent *nats.Subscription, line int) {
+	t.Helper()
+	for seen, open := false, false; !seen || open; {
+		msg, err := sent.NextMsg(2 * time.Minute)
+		testkit.Check(t, err)
+		seen = seen || strings.HasPrefix(msg.Header.Get("Spark-Seq"), fmt.Sprint(line, " "))
+		open = strings.HasSuffix(msg.Reply, ".0.$FI") || strings.HasSuffix(msg.Reply, ".1.$FI")
+	}
+	testkit.Check(t, sent.Unsubscribe())
 }
 
 func TestASinkAndAFollowerOfItsFileStoreEachLineOnce(t *testing.T) {
@@ -112,10 +133,10 @@ func TestASinkAndAFollowerOfItsFileStoreEachLineOnce(t *testing.T) {
 	app, client := startApplication(t, withFile(t, url, "spark.eventLog.nats.stopTimeout=2m"), "app"), connect(t, url)
 	for range 20 {
 		app.runJobs(50)
-		succeed(t, app.WaitUntilEmpty(t.Context()))
+		testkit.Check(t, app.WaitUntilEmpty(t.Context()))
 		publish(t, client, app.logger.Location())
 	}
-	succeed(t, app.stop())
+	testkit.Check(t, app.stop())
 	checkOnceInOrder(t, url, readLog(t, app.logger.Location()))
 }
 
@@ -147,7 +168,7 @@ func TestAFullBacklogLeavesOneGapAndGoesOn(t *testing.T) {
 	node.Stop()
 	app := startApplication(t, withFile(t, node.URL, "spark.eventLog.nats.backlog=10k"), "app")
 	app.runJobs(500)
-	succeed(t, app.WaitUntilEmpty(t.Context()))
+	testkit.Check(t, app.WaitUntilEmpty(t.Context()))
 	node.Start()
 	client := connect(t, node.URL)
 	follow(t, client, natsbus.Subscription{Events: []string{"SparkListenerApplicationStart"}}).await(t, "2")
@@ -156,7 +177,8 @@ func TestAFullBacklogLeavesOneGapAndGoesOn(t *testing.T) {
 		t.Fatalf("got %v", undelivered)
 	}
 	kept := 1002 - int(undelivered.Lines)
-	if got, want := subscribe(t, client, natsbus.Subscription{}), fmt.Sprintf("%s [%d+%d] 1003", numbers(1, kept), kept+1, undelivered.Lines); got.String() != want {
+	got, want := subscribe(t, client, natsbus.Subscription{}), fmt.Sprintf("%s [%d+%d] 1003", numbers(1, kept), kept+1, undelivered.Lines)
+	if got.String() != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	publish(t, client, app.logger.Location())

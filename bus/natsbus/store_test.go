@@ -15,13 +15,14 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
 func openSource(t *testing.T, url string) *eventlog.Source {
 	t.Helper()
 	source, err := eventlog.OpenSource(t.Context(), url, nil)
-	succeed(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { source.Close() })
 	return source
 }
@@ -99,13 +100,13 @@ func TestAnyRangeOfALogCanBeRead(t *testing.T) {
 	put(t, natstest.JetStream(t, url), "app", lines, 1, 2, 6, 4, 9)
 	publish(t, connect(t, url), writeLog(t, lines))
 	store, _, err := storage.Open(t.Context(), url, nil)
-	succeed(t, err)
+	testkit.Check(t, err)
 	defer store.Close()
 	whole := text(lines)
 	rapid.Check(t, func(rt *rapid.T) {
 		offset, length := rapid.IntRange(0, len(whole)+5).Draw(rt, "offset"), rapid.IntRange(0, len(whole)).Draw(rt, "length")
 		r, err := store.Open(t.Context(), "/app", int64(offset), int64(length))
-		succeed(t, err)
+		testkit.Check(t, err)
 		defer r.Close()
 		got, err := io.ReadAll(r)
 		if want := whole[min(offset, len(whole)):min(offset+length, len(whole))]; err != nil || string(got) != want {
@@ -120,7 +121,8 @@ func TestAGapIsAnEventInTheLogUntilItIsFilled(t *testing.T) {
 	plainStream(t, url, 1)
 	put(t, natstest.JetStream(t, url), "app", lines, 1, 2, 5, 6, 7)
 	source := openSource(t, url)
-	sameLines(t, withGapsNamed(redactedLines(t, awaitLogs(t, source, 0, "app")[0])), slices.Concat(lines[:2], []string{"gap of 2"}, lines[4:]))
+	sameLines(t, withGapsNamed(redactedLines(t, awaitLogs(t, source, 0, "app")[0])),
+		slices.Concat(lines[:2], []string{"gap of 2"}, lines[4:]))
 	publish(t, connect(t, url), writeLog(t, lines))
 	healed := awaitLogs(t, source, 0, "app~2")[0]
 	sameLines(t, redactedLines(t, healed), lines)
@@ -132,7 +134,7 @@ func TestExpiredLinesBecomeAGapWithoutMovingTheRest(t *testing.T) {
 		publish(t, connect(t, url), writeLog(t, lines))
 		source := openSource(t, url)
 		log := awaitLogs(t, source, 0, "app")[0]
-		succeed(t, openStream(t, url).Purge(t.Context(), jetstream.WithPurgeSequence(6)))
+		testkit.Check(t, openStream(t, url).Purge(t.Context(), jetstream.WithPurgeSequence(6)))
 		want := append([]string{"gap of 5"}, lines[5:]...)
 		sameLines(t, withGapsNamed(redactedLines(t, log)), want)
 		sameLines(t, withGapsNamed(readLog(t, url+"/app")), want)

@@ -2,20 +2,15 @@ package natsbus
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/bus/natsbus/internal/archive"
+	"github.com/sparklog/sparklog/bus/natsbus/internal/consume"
+	"github.com/sparklog/sparklog/bus/natsbus/internal/wire"
+	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/nats/natsconn"
 )
-
-// gapQueue names the source of the gap events that this package makes.
-const gapQueue = "nats"
 
 // Subscription says what to read. The zero value reads all that the stream holds now.
 type Subscription struct {
@@ -31,8 +26,8 @@ type Subscription struct {
 	// it was handled, and the next subscription of this name goes on from there.
 	// One subscription uses a name at a time, and always with the same filters.
 	Durable string
-	// OnGap hears of missing lines, before the line that follows them, if one does. An error
-	// ends the subscription. If it is nil, gaps are logged.
+	// OnGap is called for missing lines, before the line that follows them, if one does.
+	// An error ends the subscription. If it is nil, gaps are logged.
 	OnGap func(Gap) error
 }
 
@@ -70,7 +65,7 @@ func (g Gap) String() string {
 	case g.Log == LogID{}:
 		return fmt.Sprintf("messages %d to %d left the stream unread, and may have held wanted events", g.First, g.First+g.Count-1)
 	case g.Count == 0:
-		return fmt.Sprintf("%s: the published log lacked events before line %d (%s)", g.Log, g.First, escape(g.Cause))
+		return fmt.Sprintf("%s: the published log lacked events before line %d (%s)", g.Log, g.First, wire.Escape(g.Cause))
 	case g.Cause != "":
 		return fmt.Sprintf("%s: line %d is not a valid event", g.Log, g.First)
 	case g.Event != "":
@@ -81,19 +76,16 @@ func (g Gap) String() string {
 
 // AsEvent returns the event that stands for the gap in a log.
 func (g Gap) AsEvent() *events.Gap {
-	if g.Log == (LogID{}) {
-		g.Count = 0 // of events, unknown
-	}
-	return &events.Gap{Queue: gapQueue, Dropped: g.Count, Time: g.Time.UnixMilli()}
+	return wire.Gap{Log: wire.LogID(g.Log), Count: g.Count, Time: g.Time}.AsEvent()
 }
 
-// lostBefore returns the gap that a message's publisher found before it, if any.
-func lostBefore(m *message) (Gap, bool) {
-	return Gap{Log: m.log, First: m.line, Cause: m.lost, Time: m.stored}, m.lost != ""
-}
-
-func damagedLine(line Line) Gap {
-	return Gap{Log: line.Log, First: line.Number, Count: 1, Cause: string(eventlog.BadLine), Time: line.Stored}
+// Subscribe calls handle for each line, each log's in order. It returns nil at the
+// stream's present end unless s.Follow is set, the first error from handle, or the
+// cause of ctx's end.
+func (c *Client) Subscribe(ctx context.Context, s Subscription, handle func(Line) error) error {
+	return consume.Subscribe(ctx, c.conn, c.subscription(s), func(line consume.Line) error {
+		return handle(Line{LogID(line.Log), line.Number, line.Event, line.JSON, line.Stored})
+	})
 }
 
 // Listen hands a subscription's events to listeners, one call at a time. It asks
@@ -101,107 +93,43 @@ func damagedLine(line Line) Gap {
 // be decoded, arrives as an [*events.Gap]; one that belongs to no known log goes to
 // the listener of the zero LogID. It returns as [Client.Subscribe] does.
 func (c *Client) Listen(ctx context.Context, s Subscription, listenerFor func(LogID) events.Listener) error {
-	report := c.gapHandler(s)
-	s.OnGap = func(gap Gap) error {
-		listenerFor(gap.Log).OnEvent(gap.AsEvent())
+	sub := c.subscription(s)
+	report := sub.OnGap
+	sub.OnGap = func(gap wire.Gap) error {
+		listenerFor(LogID(gap.Log)).OnEvent(gap.AsEvent())
 		return report(gap)
 	}
-	var decoder lineDecoder
-	return c.Subscribe(ctx, s, func(line Line) error {
-		e, err := decoder.decode(line.JSON)
+	var decoder consume.LineDecoder
+	return consume.Subscribe(ctx, c.conn, sub, func(line consume.Line) error {
+		e, err := decoder.Decode(line.JSON)
 		if err != nil {
-			return s.OnGap(damagedLine(line))
+			return sub.OnGap(consume.DamagedLine(line))
 		}
-		listenerFor(line.Log).OnEvent(e)
+		listenerFor(LogID(line.Log)).OnEvent(e)
 		return nil
 	})
 }
 
-// A lineDecoder decodes lines, and takes a panic for damage of that line alone.
-type lineDecoder struct{ idle *events.Decoder }
-
-func (d *lineDecoder) decode(line []byte) (e events.Event, err error) {
-	defer catchPanic(&err)
-	decoder := d.idle
-	if decoder == nil {
-		decoder = events.NewDecoder() // a borrowing one leaves plans unchecked
-	}
-	d.idle = nil
-	e, err = decoder.Decode(line)
-	d.idle = decoder
-	return e, err
+// Archive writes a subscription's logs where, and as, the spark.eventLog.* settings
+// of target say. A gap event stands for missing or damaged lines. It returns as
+// [Client.Subscribe] does, unless single logs failed: then it returns their errors.
+//
+// A copy that is there already is extended, also when the stream has lost its start,
+// and lines that it has are no gap. A different log of the same name is replaced only
+// if spark.eventLog.overwrite is set. So Archive can be run again.
+func (c *Client) Archive(ctx context.Context, s Subscription, target *conf.SparkConf) error {
+	return archive.Run(ctx, c.conn, c.subscription(s), target)
 }
 
-func (c *Client) gapHandler(s Subscription) func(Gap) error {
-	if s.OnGap != nil {
-		return s.OnGap
-	}
-	return func(gap Gap) error {
-		c.logger.Warn("events are missing", "gap", gap.String())
+// subscription converts s to its internal form, which always has a gap handler.
+func (c *Client) subscription(s Subscription) consume.Subscription {
+	onGap := func(g wire.Gap) error {
+		gap := Gap{LogID(g.Log), g.Event, g.First, g.Count, g.Cause, g.Time}
+		if s.OnGap != nil {
+			return s.OnGap(gap)
+		}
+		c.conn.Logger.Warn("events are missing", "gap", gap.String())
 		return nil
 	}
-}
-
-// Subscribe calls handle for each line, each log's in order. It returns nil at the
-// stream's present end unless s.Follow is set, the first error from handle, or the
-// cause of ctx's end.
-func (c *Client) Subscribe(ctx context.Context, s Subscription, handle func(Line) error) error {
-	stream, waited, err := c.awaitStream(ctx, s.Follow)
-	if err != nil {
-		return err
-	}
-	return c.newSubscriber(ctx, stream, s, handle).run(ctx, waited)
-}
-
-func allows(filter []string, name string) bool {
-	return len(filter) == 0 || slices.ContainsFunc(filter, func(wanted string) bool { return clipEvent(wanted) == name })
-}
-
-func join(parts []*message) []byte {
-	if len(parts) == 1 {
-		return parts[0].data
-	}
-	pieces := make([][]byte, len(parts))
-	for i, part := range parts {
-		pieces[i] = part.data
-	}
-	return slices.Concat(pieces...)
-}
-
-// awaitStream leaves creating the stream to a publisher, which knows its limits.
-func (c *Client) awaitStream(ctx context.Context, follow bool) (stream jetstream.Stream, waited bool, err error) {
-	err = c.persist(ctx, c.patience(follow), func() (err error) {
-		stream, err = c.openStream(ctx)
-		waited = waited || errors.Is(err, ErrNoStream)
-		return err
-	})
-	return stream, waited, err
-}
-
-// filters returns the narrowest subjects that the server can filter by without
-// spoiling the order. The subscriber drops whatever else they let through.
-func (c *Client) filters(stream jetstream.Stream, s Subscription) (subjects []string, byEvent bool) {
-	several := natsconn.ServerIsAtLeast(c.conn, 2, 10)
-	// Where messages overtake each other, only the numbers of all lines give the
-	// order of events of different types.
-	apps, types := tokens(s.Apps, several), tokens(s.Events, keepsOrder(stream))
-	for _, app := range apps {
-		for _, event := range types {
-			subjects = append(subjects, c.prefix+"."+app+".*."+event)
-		}
-	}
-	return subjects, types[0] != "*"
-}
-
-func tokens(names []string, several bool) []string {
-	var escaped []string
-	for _, name := range names {
-		escaped = append(escaped, escape(clipEvent(name)))
-	}
-	slices.Sort(escaped)
-	escaped = slices.Compact(escaped)
-	if len(escaped) == 0 || len(escaped) > 1 && !several {
-		return []string{"*"}
-	}
-	return escaped
+	return consume.Subscription{Apps: s.Apps, Events: s.Events, FromNow: s.FromNow, Follow: s.Follow, Durable: s.Durable, OnGap: onGap}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -47,7 +48,7 @@ func TestFilters(t *testing.T) {
 			publish(t, client, writeLog(t, sampleLines(fmt.Sprint("app", app), n)))
 		}
 		_, err := natstest.JetStream(t, url).Publish(t.Context(), "spark.events.app0._."+jobEnd, []byte("a stranger's"))
-		succeed(t, err)
+		testkit.Check(t, err)
 		for want, s := range map[string]natsbus.Subscription{
 			"10 10 20 10 20 30": {Events: []string{jobEnd}},
 			"10 20 25":          {Apps: []string{"app1"}, Events: []string{applicationEnd, jobEnd, jobEnd}},
@@ -58,8 +59,9 @@ func TestFilters(t *testing.T) {
 				t.Errorf("%+v: got %s, want %s", s, got, want)
 			}
 		}
-		succeed(t, openStream(t, url).DeleteMsg(t.Context(), 12+25+20))
-		if got := subscribe(t, client, natsbus.Subscription{Apps: []string{"app2"}, Events: []string{jobEnd}}); got.String() != "10 [2+1] 30" {
+		testkit.Check(t, openStream(t, url).DeleteMsg(t.Context(), 12+25+20))
+		got := subscribe(t, client, natsbus.Subscription{Apps: []string{"app2"}, Events: []string{jobEnd}})
+		if got.String() != "10 [2+1] 30" {
 			t.Errorf("a filtered subscriber's gap: %s", got)
 		}
 	})
@@ -134,7 +136,7 @@ func TestADurableHearsOfWhatExpiredWhileItWasAway(t *testing.T) {
 		publish(t, client, writeLog(t, lines[:3]))
 		subscribe(t, client, s)
 		publish(t, client, writeLog(t, lines))
-		succeed(t, openStream(t, url).Purge(t.Context(), jetstream.WithPurgeSequence(7)))
+		testkit.Check(t, openStream(t, url).Purge(t.Context(), jetstream.WithPurgeSequence(7)))
 		if got := subscribe(t, client, s); got.String() != "[4+3] 7 8 9" {
 			t.Errorf("got %s", got)
 		}
@@ -148,7 +150,7 @@ func TestListenGivesTypedEventsAndGaps(t *testing.T) {
 	plainStream(t, url, 1)
 	put(t, natstest.JetStream(t, url), "app", lines, 1, 2, 3, 10, 11)
 	var got []string
-	succeed(t, connect(t, url).Listen(t.Context(), natsbus.Subscription{}, func(log natsbus.LogID) events.Listener {
+	testkit.Check(t, connect(t, url).Listen(t.Context(), natsbus.Subscription{}, func(log natsbus.LogID) events.Listener {
 		return events.ListenerFunc(func(e events.Event) {
 			if gap, ok := e.(*events.Gap); ok {
 				got = append(got, fmt.Sprint(log, " lacks ", gap.Dropped))
@@ -157,7 +159,9 @@ func TestListenGivesTypedEventsAndGaps(t *testing.T) {
 			}
 		})
 	}))
-	sameLines(t, got, []string{"*events.LogStart", "*events.ApplicationStart", "app lacks 1", "app lacks 6", "*events.JobEnd", "*events.ApplicationEnd"})
+	sameLines(t, got, []string{
+		"*events.LogStart", "*events.ApplicationStart", "app lacks 1", "app lacks 6", "*events.JobEnd", "*events.ApplicationEnd",
+	})
 }
 
 func TestAFollowerOutlastsARestartButNotItsStream(t *testing.T) {
@@ -172,7 +176,7 @@ func TestAFollowerOutlastsARestartButNotItsStream(t *testing.T) {
 	publish(t, client, writeLog(t, lines))
 	got.await(t, numbers(1, 20))
 
-	succeed(t, natstest.JetStream(t, node.URL).DeleteStream(t.Context(), streamName))
+	testkit.Check(t, natstest.JetStream(t, node.URL).DeleteStream(t.Context(), streamName))
 	publish(t, client, writeLog(t, sampleLines("other", 3)))
 	if err := <-done; errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "replaced") {
 		t.Errorf("got %v", err)
