@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -53,7 +54,8 @@ func TestNATSGivesBackWhatWasPublishedOnce(t *testing.T) {
 		t.Errorf("the durable gave %d bytes again", len(got))
 	}
 	want, _ = runForExit(t, exitOK, "cat", "--redact", natsSampleLog, "--event", "jobend,SQLExecutionStart")
-	if got, _ := runForExit(t, exitOK, "subscribe", "--nats", url, "--app", natsSampleApp, "--event", "jobend,SQLExecutionStart"); got != want || got == "" {
+	got, _ := runForExit(t, exitOK, "subscribe", "--nats", url, "--app", natsSampleApp, "--event", "jobend,SQLExecutionStart")
+	if got != want || got == "" {
 		t.Errorf("by event: %d bytes, want %d", len(got), len(want))
 	}
 	if got, _ := runForExit(t, exitOK, "ls", url); !strings.Contains(got, natsSampleApp) {
@@ -73,7 +75,8 @@ func TestNATSGapsAndMistakesSetTheExitCode(t *testing.T) {
 	if err != nil || stream.DeleteMsg(t.Context(), 30) != nil {
 		t.Fatal("cannot delete a message", err)
 	}
-	if _, said := runForExit(t, exitFault, "subscribe", "--nats", url); !strings.Contains(said, natsSampleApp+": the stream lacks lines 30 to 30") {
+	_, said := runForExit(t, exitFault, "subscribe", "--nats", url)
+	if !strings.Contains(said, natsSampleApp+": the stream lacks lines 30 to 30") {
 		t.Error(said)
 	}
 	if said, _ := runForExit(t, exitFault, "verify", url+"/"+natsSampleApp); !strings.Contains(said, "line 30") {
@@ -84,11 +87,10 @@ func TestNATSGapsAndMistakesSetTheExitCode(t *testing.T) {
 func TestNATSLossOfUnknownSizeIsNotCountedAsNone(t *testing.T) {
 	url, damaged := natstest.Start(t).URL, filepath.Join(t.TempDir(), natsSampleApp)
 	log, _ := runForExit(t, exitOK, "cat", natsSampleLog)
-	if err := os.WriteFile(damaged, []byte(strings.Replace(log, "\n", "\nnot an event\n", 1)), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, os.WriteFile(damaged, []byte(strings.Replace(log, "\n", "\nnot an event\n", 1)), 0o600))
 	runForExit(t, exitFault, "publish", damaged, "--nats", url)
-	if said, _ := runForExit(t, exitFault, "verify", url+"/"+natsSampleApp); !strings.Contains(said, "dropped an unknown number of events") {
+	said, _ := runForExit(t, exitFault, "verify", url+"/"+natsSampleApp)
+	if !strings.Contains(said, "dropped an unknown number of events") {
 		t.Error(said)
 	}
 }
@@ -109,7 +111,8 @@ func TestNATSFollowersPickUpANewLogAndEndCleanly(t *testing.T) {
 		_, err := os.Stat(filepath.Join(to, "eventlog_v2_"+natsSampleApp, "appstatus_"+natsSampleApp))
 		return err
 	})
-	if interrupt(); <-codes+<-codes != exitOK {
+	interrupt()
+	if <-codes+<-codes != exitOK {
 		t.Error("a follower failed")
 	}
 }
@@ -136,9 +139,7 @@ func natsLog(app, user string, steps int) []string {
 
 func writeNATSLog(t *testing.T, path string, lines ...string) {
 	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(strings.Join(lines, "")), 0o600)); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(strings.Join(lines, "")), 0o600)))
 }
 
 func awaitNATSLog(t *testing.T, url, app string, lines []string) {
@@ -167,9 +168,7 @@ func TestNATSPublishFollowsEveryLogThatGrowsAndANewStream(t *testing.T) {
 	writeNATSLog(t, at("eventlog_v2_parts/appstatus_parts"))
 	writeNATSLog(t, at("eventlog_v2_parts/events_1_parts"), logs["parts"][:4]...)
 	writeNATSLog(t, at("replaced"), logs["before"]...)
-	if err := os.Chtimes(at("old"), yesterday, yesterday); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, os.Chtimes(at("old"), yesterday, yesterday))
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	code := make(chan int, 1)
@@ -183,18 +182,14 @@ func TestNATSPublishFollowsEveryLogThatGrowsAndANewStream(t *testing.T) {
 	for _, app := range []string{"copied", "old", "empty"} {
 		writeNATSLog(t, at(app), logs[app]...)
 	}
-	if err := os.Rename(at("dbx/eventlog"), at("dbx/eventlog-2027-01-02--10-00")); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, os.Rename(at("dbx/eventlog"), at("dbx/eventlog-2027-01-02--10-00")))
 	writeNATSLog(t, at("dbx/eventlog"), logs["dbx"][4:]...)
 	writeNATSLog(t, at("eventlog_v2_parts/events_2_parts"), logs["parts"][4:]...)
 	writeNATSLog(t, at("replaced"), logs["after"]...)
 	for app, lines := range logs {
 		awaitNATSLog(t, url, app, lines)
 	}
-	if err := natstest.JetStream(t, url).DeleteStream(t.Context(), "SPARK_EVENTS"); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, natstest.JetStream(t, url).DeleteStream(t.Context(), "SPARK_EVENTS"))
 	for app, lines := range logs {
 		awaitNATSLog(t, url, app, lines)
 	}

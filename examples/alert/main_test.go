@@ -11,6 +11,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -22,26 +23,22 @@ func TestOnlyAFailedJobRaisesAnAlert(t *testing.T) {
 
 	c := conf.Empty().Set("spark.eventLog.nats.url", url)
 	sink, err := natsbus.NewSink(c, natsbus.LogID{App: "etl"}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	logger, err := eventlog.NewEventLoggingListener(ctx, c, eventlog.ListenerConfig{Sinks: []eventlog.Sink{sink}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	logger.OnEvent(&events.JobEnd{JobID: 1})
 	logger.OnEvent(&events.JobEnd{JobID: 2, Result: events.JobResult{
 		Result: events.JobFailed, Exception: events.Exception{Message: events.Some("disk full\nat write")},
 	}})
-	if err := logger.Stop(ctx); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, logger.Stop(ctx))
 
 	lines := bufio.NewScanner(alerts)
-	if lines.Scan(); lines.Text() != `etl: job 2 failed: "disk full"` {
+	lines.Scan()
+	if lines.Text() != `etl: job 2 failed: "disk full"` {
 		t.Errorf("got %q, %v", lines.Text(), lines.Err())
 	}
-	if stop(); lines.Scan() || !errors.Is(lines.Err(), context.Canceled) {
+	stop()
+	if lines.Scan() || !errors.Is(lines.Err(), context.Canceled) {
 		t.Errorf("then %q, %v", lines.Text(), lines.Err())
 	}
 }

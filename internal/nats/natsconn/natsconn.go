@@ -73,7 +73,8 @@ func (d *Dialer) setServers(urls string) error {
 		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) ||
 			strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" {
 			// The parser's message would repeat any credentials.
-			return fmt.Errorf("NATS URL %d is not of the form nats://[user:password@]host[:port], with any punctuation in the password percent-encoded", i+1)
+			return fmt.Errorf("NATS URL %d is not of the form nats://[user:password@]host[:port], "+
+				"with any punctuation in the password percent-encoded", i+1)
 		}
 		d.options.Servers = append(d.options.Servers, u.String())
 		public = append(public, u.Scheme+"://"+u.Host)

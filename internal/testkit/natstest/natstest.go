@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sparklog/sparklog/internal/nats/natsserver"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // Node is one server. It keeps its port and its storage when it is stopped.
@@ -45,12 +46,12 @@ func Start(t testing.TB, config ...string) *Node {
 func newNode(t testing.TB, name string, config ...string) *Node {
 	t.Helper()
 	dir, address := t.TempDir(), freeAddress(t)
-	n := &Node{Name: name, URL: "nats://" + address, StoreDir: filepath.Join(dir, "store"), t: t, configFile: filepath.Join(dir, "server.conf")}
-	// The limit is only a promise, which lets streams be created on a small disk.
-	text := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q, max_file_store: 1TB }\n%s\n", name, address, n.StoreDir, strings.Join(config, "\n"))
-	if err := os.WriteFile(n.configFile, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	n := &Node{Name: name, URL: "nats://" + address, StoreDir: filepath.Join(dir, "store"), t: t}
+	n.configFile = filepath.Join(dir, "server.conf")
+	// The server does not check the limit against the disk, which lets streams be created on a small disk.
+	text := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q, max_file_store: 1TB }\n%s\n",
+		name, address, n.StoreDir, strings.Join(config, "\n"))
+	testkit.Check(t, os.WriteFile(n.configFile, []byte(text), 0o600))
 	t.Cleanup(n.Stop)
 	return n
 }
@@ -62,9 +63,7 @@ func (n *Node) Start() {
 	if program := os.Getenv("SPARKLOG_TEST_NATS_SERVER"); program != "" {
 		start = func() error { return n.startProcess(program) }
 	}
-	if err := start(); err != nil {
-		n.t.Fatal(err)
-	}
+	testkit.Check(n.t, start())
 	Await(n.t, n.Name+" to listen", func() error {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(n.URL, "nats://"))
 		if err != nil {
@@ -184,14 +183,10 @@ func (c *Cluster) await(what string, try func(context.Context) error) {
 func JetStream(t testing.TB, url string) jetstream.JetStream {
 	t.Helper()
 	conn, err := nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	return js
 }
 

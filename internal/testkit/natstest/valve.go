@@ -6,9 +6,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
-// Valve stands between one client and a node, and holds up what the client sends.
+// Valve is a TCP proxy between one client and a node, which stalls what the client sends.
 type Valve struct {
 	URL  string
 	Shut <-chan struct{} // closed once it has let its bytes through
@@ -19,9 +21,7 @@ type Valve struct {
 func NewValve(t testing.TB, url string, n int64) *Valve {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	shut, opened := make(chan struct{}), make(chan struct{})
 	v := &Valve{URL: "nats://" + listener.Addr().String(), Shut: shut, Open: sync.OnceFunc(func() { close(opened) })}
 	t.Cleanup(func() { v.Open(); listener.Close() })
