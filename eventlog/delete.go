@@ -41,7 +41,7 @@ func (l *Log) Delete(ctx context.Context) error {
 		return nil
 	}
 	if left, err := l.store.List(ctx, l.dir); err != nil || len(left) > 0 {
-		return unless(err, fs.ErrNotExist)
+		return ignoreError(err, fs.ErrNotExist)
 	}
 	return l.store.Remove(ctx, l.dir)
 }
@@ -54,7 +54,7 @@ func isLocal(store storage.Store) bool {
 	return false
 }
 
-// deletionOrder puts a part last, so that what a failure leaves is still listed.
+// deletionOrder returns the log's files with a part last, so that what a failure leaves is still listed.
 // A log in progress loses its end before its marker, or it would look complete.
 func (l *Log) deletionOrder() []storage.Entry {
 	files := l.files()

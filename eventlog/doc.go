@@ -23,13 +23,14 @@
 //
 // # Reading
 //
-// A [Source] lists logs, and [OpenLog] opens one. A [Reader] gives runs of whole
+// A [Source] lists logs, and [OpenLog] opens one. A [Reader] gives chunks of whole
 // lines, and a [LineReader] one line at a time.
 //
 //   - Reading never changes a log, and the content decides the codec.
-//   - No link inside a source is followed. What is passed over is reported.
-//   - A damaged block or a missing part costs only itself, and is reported as a
+//   - No link inside a source is followed. Whatever is skipped is reported.
+//   - A damaged block or a missing part is skipped, and is reported as a
 //     [Problem] in its place among the lines.
 //   - A finished log ends with [io.EOF]. One in progress gives [ErrNoMoreYet],
 //     and the next read goes on from there, through rolling and the final rename.
+//     [Follow] does the waiting.
 package eventlog

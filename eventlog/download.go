@@ -26,7 +26,7 @@ func (l *Log) AddToZip(ctx context.Context, archive *zip.Writer) error {
 }
 
 // AddRedactedToZip is [Log.AddToZip] with every line passed through [RedactLine]. The files keep their
-// names and codecs. Damage cannot be redacted, so an [events.Gap] stands in the place of each piece.
+// names and codecs. Damage cannot be redacted, so an [events.Gap] replaces each damaged piece.
 func (l *Log) AddRedactedToZip(ctx context.Context, archive *zip.Writer, r *conf.Redactor) error {
 	return l.addToZip(ctx, archive, func(ctx context.Context, l *Log, dst io.Writer, name string) error {
 		if l.layout == rollingLayout && ParseName(name).Kind == StatusMarker {

@@ -12,6 +12,7 @@ import (
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
@@ -20,10 +21,10 @@ func download(t *testing.T, path string) string {
 	t.Helper()
 	var sent bytes.Buffer
 	archive, dir := zip.NewWriter(&sent), t.TempDir()
-	check(t, logtest.Open(t, path).AddRedactedToZip(t.Context(), archive, redactorOf(t)), archive.Close())
+	testkit.Check(t, logtest.Open(t, path).AddRedactedToZip(t.Context(), archive, redactorOf(t)), archive.Close())
 	files, err := zip.NewReader(bytes.NewReader(sent.Bytes()), int64(sent.Len()))
-	check(t, err)
-	check(t, os.CopyFS(dir, files))
+	testkit.Check(t, err)
+	testkit.Check(t, os.CopyFS(dir, files))
 	return filepath.Join(dir, filepath.Base(path))
 }
 
@@ -50,7 +51,8 @@ func TestARedactedDownloadKeepsNamesCodecsAndLines(t *testing.T) {
 }
 
 func TestARedactedDownloadHasAGapWhereItCannotRedact(t *testing.T) {
-	const start, end = `{"Event":"SparkListenerLogStart","Spark Version":"password=`, `{"Event":"SparkListenerApplicationEnd","Timestamp":1}`
+	const start = `{"Event":"SparkListenerLogStart","Spark Version":"password=`
+	const end = `{"Event":"SparkListenerApplicationEnd","Timestamp":1}`
 	stored, ends := logtest.Pack(t, codec.Zstd, start+"hunter2\"}\r\n\nword\":\"hunter2\"}\n"+end+"\n", strings.Repeat(end+"\n", 9))
 	path := logtest.Append(t, filepath.Join(t.TempDir(), "app.zstd"), []byte(stored[:ends[1]-9]))
 	got := logtest.Lines(t, download(t, path))

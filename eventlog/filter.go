@@ -7,11 +7,11 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-// treatment is what the listener does with an event.
-type treatment int
+// action is what the listener does with an event.
+type action int
 
 const (
-	skip treatment = iota
+	skip action = iota
 	write
 	writeAndFlush
 )
@@ -34,7 +34,7 @@ func readFilter(r *conf.Reader) filter {
 	}
 }
 
-func (f *filter) treatmentOf(e events.Event) treatment {
+func (f *filter) actionFor(e events.Event) action {
 	if slices.Contains(f.excluded, e.EventName()) {
 		return skip
 	}
@@ -55,9 +55,9 @@ func (f *filter) treatmentOf(e events.Event) treatment {
 	return writeAndFlush
 }
 
-func onlyIf(wanted bool, t treatment) treatment {
+func onlyIf(wanted bool, a action) action {
 	if wanted {
-		return t
+		return a
 	}
 	return skip
 }

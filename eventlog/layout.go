@@ -54,7 +54,7 @@ func layoutOf(dir string, entries []storage.Entry) layout {
 	switch {
 	case markers == 1 && parts > 0: // a rolling directory that someone renamed
 		return rollingLayout
-	case undated > 0 && others+parts == 0: // the name is too plain to mean more in company
+	case undated > 0 && others+parts == 0: // the name is too common to mean a Databricks log among other files
 		return rolloverLayout
 	}
 	return singleLayout
@@ -131,8 +131,8 @@ func directoryLog(store storage.Store, dir string, entries []storage.Entry, layo
 	return l, others
 }
 
-// orderParts sorts the parts, and sets aside those that must not be read: all
-// that the latest compacted part stands for, and a second copy of a part, such
+// orderParts sorts the parts, and moves to extras those that must not be read: all
+// that the latest compacted part replaces, and a second copy of a part, such
 // as decompressing one in place leaves.
 func (l *Log) orderParts() {
 	slices.SortStableFunc(l.Parts, func(a, b Part) int { return cmp.Compare(a.index, b.index) })

@@ -18,6 +18,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 const private = `{"Event":"Private"}` + "\n"
@@ -46,7 +47,7 @@ var intruders = map[string]func(dir, file string) error{
 func listed(t *testing.T, source *eventlog.Source) (logs map[string]*eventlog.Log, skipped []string) {
 	t.Helper()
 	found, passed, err := source.List(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	logs = map[string]*eventlog.Log{}
 	for _, log := range found {
 		logs[filepath.Base(log.Path)] = log
@@ -62,14 +63,14 @@ func downloaded(t *testing.T, log *eventlog.Log) (string, error) {
 	var out, text bytes.Buffer
 	archive := zip.NewWriter(&out)
 	addErr := log.AddToZip(t.Context(), archive)
-	check(t, archive.Close())
+	testkit.Check(t, archive.Close())
 	members, err := zip.NewReader(bytes.NewReader(out.Bytes()), int64(out.Len()))
-	check(t, err)
+	testkit.Check(t, err)
 	for _, member := range members.File {
 		r, err := member.Open()
-		check(t, err)
+		testkit.Check(t, err)
 		_, err = text.ReadFrom(r)
-		check(t, err)
+		testkit.Check(t, err)
 	}
 	return text.String(), addErr
 }
@@ -78,11 +79,11 @@ func wantPrivateFilesKept(t *testing.T, dir string) {
 	t.Helper()
 	for _, name := range []string{"alice", "../outside", "../elsewhere/events_1_bob", "../elsewhere/appstatus_bob"} {
 		_, err := os.Stat(filepath.Join(dir, name))
-		check(t, err)
+		testkit.Check(t, err)
 	}
 }
 
-func TestALinkInALogsFolderIsPassedOverAndReported(t *testing.T) {
+func TestALinkInALogsFolderIsSkippedAndReported(t *testing.T) {
 	own := notes(1, 2)
 	rolling := tree{"eventlog_v2_bob/appstatus_bob": "", "eventlog_v2_bob/events_1_bob": own}
 	for place, files := range map[string]tree{
@@ -95,7 +96,7 @@ func TestALinkInALogsFolderIsPassedOverAndReported(t *testing.T) {
 		for kind, intrude := range intruders {
 			t.Run(place+"/"+kind, func(t *testing.T) {
 				dir := sharedSource(t, files)
-				check(t, intrude(dir, filepath.Join(dir, place)))
+				testkit.Check(t, intrude(dir, filepath.Join(dir, place)))
 				logs, skipped := listed(t, sourceAt(t, dir))
 				if !slices.Equal(skipped, []string{place}) {
 					t.Errorf("skipped %q", skipped)
@@ -106,7 +107,7 @@ func TestALinkInALogsFolderIsPassedOverAndReported(t *testing.T) {
 				if got, err := downloaded(t, log); got != own || err != nil {
 					t.Errorf("downloaded %q, %v", got, err)
 				}
-				check(t, log.Delete(t.Context()))
+				testkit.Check(t, log.Delete(t.Context()))
 				if _, err := os.Lstat(filepath.Join(dir, place)); !errors.Is(err, fs.ErrNotExist) {
 					t.Errorf("after Delete: %v", err)
 				}
@@ -121,7 +122,7 @@ func TestALinkDirectlyInASourceIsSkipped(t *testing.T) {
 		for kind, intrude := range intruders {
 			t.Run(name+"/"+kind, func(t *testing.T) {
 				dir := sharedSource(t, nil)
-				check(t, intrude(dir, filepath.Join(dir, name)))
+				testkit.Check(t, intrude(dir, filepath.Join(dir, name)))
 				source := sourceAt(t, dir)
 				if logs, skipped := listed(t, source); len(logs) != 1 || logs["alice"] == nil || !slices.Equal(skipped, []string{name}) {
 					t.Errorf("listed %v, skipping %q", logs, skipped)
@@ -148,7 +149,7 @@ func TestAFileSwappedAfterTheListingIsNotRead(t *testing.T) {
 			t.Run(place+"/"+kind, func(t *testing.T) {
 				dir := sharedSource(t, files)
 				logs, _ := listed(t, sourceAt(t, dir))
-				check(t, os.RemoveAll(filepath.Join(dir, place)), intrude(dir, filepath.Join(dir, place)))
+				testkit.Check(t, os.RemoveAll(filepath.Join(dir, place)), intrude(dir, filepath.Join(dir, place)))
 				got := readWhole(t, logs[name], 100)
 				if errors.Is(got.end, io.EOF) && len(got.problems) == 0 {
 					t.Error("the log reads as whole")
@@ -169,7 +170,7 @@ func TestAFileSwappedAfterTheListingIsNotRead(t *testing.T) {
 
 func TestNothingIsRemovedThroughALinkedFolder(t *testing.T) {
 	dir := sharedSource(t, nil)
-	check(t, intruders["folder"](dir, dir+"/eventlog_v2_bob"))
+	testkit.Check(t, intruders["folder"](dir, dir+"/eventlog_v2_bob"))
 	err := storage.Confined{Root: dir}.Remove(t.Context(), dir+"/eventlog_v2_bob/events_1_bob")
 	if !errors.Is(err, storage.ErrRefused) {
 		t.Errorf("Remove gave %v", err)
@@ -178,7 +179,7 @@ func TestNothingIsRemovedThroughALinkedFolder(t *testing.T) {
 	if !errors.Is(err, storage.ErrRefused) {
 		t.Errorf("overwriting gave %v", err)
 	}
-	check(t, storage.RemoveAll(t.Context(), storage.Local{}, dir+"/eventlog_v2_bob"))
+	testkit.Check(t, storage.RemoveAll(t.Context(), storage.Local{}, dir+"/eventlog_v2_bob"))
 	wantPrivateFilesKept(t, dir)
 }
 
@@ -187,14 +188,15 @@ func TestAFollowerReportsALinkThatComesLater(t *testing.T) {
 	r := logAt(t, dir, "eventlog_v2_bob").NewReader(t.Context())
 	defer r.Close()
 	readOn(t, r, 100).want(t, notes(1, 2), eventlog.ErrNoMoreYet)
-	check(t, os.Symlink("../alice", dir+"/eventlog_v2_bob/events_2_bob"))
+	testkit.Check(t, os.Symlink("../alice", dir+"/eventlog_v2_bob/events_2_bob"))
 	readOn(t, r, 100).want(t, "<refusedFile>\n", eventlog.ErrNoMoreYet)
 	readOn(t, r, 100).want(t, "", eventlog.ErrNoMoreYet)
 }
 
-func TestAHardLinkToAnotherUsersFileIsPassedOver(t *testing.T) {
+func TestAHardLinkToAnotherUsersFileIsSkipped(t *testing.T) {
 	dir := sharedSource(t, tree{"eventlog_v2_bob/appstatus_bob": "", "eventlog_v2_bob/events_1_bob": notes(1, 2)})
-	check(t, os.Link(dir+"/eventlog_v2_bob/events_1_bob", dir+"/../backup"), os.Link(dir+"/alice", dir+"/eventlog_v2_bob/events_2_bob"))
+	testkit.Check(t, os.Link(dir+"/eventlog_v2_bob/events_1_bob", dir+"/../backup"),
+		os.Link(dir+"/alice", dir+"/eventlog_v2_bob/events_2_bob"))
 	if err := os.Chown(dir+"/alice", os.Getuid()+1, -1); err != nil {
 		t.Skip("only root can give a file away")
 	}
@@ -207,9 +209,9 @@ func TestALinkInAZipIsSkipped(t *testing.T) {
 	archive, header := zip.NewWriter(&out), &zip.FileHeader{Name: "link"}
 	header.SetMode(fs.ModeSymlink | 0o777)
 	w, err := archive.CreateHeader(header)
-	check(t, err)
+	testkit.Check(t, err)
 	_, err = io.WriteString(w, "alice")
-	check(t, err, archive.Close())
+	testkit.Check(t, err, archive.Close())
 	logs, skipped := listed(t, sourceAt(t, sharedSource(t, tree{"bob.zip": out.String()})))
 	if len(logs) != 1 || !slices.Equal(skipped, []string{"bob.zip!/link"}) {
 		t.Errorf("listed %v, skipping %q", logs, skipped)
@@ -228,21 +230,21 @@ func TestWhatTheOperatorNamesMayBeALink(t *testing.T) {
 	dir := sharedSource(t, nil)
 	for _, target := range []string{"", "alice", "../elsewhere", "../outside.zip"} {
 		link := filepath.Join(t.TempDir(), "link")
-		check(t, os.Symlink(filepath.Join(dir, target), link))
+		testkit.Check(t, os.Symlink(filepath.Join(dir, target), link))
 		readWhole(t, logAt(t, link), 100).want(t, private, io.EOF)
 	}
 }
 
 func TestLinksAreFollowedOnRequestAndDeletedAlone(t *testing.T) {
 	dir := sharedSource(t, nil)
-	check(t, intruders["folder"](dir, dir+"/eventlog_v2_bob"), intruders["outside"](dir, dir+"/single"))
+	testkit.Check(t, intruders["folder"](dir, dir+"/eventlog_v2_bob"), intruders["outside"](dir, dir+"/single"))
 	source, err := eventlog.OpenSource(t.Context(), dir, conf.Empty().Set("spark.history.fs.followSymlinks", "true"))
-	check(t, err)
+	testkit.Check(t, err)
 	defer source.Close()
 	logs, _ := listed(t, source)
 	for _, name := range []string{"eventlog_v2_bob", "single"} {
 		readWhole(t, logs[name], 100).want(t, private, io.EOF)
-		check(t, logs[name].Delete(t.Context()))
+		testkit.Check(t, logs[name].Delete(t.Context()))
 	}
 	wantPrivateFilesKept(t, dir)
 }

@@ -30,7 +30,7 @@ type ListenerConfig struct {
 	// OnError is called, on a goroutine of its own, as soon as the file or a sink
 	// fails, and for the first event that cannot be encoded. It may be nil.
 	OnError func(error)
-	// Logger hears of the same. The default is [slog.Default].
+	// Logger logs the same failures. The default is [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -49,7 +49,7 @@ type EventLoggingListener struct {
 	logger   *slog.Logger
 	onError  func(error)
 
-	mu          slowLock
+	mu          chanMutex
 	sinks       []*attachedSink
 	peaks       stagePeaks
 	lines       int64
@@ -79,7 +79,7 @@ func NewEventLoggingListener(ctx context.Context, c *conf.SparkConf, config List
 		redactor: conf.RedactionRegex.Read(r),
 		logger:   cmp.Or(config.Logger, slog.Default()),
 		onError:  config.OnError,
-		mu:       newSlowLock(),
+		mu:       newChanMutex(),
 		peaks:    stagePeaks{},
 		stopped:  make(chan struct{}),
 	}
@@ -94,10 +94,10 @@ func NewEventLoggingListener(ctx context.Context, c *conf.SparkConf, config List
 			return nil, err
 		}
 		l.location = w.Location()
-		l.sinks = append(l.sinks, &attachedSink{Sink: fileSink{w}})
+		l.sinks = append(l.sinks, &attachedSink{Sink: newRecoveringSink(fileSink{w})})
 	}
 	for _, sink := range config.Sinks {
-		l.sinks = append(l.sinks, &attachedSink{Sink: newQueuedSink(sink, r, l.report)})
+		l.sinks = append(l.sinks, &attachedSink{Sink: newQueuedSink(newRecoveringSink(sink), r, l.report)})
 	}
 	l.emit(&events.LogStart{SparkVersion: events.SparkVersion}, writeAndFlush)
 	return l, nil
@@ -107,7 +107,7 @@ func NewEventLoggingListener(ctx context.Context, c *conf.SparkConf, config List
 func (l *EventLoggingListener) Location() string { return l.location }
 
 // OnEvent logs e, which it does not modify. It never fails: once the file has,
-// events are let go so that the job can go on.
+// events are dropped so that the job can go on.
 func (l *EventLoggingListener) OnEvent(e events.Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -128,18 +128,18 @@ func (l *EventLoggingListener) OnEvent(e events.Event) {
 }
 
 func (l *EventLoggingListener) log(e events.Event) {
-	t := l.filter.treatmentOf(e)
-	if t == skip {
+	a := l.filter.actionFor(e)
+	if a == skip {
 		return
 	}
-	if e, err := l.identity.fit(e); err != nil {
+	if e, err := l.identity.makeReadable(e); err != nil {
 		l.emitGap(fmt.Errorf("cannot encode %T: %w", e, err))
 	} else {
-		l.emit(l.filter.trim(e), t)
+		l.emit(l.filter.trim(e), a)
 	}
 }
 
-func (l *EventLoggingListener) emit(e events.Event, t treatment) {
+func (l *EventLoggingListener) emit(e events.Event, a action) {
 	encoded, err := events.Append(l.scratch[:0], e)
 	if err != nil {
 		l.emitGap(err)
@@ -149,7 +149,7 @@ func (l *EventLoggingListener) emit(e events.Event, t treatment) {
 		l.scratch = encoded
 	}
 	switch e.(type) {
-	case *events.TaskStart, *events.TaskEnd: // most of a log; the editor clears them in a tenth of the time that a line takes
+	case *events.TaskStart, *events.TaskEnd: // most of a log; checking the event takes a tenth of the time of RedactLine
 		if l.editor.Edit(e) != e {
 			encoded = RedactLine(encoded, l.redactor)
 		}
@@ -162,34 +162,27 @@ func (l *EventLoggingListener) emit(e events.Event, t treatment) {
 		if sink.failed {
 			continue
 		}
-		if err := deliver(sink, line, t); err != nil {
+		err := sink.WriteLine(line)
+		if err == nil && a == writeAndFlush {
+			err = sink.Flush()
+		}
+		if err != nil {
 			sink.failed = true
 			l.report(err)
 		}
 	}
 }
 
-func deliver(sink Sink, line Line, t treatment) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a sink of the event log panicked at line %d: %v", line.Number, cause)
-		}
-	}()
-	if err := sink.WriteLine(line); err != nil || t != writeAndFlush {
-		return err
-	}
-	return sink.Flush()
-}
-
-// emitGap stands in for an event that cannot be encoded, so that the log itself shows the loss.
+// emitGap writes a gap in place of an event that cannot be encoded, so that the log itself shows the loss.
 func (l *EventLoggingListener) emitGap(cause error) {
-	if l.unencodable++; l.unencodable == 1 {
+	l.unencodable++
+	if l.unencodable == 1 {
 		l.report(fmt.Errorf("line %d of the event log is a gap: %w", l.lines+1, cause))
 	}
 	l.emit(&events.Gap{Queue: "eventLog", Dropped: 1, Time: time.Now().UnixMilli()}, writeAndFlush)
 }
 
-// report makes a failure known, once however often it is met.
+// report records and logs a failure and calls OnError, once for each distinct failure.
 func (l *EventLoggingListener) report(err error) {
 	l.errMu.Lock()
 	known := errors.Is(l.err, err)
@@ -265,7 +258,7 @@ func (l *EventLoggingListener) closeSinks(ctx context.Context, complete bool) {
 		l.report(fmt.Errorf("%d events in all could not be encoded", unencodable))
 	}
 	for _, sink := range sinks { // the file is first, so no other can hold it up
-		if err := panics.Catch("closing a sink of the event log", func() error { return sink.Close(ctx, complete) }); err != nil {
+		if err := sink.Close(ctx, complete); err != nil {
 			l.report(err)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // recordingSink notes each line, and in trace its event's short name, with "!" for a flush.
@@ -53,15 +54,15 @@ func (s *recordingSink) config() eventlog.ListenerConfig {
 	return eventlog.ListenerConfig{Sinks: []eventlog.Sink{s}}
 }
 
-// sunk gives the events to a listener that has no file.
-func sunk(t *testing.T, settings string, all ...events.Event) *recordingSink {
+// sendToSink gives the events to a listener that has no file.
+func sendToSink(t *testing.T, settings string, all ...events.Event) *recordingSink {
 	t.Helper()
 	sink := &recordingSink{}
 	l := startListener(t, conf.Empty().SetPairs(strings.Fields(settings)...), sink.config())
 	for _, e := range all {
 		l.OnEvent(e)
 	}
-	check(t, l.Stop(t.Context()))
+	testkit.Check(t, l.Stop(t.Context()))
 	return sink
 }
 
@@ -77,19 +78,22 @@ func TestListenerWritesAndFlushesWhatSparkDoes(t *testing.T) {
 	posted := []events.Event{
 		&events.LogStart{SparkVersion: "2.4.6"}, &events.EnvironmentUpdate{}, &events.ApplicationStart{},
 		&events.JobStart{}, &events.StageSubmitted{}, &events.TaskStart{}, &events.SpeculativeTaskSubmitted{},
-		&events.UnschedulableTaskSetAdded{}, &events.UnschedulableTaskSetRemoved{}, &events.BlockUpdated{Block: events.BlockInfo{BlockID: "rdd_4_0"}},
+		&events.UnschedulableTaskSetAdded{}, &events.UnschedulableTaskSetRemoved{},
+		&events.BlockUpdated{Block: events.BlockInfo{BlockID: "rdd_4_0"}},
 		&events.ExecutorMetricsUpdate{ExecutorID: "1"}, &events.ExecutorMetricsUpdate{ExecutorID: "driver"},
 		&events.TaskGettingResult{}, &events.TaskEnd{}, &events.StageCompleted{}, &events.JobEnd{},
 		&ownEvent{quiet: true}, &ownEvent{}, &events.Unknown{Name: "Odd", JSON: []byte(`{"Event":"Odd"}`)},
 	}
-	const head, tail = " LogStart! EnvironmentUpdate ApplicationStart! JobStart! StageSubmitted", " StageCompleted! JobEnd! Own! Odd! (complete)"
+	const head = " LogStart! EnvironmentUpdate ApplicationStart! JobStart! StageSubmitted"
+	const tail = " StageCompleted! JobEnd! Own! Odd! (complete)"
 	for settings, want := range map[string]string{
 		"": " TaskStart TaskGettingResult TaskEnd",
-		"spark.eventLog.logBlockUpdates.enabled=true":                                                 " TaskStart BlockUpdated! TaskGettingResult TaskEnd",
-		"spark.eventLog.logStageExecutorMetrics=true":                                                 " TaskStart ExecutorMetricsUpdate TaskGettingResult TaskEnd StageExecutorMetrics",
+		"spark.eventLog.logBlockUpdates.enabled=true": " TaskStart BlockUpdated! TaskGettingResult TaskEnd",
+		"spark.eventLog.logStageExecutorMetrics=true": " TaskStart ExecutorMetricsUpdate TaskGettingResult TaskEnd StageExecutorMetrics",
+
 		"spark.eventLog.excludedPatterns=SparkListenerTaskStart,SparkListenerTask.*,SparkListenerJob": " TaskGettingResult TaskEnd",
 	} {
-		sink := sunk(t, settings, posted...)
+		sink := sendToSink(t, settings, posted...)
 		if sink.trace != head+want+tail || sink.lines[0] != `{"Event":"SparkListenerLogStart","Spark Version":"4.1.2"}` {
 			t.Errorf("%s:\ngot %s\nwant%s\nfirst line %s", settings, sink.trace, head+want+tail, sink.lines[0])
 		}
@@ -102,9 +106,11 @@ func TestStageExecutorMetricsArePeaksDuringTheAttempt(t *testing.T) {
 		return events.ExecutorMetrics{JVMHeapMemory: heap, TotalGCTime: gc}
 	}
 	beat := func(executor string, id, attempt int, m events.ExecutorMetrics) events.Event {
-		return &events.ExecutorMetricsUpdate{ExecutorID: executor, Stages: []events.StageMetrics{{StageID: id, StageAttemptID: attempt, Metrics: m}}}
+		return &events.ExecutorMetricsUpdate{
+			ExecutorID: executor, Stages: []events.StageMetrics{{StageID: id, StageAttemptID: attempt, Metrics: m}},
+		}
 	}
-	sink := sunk(t, "spark.eventLog.logStageExecutorMetrics=true",
+	sink := sendToSink(t, "spark.eventLog.logStageExecutorMetrics=true",
 		beat("driver", -1, -1, used(99, 99)),
 		&events.StageSubmitted{Stage: stage(1, 0)}, &events.StageSubmitted{Stage: stage(2, 0)}, &events.StageSubmitted{Stage: stage(2, 1)},
 		beat("driver", -1, -1, used(5, 6)), beat("a", 1, 0, used(10, 1)), beat("b", 2, 1, used(7, 7)),
@@ -116,9 +122,10 @@ func TestStageExecutorMetricsArePeaksDuringTheAttempt(t *testing.T) {
 	var got []string
 	for _, line := range sink.lines {
 		e, err := events.Decode([]byte(line))
-		check(t, err)
+		testkit.Check(t, err)
 		if m, ok := e.(*events.StageExecutorMetrics); ok {
-			got = append(got, fmt.Sprintf("%d.%d %s %d %d", m.StageID, m.StageAttemptID, m.ExecutorID, m.Metrics.JVMHeapMemory, m.Metrics.TotalGCTime))
+			got = append(got, fmt.Sprintf("%d.%d %s %d %d", m.StageID, m.StageAttemptID, m.ExecutorID, m.Metrics.JVMHeapMemory,
+				m.Metrics.TotalGCTime))
 		}
 	}
 	if diff := cmp.Diff([]string{"1.0 a 10 4", "1.0 driver 5 6", "2.1 b 8 8", "2.1 driver 5 6"}, got); diff != "" {
@@ -132,7 +139,10 @@ func TestTrimmingAndRedactionLeavePostedEventsAlone(t *testing.T) {
 		task, stage := events.TaskInfo{Accumulables: accumulables}, events.StageInfo{Accumulables: accumulables}
 		secret := events.Properties{{Key: "password", Value: "hunter2"}}
 		return []events.Event{
-			&events.EnvironmentUpdate{JVMInformation: secret, SparkProperties: secret, HadoopProperties: secret, SystemProperties: secret, MetricsProperties: secret},
+			&events.EnvironmentUpdate{
+				JVMInformation: secret, SparkProperties: secret, HadoopProperties: secret, SystemProperties: secret,
+				MetricsProperties: secret,
+			},
 			&events.JobStart{Properties: secret}, &events.SQLExecutionStart{ModifiedConfigs: secret},
 			&events.StageSubmitted{Stage: stage, Properties: secret}, &events.TaskStart{Task: task},
 			&events.TaskEnd{Task: task}, &events.StageCompleted{Stage: stage},
@@ -140,7 +150,7 @@ func TestTrimmingAndRedactionLeavePostedEventsAlone(t *testing.T) {
 	}
 	for include, metrics := range map[string]int{"true": 2, "false": 0} {
 		posted := build()
-		log := strings.Join(sunk(t, "spark.eventLog.includeTaskMetricsAccumulators="+include, posted...).lines, "\n")
+		log := strings.Join(sendToSink(t, "spark.eventLog.includeTaskMetricsAccumulators="+include, posted...).lines, "\n")
 		for text, want := range map[string]int{"hunter2": 0, conf.Redacted: 8, `"rows"`: 2, "internal.metrics.": metrics} {
 			if got := strings.Count(log, text); got != want {
 				t.Errorf("including task metrics %s: %s occurs %d times, want %d", include, text, got, want)
@@ -156,7 +166,7 @@ func TestNothingIsWrittenUnlessLoggingIsEnabled(t *testing.T) {
 	store := storagetest.NewMemory(t)
 	l := startListener(t, loggingTo(store.Location("/logs")).Remove("spark.eventLog.enabled"), eventlog.ListenerConfig{})
 	l.OnEvent(&events.JobStart{})
-	check(t, l.Stop(t.Context()))
+	testkit.Check(t, l.Stop(t.Context()))
 	if store.Operations() != 0 || l.Location() != "" {
 		t.Errorf("%d operations on %q", store.Operations(), l.Location())
 	}
@@ -221,11 +231,14 @@ func (panickingValue) MarshalJSON() ([]byte, error) { panic("oops") }
 func TestAnEventThatCannotBeEncodedLeavesAGap(t *testing.T) {
 	sink := &recordingSink{}
 	l := startListener(t, conf.Empty(), sink.config())
-	for _, e := range []events.Event{&ownEvent{Value: func() {}}, &ownEvent{Value: panickingValue{}}, (*events.TaskEnd)(nil), &events.JobEnd{}} {
+	for _, e := range []events.Event{
+		&ownEvent{Value: func() {}}, &ownEvent{Value: panickingValue{}}, (*events.TaskEnd)(nil), &events.JobEnd{},
+	} {
 		l.OnEvent(e)
 	}
 	err := l.Stop(t.Context())
-	if err == nil || !strings.Contains(err.Error(), `line 2 of the event log is a gap: cannot encode event "Own"`) || !strings.Contains(err.Error(), "3 events") {
+	if err == nil || !strings.Contains(err.Error(), `line 2 of the event log is a gap: cannot encode event "Own"`) ||
+		!strings.Contains(err.Error(), "3 events") {
 		t.Errorf("got %v", err)
 	}
 	if want := " LogStart!" + strings.Repeat(" sparklog.Gap!", 3) + " JobEnd! (complete)"; sink.trace != want {
@@ -245,7 +258,8 @@ func TestALogIsLeftInProgressIfTheBusMayNotHaveDrained(t *testing.T) {
 		l.OnEvent(&events.TaskStart{})
 		asExpected := stop(l)
 		err := l.Stop(t.Context())
-		if log := storedAt(t, l.Location()); !asExpected || log.complete || len(log.lines()) != 2 || !strings.HasSuffix(sink.trace, "(incomplete)") {
+		if log := storedAt(t, l.Location()); !asExpected || log.complete || len(log.lines()) != 2 ||
+			!strings.HasSuffix(sink.trace, "(incomplete)") {
 			t.Errorf("%s: %v; files %q; the sink saw%s", name, err, log.files, sink.trace)
 		}
 	}
@@ -262,7 +276,7 @@ func TestStopWaitsForHungStorageNoLongerThanItsContext(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		release()
-		check(t, l.Stop(t.Context()))
+		testkit.Check(t, l.Stop(t.Context()))
 		if log := storedAt(t, l.Location()); !log.complete {
 			t.Errorf("got %q", log.files)
 		}

@@ -108,8 +108,8 @@ func (l *Log) Fingerprint() string {
 	return strconv.FormatUint(h.Sum64(), 16)
 }
 
-// MayGrowUnseen reports whether the log's writer, if it is Spark, may have a part open
-// that the store does not show, so that the log looks the same whether it runs or was killed.
+// MayGrowUnseen reports whether Spark may be writing a part that the store will show only once it is closed.
+// Such a log looks the same whether its application is running or was killed.
 func (l *Log) MayGrowUnseen() bool {
 	store, ok := l.store.(storage.Withholder)
 	return ok && store.Withholds() && l.InProgress && l.layout == rollingLayout

@@ -22,18 +22,18 @@ type output struct {
 	location  string
 	failure   atomic.Pointer[error]
 
-	ctx    context.Context // ends when an operation is given up on
-	giveUp context.CancelCauseFunc
+	ctx    context.Context // ends when an operation times out
+	cancel context.CancelCauseFunc
 
-	busy  slowLock // held by the running operation, which can outlive its deadline
+	busy  chanMutex // held by the running operation, which can outlive its deadline
 	store storage.Store
 	file  storage.File
 }
 
-// newOutput keeps only the values of ctx.
+// newOutput returns an output that keeps only the values of ctx.
 func newOutput(ctx context.Context, timeout time.Duration, location string) *output {
-	o := &output{timeout: timeout, onFailure: func(error) {}, location: location, busy: newSlowLock()}
-	o.ctx, o.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
+	o := &output{timeout: timeout, onFailure: func(error) {}, location: location, busy: newChanMutex()}
+	o.ctx, o.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	return o
 }
 
@@ -46,19 +46,19 @@ func (o *output) connect(s writerSettings) (string, error) {
 		return err
 	})
 	if err != nil {
-		return "", err // root may yet be written, by an operation that was given up on
+		return "", err // root may yet be written, by an operation that timed out
 	}
 	return root, nil
 }
 
-// slowLock is a mutex that is held across calls into storage. Under
+// chanMutex is a mutex that is held across calls into storage. Under
 // testing/synctest, time stands still for a goroutine that waits on a
 // sync.Mutex, so the deadline that frees it would never pass.
-type slowLock chan struct{}
+type chanMutex chan struct{}
 
-func newSlowLock() slowLock { return make(slowLock, 1) }
-func (l slowLock) Lock()    { l <- struct{}{} }
-func (l slowLock) Unlock()  { <-l }
+func newChanMutex() chanMutex { return make(chanMutex, 1) }
+func (l chanMutex) Lock()     { l <- struct{}{} }
+func (l chanMutex) Unlock()   { <-l }
 
 func (o *output) err() error {
 	if failure := o.failure.Load(); failure != nil {
@@ -87,7 +87,7 @@ func (o *output) do(op func() error) error {
 	return nil
 }
 
-// withDeadline needs a goroutine because a call into a dead mount cannot be interrupted.
+// withDeadline runs op and waits at most the timeout. It uses a goroutine, because a call into a dead mount cannot be interrupted.
 func (o *output) withDeadline(op func() error) error {
 	done := make(chan error, 1)
 	o.busy.Lock()
@@ -101,7 +101,8 @@ func (o *output) withDeadline(op func() error) error {
 	case err := <-done:
 		return err
 	case <-deadline.C:
-		o.giveUp(fmt.Errorf("storage did not answer within %v (%s): %w", o.timeout, conf.EventLogWriteTimeout.Key(), os.ErrDeadlineExceeded))
+		o.cancel(fmt.Errorf("storage did not answer within %v (%s): %w",
+			o.timeout, conf.EventLogWriteTimeout.Key(), os.ErrDeadlineExceeded))
 	case <-o.ctx.Done():
 	}
 	return context.Cause(o.ctx)
@@ -115,7 +116,7 @@ func (o *output) create(path string) error {
 }
 
 func (o *output) remove(path string) error {
-	return o.do(func() error { return unless(o.store.Remove(o.ctx, path), fs.ErrNotExist) })
+	return o.do(func() error { return ignoreError(o.store.Remove(o.ctx, path), fs.ErrNotExist) })
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -142,7 +143,7 @@ func (o *output) syncAndClose() error {
 	})
 }
 
-// release closes whatever is open. The log's fate is settled by then, so errors change nothing.
+// release closes whatever is open. The log is complete or failed by then, so errors are ignored.
 func (o *output) release() {
 	closeAll := func() error {
 		if o.file != nil {
@@ -155,10 +156,10 @@ func (o *output) release() {
 	}
 	if o.ctx.Err() == nil {
 		_ = o.withDeadline(closeAll)
-		o.giveUp(nil)
+		o.cancel(nil)
 		return
 	}
-	go func() { // whenever the operation that was given up on returns
+	go func() { // whenever the operation that timed out returns
 		o.busy.Lock()
 		defer o.busy.Unlock()
 		_ = panics.Catch("storage", closeAll)

@@ -74,7 +74,7 @@ func init() {
 	storage.Register("buggy", func(context.Context, *url.URL, *conf.SparkConf) (storage.Store, error) { return buggyStore{}, nil })
 }
 
-func TestAPanicInReadingCostsOneLog(t *testing.T) {
+func TestAPanicInReadingFailsOnlyThatLog(t *testing.T) {
 	dir := tree{"bad": notes(1, 2), "bad.zip": tree{"a": "x"}.zipped(t), "good": notes(1, 2)}.appendIn(t, t.TempDir())
 	logs, skipped, err := sourceAt(t, "buggy://"+dir).List(t.Context())
 	if err != nil || len(logs) != 2 || len(skipped) != 1 || !strings.Contains(skipped[0].Reason, "a bug") {

@@ -31,20 +31,28 @@ func hasEvent(text []byte) bool { return bytes.Contains(text, []byte(`"Event"`))
 // A partReader turns one file into runs of whole lines.
 type partReader struct {
 	name     string
-	alone    bool // the file is the whole log
+	onlyPart bool // the file is the whole log
 	file     partFile
-	stream   *codec.Reader
-	problems []Problem // met since they were last taken
+	stream   *codec.Reader // decompresses file
+	problems []Problem     // found since the caller last took them
 
-	rest     []byte // what followed the last whole line
-	unproven bool   // the file may be no event log
-	atStart  bool   // a byte order mark may come
-	adrift   bool   // what comes next may be the end of a lost line
-	skipping bool   // what comes next is the end of a line that is too long
+	partial    []byte    // what followed the last whole line
+	start      textStart // what partial, or else the next bytes, begin with
+	needsEvent bool      // no event has been seen, so the file may be no event log
 }
 
+// A textStart says what the text that has not been returned yet begins with.
+type textStart int
+
+const (
+	lineStart   textStart = iota
+	fileStart             // perhaps a byte order mark, or another format's magic number
+	afterGap              // perhaps the end of a line whose start was lost
+	longLineEnd           // the rest of a line that is over MaxLineLength
+)
+
 func newPartReader(ctx context.Context, l *Log, p Part) *partReader {
-	r := &partReader{name: p.Name, file: partFile{ctx: ctx, store: l.store, path: l.pathOf(p.Name)}, atStart: true}
+	r := &partReader{name: p.Name, file: partFile{ctx: ctx, store: l.store, path: l.pathOf(p.Name)}, start: fileStart}
 	r.stream = codec.NewReader(&r.file, codecHint(p.Name))
 	return r
 }
@@ -66,87 +74,99 @@ func (r *partReader) close() {
 	r.file.close()
 }
 
-// read returns at least one whole line, at the start of buf or of a larger
-// buffer, or an error. After any error it can be called again.
+// read returns at least one whole line, at the start of buf or of a larger buffer, or an error.
+// After any error it can be called again. It starts with the partial line of the last call, and repeats seven steps.
 func (r *partReader) read(buf []byte) ([]byte, error) {
-	text := append(buf[:0:min(cap(buf), MaxLineLength)], r.rest...)
-	r.rest = r.rest[:0]
+	text := append(buf[:0:min(cap(buf), MaxLineLength)], r.partial...)
+	r.partial = r.partial[:0]
 	for {
 		if err := r.file.ctx.Err(); err != nil {
-			r.rest = append(r.rest, text...)
+			r.partial = append(r.partial, text...)
 			return nil, err
 		}
+
+		// 1. Make room. A line that has reached MaxLineLength is reported and dropped.
 		if len(text) >= MaxLineLength {
 			r.report(LineTooLong, 0, fmt.Sprintf("a line is longer than the limit of %d MiB, and is skipped", MaxLineLength>>20))
-			text, r.skipping = text[:0], true
+			text, r.start = text[:0], longLineEnd
 		}
 		text = withRoom(text)
-		searched := len(text)
+
+		// 2. Decompress more text.
+		searched := len(text) // for a newline
 		n, err := r.stream.Read(text[len(text):min(cap(text), MaxLineLength)])
 		text = text[:len(text)+n]
 
-		if r.atStart && !r.adrift && !r.skipping {
-			if format := foreignFormat(r.file.head, text); format != "" {
-				return nil, r.refuse("it is " + format)
+		// 3. At the start of the file, reject another format, such as UTF-16 or tar.
+		if r.start == fileStart {
+			if format := otherFormat(r.file.head, text); format != "" {
+				return nil, r.reject("it is " + format)
 			}
 		}
+
+		// 4. On damage, report it and drop the partial line. The codec goes on at the next good block.
 		if damage, ok := errors.AsType[*codec.DamageError](err); ok {
 			r.reportDamage(damage)
-			text, r.unproven, r.adrift, r.skipping = text[:0], false, true, false
+			text, r.needsEvent, r.start = text[:0], false, afterGap
 			continue
 		}
-		if errors.Is(err, io.EOF) && r.file.damage != nil {
-			r.report(DamagedFrame, r.file.offset, r.file.damage.Error())
-			text, r.unproven, r.file.damage = text[:0], false, nil
+		if errors.Is(err, io.EOF) && r.file.zipDamage != nil {
+			r.report(DamagedFrame, r.file.offset, r.file.zipDamage.Error())
+			text, r.needsEvent, r.file.zipDamage = text[:0], false, nil
 		}
-		if r.unproven {
+
+		// 5. Until an event is seen, hold all text back, and reject a file that has none in its first MiB.
+		if r.needsEvent {
 			searched = 0
 			switch {
 			case hasEvent(text):
-				r.unproven = false
+				r.needsEvent = false
 			case errors.Is(err, io.EOF) && len(text) == 0:
-				return nil, r.refuse("it is empty")
+				return nil, r.reject("it is empty")
 			case errors.Is(err, io.EOF) || len(text) >= maxPreamble:
-				return nil, r.refuse("it does not begin with JSON events")
+				return nil, r.reject("it does not begin with JSON events")
 			case err == nil:
 				continue
 			}
 		}
+
+		// 6. At the end of a finished file, complete the last line. On any other error, save the text and return.
 		switch {
 		case errors.Is(err, io.EOF) && len(text) > 0:
 			text = append(text, '\n')
 		case err != nil:
-			r.rest = append(r.rest, text...)
+			r.partial = append(r.partial, text...)
 			return nil, err
 		}
 
+		// 7. If a line has ended, cut off what does not belong at the start, and return the whole lines.
 		end := afterLastNewline(text, searched)
 		if end == 0 {
-			if r.skipping {
+			if r.start == longLineEnd {
 				text = text[:0]
 			}
 			continue
 		}
-		if drop := r.unwantedPrefix(text); drop > 0 {
+		if drop := r.start.unwantedPrefix(text); drop > 0 {
 			text, end = append(text[:0], text[drop:]...), end-drop
 		}
+		r.start = lineStart
 		if end > 0 {
-			r.rest = append(r.rest, text[end:]...)
+			r.partial = append(r.partial, text[end:]...)
 			return text[:end], nil
 		}
 	}
 }
 
-// unwantedPrefix returns how much to leave out of text, which has a whole line.
-func (r *partReader) unwantedPrefix(text []byte) (n int) {
+// unwantedPrefix returns how many bytes to drop from the start of text, which has a whole line.
+func (s textStart) unwantedPrefix(text []byte) int {
 	switch {
-	case r.skipping || r.adrift && !bytes.HasPrefix(text, eventStart):
-		n = bytes.IndexByte(text, '\n') + 1
-	case r.atStart && bytes.HasPrefix(text, byteOrderMark):
-		n = len(byteOrderMark)
+	case s == longLineEnd || s == afterGap && !bytes.HasPrefix(text, eventStart):
+		return bytes.IndexByte(text, '\n') + 1
+	case s == fileStart && bytes.HasPrefix(text, byteOrderMark):
+		return len(byteOrderMark)
 	}
-	r.atStart, r.adrift, r.skipping = false, false, false
-	return n
+	return 0
 }
 
 // withRoom doubles a buffer that the start of a line has mostly filled.
@@ -182,10 +202,10 @@ func (r *partReader) reportDamage(d *codec.DamageError) {
 	}
 }
 
-// refuse gives up on a file that holds no lines of events. That is the end of a
-// single file's log, but costs any other only this part.
-func (r *partReader) refuse(cause string) error {
-	if r.alone {
+// reject gives up on a file that holds no lines of events. For a single-file log that is
+// an error. In any other log the part is reported and skipped.
+func (r *partReader) reject(cause string) error {
+	if r.onlyPart {
 		return fmt.Errorf("%s: %w: %s", r.file.store.Location(r.file.path), ErrNotALog, cause)
 	}
 	r.report(ForeignPart, 0, "the file is skipped: "+cause)

@@ -17,15 +17,15 @@ const overlap = 256
 // A partFile reads a stored file, and can go on after its end or an error. It
 // holds the file open only while there is something to read.
 type partFile struct {
-	ctx    context.Context
-	store  storage.Store
-	path   string
-	offset int64
-	atEnd  bool // until someone clears it to look again
-	open   io.ReadCloser
-	head   []byte // the first bytes, for naming a foreign format
-	last   []byte // the bytes just before offset
-	damage error  // in the zip around the file; it ends the file
+	ctx       context.Context
+	store     storage.Store
+	path      string
+	offset    int64
+	atEnd     bool // until the Reader clears it to poll again
+	open      io.ReadCloser
+	head      []byte // the first bytes, for naming another format
+	last      []byte // the bytes just before offset
+	zipDamage error  // in the zip around the file; it ends the file
 }
 
 func (f *partFile) Read(p []byte) (n int, err error) {
@@ -45,7 +45,7 @@ func (f *partFile) Read(p []byte) (n int, err error) {
 	f.last = append(f.last, p[max(0, n-overlap):n]...)
 	f.last = f.last[max(0, len(f.last)-overlap):]
 	if errors.Is(err, errBadZip) {
-		f.damage, err = err, io.EOF
+		f.zipDamage, err = err, io.EOF
 	}
 	if err != nil {
 		f.atEnd = errors.Is(err, io.EOF)
@@ -54,8 +54,8 @@ func (f *partFile) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// reopen goes on at offset. A size cannot tell growth from a new run that has
-// overwritten the log and passed that place.
+// reopen opens the file at offset, and checks that the bytes before it are unchanged. The size alone
+// cannot tell growth from a new run that has overwritten the log and passed that offset.
 func (f *partFile) reopen() (err error) {
 	if f.open, err = f.store.Open(f.ctx, f.path, f.offset-int64(len(f.last)), storage.ToEnd); err != nil {
 		return err

@@ -15,7 +15,7 @@ var everyStage = stageAttempt{-1, -1}
 // stagePeaks holds each executor's peak metrics during each running stage attempt.
 type stagePeaks map[stageAttempt]map[string]*events.ExecutorMetrics
 
-// observe takes note of e, and returns the events that the log holds just before it.
+// observe updates the peaks from e, and returns any events to log just before it.
 func (p stagePeaks) observe(e events.Event) []events.Event {
 	switch e := e.(type) {
 	case *events.StageSubmitted:

@@ -33,18 +33,17 @@ type Reader struct {
 	ctx context.Context
 	log *Log // as last seen
 
-	part     Part        // being read, or the last that was
-	begun    bool        // part is set
+	part     Part        // being read, or the last that was; it has no name before the first
 	lines    *partReader // nil between parts
 	problems []Problem   // for the next chunk
 	err      error       // that every further Read returns
 
-	rollovers    int  // the number that the next Databricks part should state
-	checkedPart  bool // its number was looked for
-	previousName string
+	nextRollover    int  // the number that the next Databricks part should state
+	rolloverChecked bool // in the current part
+	previousPart    string
 
-	passed      int64 // stored bytes of the parts before this one
-	done, total atomic.Int64
+	earlierBytes int64 // stored bytes of the parts before this one
+	done, total  atomic.Int64
 }
 
 // NewReader returns a Reader at the start of the log. ctx covers its whole life.
@@ -58,37 +57,37 @@ func (l *Log) NewReader(ctx context.Context) *Reader {
 	return r
 }
 
-// reportRefused reports the files that are passed over, but for those reported already.
+// reportRefused reports the files that are skipped, except those reported already.
 func (r *Reader) reportRefused(files, reported []storage.Entry) {
 	for _, e := range files {
 		_, known := slices.BinarySearchFunc(reported, e.Name, compareName)
 		if !known {
-			r.report(RefusedFile, e.Name, "the file is skipped: it is "+refusal(e))
+			r.report(RefusedFile, e.Name, "the file is skipped: it is "+refusedReason(e))
 		}
 	}
 }
 
 // Read decompresses the next lines straight into buf, using all its capacity,
-// and keeps no hold on it. Data starts where buf does, unless a line needed a
+// and keeps no reference to it. Data starts where buf does, unless a line needed a
 // larger buffer, which is then the caller's too. 1 MiB suits a full replay; a
 // small buffer makes reading only the head cheap.
 //
 // Read returns a chunk or an error, never both. The error is [io.EOF] at the
 // end of a finished log, and [ErrNoMoreYet] at the end of one in progress; the
 // next Read then looks for more, through rolling and the final rename. Damage
-// is no error, but one of the chunk's Problems. After an error from storage,
+// is not an error, but one of the chunk's Problems. After an error from storage,
 // Read can be called again.
 func (r *Reader) Read(buf []byte) (Chunk, error) {
 	var data []byte
 	var err error
-	if crash := panics.Run(r.log.Path, func() { data, err = r.read(buf) }); crash != nil {
+	if panicked := panics.Run(r.log.Path, func() { data, err = r.read(buf) }); panicked != nil {
 		// The decoder's state is unknown, so its memory must not go to another reader.
 		if r.lines != nil {
 			r.lines.file.close()
 		}
-		r.lines, r.err, err = nil, crash, crash
+		r.lines, r.err, err = nil, panicked, panicked
 	}
-	r.measure()
+	r.updateProgress()
 	if errors.Is(err, io.EOF) || errors.Is(err, ErrNotALog) || errors.Is(err, ErrChanged) {
 		r.err = err
 	}
@@ -100,20 +99,26 @@ func (r *Reader) Read(buf []byte) (Chunk, error) {
 	return chunk, nil
 }
 
+// read returns the next lines of the log. It repeats these steps until it has some:
+//
+//  1. If no part is open, open the next one. With none left, a finished log is at its end.
+//  2. Read lines from the part. At its end, close it.
+//  3. At the present end of a log in progress, list the log again, at most once in a call.
+//  4. If the part is not where it was listed, find its new name or report it as missing.
 func (r *Reader) read(buf []byte) ([]byte, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	for lookedAgain := false; ; {
+	for refreshed := false; ; {
 		if r.lines == nil && !r.nextPart() {
 			if !r.log.InProgress {
 				return nil, io.EOF
 			}
 			// The newest part has vanished; another may follow it.
-			if lookedAgain {
+			if refreshed {
 				return nil, ErrNoMoreYet
 			}
-			lookedAgain = true
+			refreshed = true
 			if err := r.refresh(); err != nil {
 				return nil, err
 			}
@@ -131,8 +136,8 @@ func (r *Reader) read(buf []byte) ([]byte, error) {
 		case errors.Is(err, io.EOF):
 			r.endPart()
 			err = nil
-		case errors.Is(err, ErrNoMoreYet) && !lookedAgain:
-			lookedAgain = true
+		case errors.Is(err, ErrNoMoreYet) && !refreshed:
+			refreshed = true
 			err = r.refresh()
 		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrRefused):
 			err = r.relocate(err)
@@ -145,12 +150,13 @@ func (r *Reader) read(buf []byte) ([]byte, error) {
 
 // nextPart starts on the part after r.part, if there is one.
 func (r *Reader) nextPart() bool {
-	i := slices.IndexFunc(r.log.Parts, func(p Part) bool { return !r.begun || p.index > r.part.index })
+	begun := r.part.Name != ""
+	i := slices.IndexFunc(r.log.Parts, func(p Part) bool { return !begun || p.index > r.part.index })
 	if i < 0 {
 		return false
 	}
-	next, expected, begun := r.log.Parts[i], r.part.index+1, r.begun
-	r.previousName, r.part, r.begun, r.checkedPart = r.part.Name, next, true, false
+	next, expected := r.log.Parts[i], r.part.index+1
+	r.previousPart, r.part, r.rolloverChecked = r.part.Name, next, false
 	switch {
 	case next.Compacted && begun:
 		// Reading it would repeat events.
@@ -162,8 +168,8 @@ func (r *Reader) nextPart() bool {
 		r.report(MissingPart, next.Name, "the log lacks "+partNumbers(expected, next.index-1)+", before this file")
 	}
 	r.lines = newPartReader(r.ctx, r.log, next)
-	r.lines.alone = r.log.layout == singleLayout
-	r.lines.unproven = r.lines.alone
+	r.lines.onlyPart = r.log.layout == singleLayout
+	r.lines.needsEvent = r.lines.onlyPart
 	return true
 }
 
@@ -175,18 +181,18 @@ func partNumbers(first, last int) string {
 }
 
 func (r *Reader) endPart() {
-	r.passed += r.lines.stream.Offset()
+	r.earlierBytes += r.lines.stream.Offset()
 	r.lines.close()
 	r.lines = nil
 }
 
-// refresh lists the log again, and lets the part at hand be read further.
+// refresh lists the log again, and lets the current part be read further.
 func (r *Reader) refresh() error {
 	now, err := r.log.Refresh(r.ctx)
 	if err != nil {
 		return err
 	}
-	// A new run that overwrote the log may not have come as far as the part at hand.
+	// A new run that overwrote the log may not have come as far as the current part.
 	newest := now.Parts[len(now.Parts)-1]
 	if was, ok := r.log.samePart(newest); ok && was.Name == newest.Name && newest.Size < was.Size {
 		return shrunk(now, newest)
@@ -220,7 +226,7 @@ func (l *Log) samePart(p Part) (Part, bool) {
 	return Part{}, false
 }
 
-// relocate deals with a part that is not where it was listed.
+// relocate handles a part that is not where it was listed: it was renamed, compacted or deleted.
 func (r *Reader) relocate(notFound error) error {
 	tried := r.lines.file.path
 	if err := r.refresh(); err != nil || r.lines.file.path != tried {
@@ -229,10 +235,10 @@ func (r *Reader) relocate(notFound error) error {
 	if r.log.layout == singleLayout {
 		return notFound
 	}
-	untouched := r.passed+r.lines.file.offset == 0
+	nothingRead := r.earlierBytes+r.lines.file.offset == 0
 	r.endPart()
-	if _, listed := r.log.samePart(r.part); untouched && !listed {
-		r.part, r.begun = Part{}, false // start afresh, from a compacted part if there is one
+	if _, listed := r.log.samePart(r.part); nothingRead && !listed {
+		r.part = Part{} // start again, from a compacted part if there is one
 	} else {
 		r.report(MissingPart, r.part.Name, "the file vanished before it was read to its end")
 	}
@@ -242,29 +248,30 @@ func (r *Reader) relocate(notFound error) error {
 // checkRollover reports a missing Databricks part. Their names show no gap, but
 // the first line of each has its number.
 func (r *Reader) checkRollover(data []byte) {
-	if r.log.layout != rolloverLayout || r.checkedPart {
+	if r.log.layout != rolloverLayout || r.rolloverChecked {
 		return
 	}
-	r.checkedPart = true
+	r.rolloverChecked = true
 	metadata := struct {
 		Number int `json:"Rollover Number"`
-	}{r.rollovers}
-	if first, _, _ := bytes.Cut(data, []byte{'\n'}); json.Unmarshal(first, &metadata) == nil && metadata.Number > r.rollovers {
+	}{r.nextRollover}
+	first, _, _ := bytes.Cut(data, lineFeed)
+	if json.Unmarshal(first, &metadata) == nil && metadata.Number > r.nextRollover {
 		place := "before this file"
-		if r.previousName != "" {
-			place = "between " + r.previousName + " and this file"
+		if r.previousPart != "" {
+			place = "between " + r.previousPart + " and this file"
 		}
-		r.report(MissingPart, r.part.Name, "the log lacks rollover "+partNumbers(r.rollovers, metadata.Number-1)+", "+place)
+		r.report(MissingPart, r.part.Name, "the log lacks rollover "+partNumbers(r.nextRollover, metadata.Number-1)+", "+place)
 	}
-	r.rollovers = metadata.Number + 1
+	r.nextRollover = metadata.Number + 1
 }
 
 func (r *Reader) report(kind ProblemKind, file, cause string) {
 	r.problems = append(r.problems, Problem{Kind: kind, File: file, Cause: cause})
 }
 
-func (r *Reader) measure() {
-	done := r.passed
+func (r *Reader) updateProgress() {
+	done := r.earlierBytes
 	if r.lines != nil {
 		done += r.lines.stream.Offset()
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
@@ -56,27 +57,45 @@ func TestLogsAsTheyReallyAre(t *testing.T) {
 		"twelve parts":         {twelve, notes(1, 12), ""},
 		"renamed directory":    {tree{"copy/appstatus_app": "", "copy/events_1_app": a, "copy/events_2_app": b}, a + b, ""},
 		"part stored twice":    {tree{marker: "", dir + "events_1_app": a, dir + "events_1_app.lz4": pack(t, codec.LZ4, a)}, a, ""},
-		"empty part":           {tree{marker: "", dir + "events_1_app": a, dir + "events_2_app.zstd": "", dir + "events_3_app": b}, a + b, ""},
+		"empty part": {
+			tree{marker: "", dir + "events_1_app": a, dir + "events_2_app.zstd": "", dir + "events_3_app": b}, a + b, "",
+		},
 		"rollover": {
-			tree{"db/eventlog": rolloverLine(2) + c, "db/eventlog-2021-06-15--15-00.gz": pack(t, codec.Gzip, rolloverLine(0)+a), "db/eventlog-2021-06-15--16-00": b},
+			tree{
+				"db/eventlog": rolloverLine(2) + c, "db/eventlog-2021-06-15--15-00.gz": pack(t, codec.Gzip, rolloverLine(0)+a),
+				"db/eventlog-2021-06-15--16-00": b,
+			},
 			rolloverLine(0) + a + b + rolloverLine(2) + c, "",
 		},
 		"missing rollover": {
 			tree{"db.zip": tree{"eventlog": rolloverLine(2) + c, "eventlog-2021-06-15--15-00": rolloverLine(0) + a}.zipped(t)},
-			rolloverLine(0) + a + "<missingPart>\n" + rolloverLine(2) + c, "eventlog: the log lacks rollover part 1, between eventlog-2021-06-15--15-00 and",
+			rolloverLine(0) + a + "<missingPart>\n" + rolloverLine(2) + c,
+			"eventlog: the log lacks rollover part 1, between eventlog-2021-06-15--15-00 and",
 		},
-		"missing parts":      {tree{marker: "", dir + "events_1_app": a, dir + "events_4_app": c}, a + "<missingPart>\n" + c, "events_4_app: the log lacks parts 2 to 3"},
+		"missing parts": {
+			tree{marker: "", dir + "events_1_app": a, dir + "events_4_app": c}, a + "<missingPart>\n" + c,
+			"events_4_app: the log lacks parts 2 to 3",
+		},
 		"missing first part": {tree{marker: "", dir + "events_2_app": b}, "<missingPart>\n" + b, "lacks part 1"},
 		"missing marker":     {tree{dir + "events_1_app": a}, "<missingMarker>\n" + a, "eventlog_v2_app: the appstatus_ marker"},
 		"compacted": {
-			tree{marker: "", dir + "events_1_app.compact": a, dir + "events_2_app": a, dir + "events_2_app.compact": b, dir + "events_3_app": c, dir + "events_3_app.compact.inprogress": a},
+			tree{
+				marker: "", dir + "events_1_app.compact": a, dir + "events_2_app": a, dir + "events_2_app.compact": b,
+				dir + "events_3_app": c, dir + "events_3_app.compact.inprogress": a,
+			},
 			"<compacted>\n" + b + c, "events_2_app.compact: Spark compacted",
 		},
-		"garbage between frames": {tree{"app": pack(t, codec.Zstd, a) + "\xff\xff\xff\xff" + pack(t, codec.Zstd, b)}, a + "<damagedFrame>\n" + b, "damaged zstd data"},
-		"ruined block":           {tree{"app.lz4": ruined}, a + "<damagedFrame>\n" + c, fmt.Sprintf("app.lz4, stored byte %d:", ends[0])},
-		"ruined signature":       {tree{"app.zst": "X" + pack(t, codec.Zstd, a, b)[1:]}, "<damagedFrame>\n" + b, "app.zst, stored byte 0:"},
-		"cut part":               {tree{marker: "", dir + "events_1_app.zstd": cut, dir + "events_2_app": c}, a + "<cutTail>\n" + c, "events_1_app.zstd, stored byte"},
-		"damaged zip":            {tree{"app.zip": string(badZip)}, notes(1, 2) + "<damagedFrame>\n", "checksum error"},
+		"garbage between frames": {
+			tree{"app": pack(t, codec.Zstd, a) + "\xff\xff\xff\xff" + pack(t, codec.Zstd, b)}, a + "<damagedFrame>\n" + b,
+			"damaged zstd data",
+		},
+		"ruined block":     {tree{"app.lz4": ruined}, a + "<damagedFrame>\n" + c, fmt.Sprintf("app.lz4, stored byte %d:", ends[0])},
+		"ruined signature": {tree{"app.zst": "X" + pack(t, codec.Zstd, a, b)[1:]}, "<damagedFrame>\n" + b, "app.zst, stored byte 0:"},
+		"cut part": {
+			tree{marker: "", dir + "events_1_app.zstd": cut, dir + "events_2_app": c}, a + "<cutTail>\n" + c,
+			"events_1_app.zstd, stored byte",
+		},
+		"damaged zip": {tree{"app.zip": string(badZip)}, notes(1, 2) + "<damagedFrame>\n", "checksum error"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			log := test.files.asLog(t)
@@ -108,9 +127,12 @@ func TestWhatIsNoLogIsNamed(t *testing.T) {
 	}
 }
 
-func TestALineOverTheLimitCostsOnlyItself(t *testing.T) {
+func TestALineOverTheLimitIsSkipped(t *testing.T) {
 	filler := pack(t, codec.Zstd, strings.Repeat("x", 1<<20))
-	log := tree{"app": pack(t, codec.Zstd, notes(1, 2)) + strings.Repeat(filler, eventlog.MaxLineLength>>20+1) + pack(t, codec.Zstd, "\n"+notes(3, 4))}.asLog(t)
+	log := tree{
+		"app": pack(t, codec.Zstd, notes(1, 2)) + strings.Repeat(filler, eventlog.MaxLineLength>>20+1) +
+			pack(t, codec.Zstd, "\n"+notes(3, 4)),
+	}.asLog(t)
 	readWhole(t, log, 1<<20).want(t, notes(1, 2)+"<lineTooLong>\n"+notes(3, 4), io.EOF)
 
 	lines := log.NewLineReader(t.Context())
@@ -142,7 +164,7 @@ func TestFollowsEveryByteThroughTheRename(t *testing.T) {
 					got.want(t, notes(1, n+2), eventlog.ErrNoMoreYet)
 				}
 			}
-			check(t, os.Rename(filepath.Join(dir, "app.inprogress"), filepath.Join(dir, "app")))
+			testkit.Check(t, os.Rename(filepath.Join(dir, "app.inprogress"), filepath.Join(dir, "app")))
 			readOn(t, r, 64).want(t, notes(5, 5), io.EOF)
 			if done, total := r.Progress(); done != total || total != int64(len(stored)) {
 				t.Errorf("progress is %d of %d, want %d", done, total, len(stored))
@@ -161,7 +183,7 @@ func TestFollowsARollingLogHoweverItGrows(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		c := rapid.SampledFrom(everyCodec).Draw(rt, "codec")
 		dir, err := os.MkdirTemp(root, "eventlog_v2_")
-		check(t, err)
+		testkit.Check(t, err)
 		tree{"appstatus_app.inprogress": "", "events_1_app": ""}.appendIn(t, dir)
 		r := logAt(t, dir).NewReader(t.Context())
 		defer r.Close()
@@ -172,15 +194,17 @@ func TestFollowsARollingLogHoweverItGrows(t *testing.T) {
 			for stored := pack(t, c, notes(20*n+1, 20*n+7), notes(20*n+8, 20*n+20)); stored != ""; {
 				size := rapid.IntRange(min(40, len(stored)), len(stored)).Draw(rt, "size")
 				tree{fmt.Sprintf("events_%d_app", n+1): stored[:size]}.appendIn(t, dir)
-				if stored = stored[size:]; rapid.Bool().Draw(rt, "poll") {
+				stored = stored[size:]
+				if rapid.Bool().Draw(rt, "poll") {
 					got := readOn(t, r, bufSize)
-					if text += got.text; !errors.Is(got.end, eventlog.ErrNoMoreYet) || stored == "" && text != notes(1, 20*n+20) {
+					text += got.text
+					if !errors.Is(got.end, eventlog.ErrNoMoreYet) || stored == "" && text != notes(1, 20*n+20) {
 						rt.Fatalf("%v after:\n%s", got.end, text)
 					}
 				}
 			}
 		}
-		check(t, os.Rename(filepath.Join(dir, "appstatus_app.inprogress"), filepath.Join(dir, "appstatus_app")))
+		testkit.Check(t, os.Rename(filepath.Join(dir, "appstatus_app.inprogress"), filepath.Join(dir, "appstatus_app")))
 		if got := readOn(t, r, bufSize); text+got.text != notes(1, 20*parts) || !errors.Is(got.end, io.EOF) {
 			rt.Fatalf("%v after:\n%s", got.end, text+got.text)
 		}
@@ -191,13 +215,13 @@ func TestALogThatChangesUnderItsReader(t *testing.T) {
 	start := func(t *testing.T, files tree) (string, *eventlog.Reader) {
 		dir := files.appendIn(t, t.TempDir())
 		r := logAt(t, dir).NewReader(t.Context())
-		t.Cleanup(func() { check(t, r.Close()) })
+		t.Cleanup(func() { testkit.Check(t, r.Close()) })
 		return dir, r
 	}
 	rolling := tree{"appstatus_app.inprogress": "", "events_1_app": notes(1, 1)}
 	compact := func(t *testing.T, dir string) {
 		tree{"events_2_app.compact": notes(1, 2), "events_3_app": notes(3, 3)}.appendIn(t, dir)
-		check(t, os.Remove(filepath.Join(dir, "events_1_app")))
+		testkit.Check(t, os.Remove(filepath.Join(dir, "events_1_app")))
 	}
 	t.Run("compacted before the first read", func(t *testing.T) {
 		dir, r := start(t, rolling)
@@ -213,13 +237,13 @@ func TestALogThatChangesUnderItsReader(t *testing.T) {
 	t.Run("deleted", func(t *testing.T) {
 		dir, r := start(t, rolling)
 		readOn(t, r, 100)
-		check(t, os.RemoveAll(dir))
+		testkit.Check(t, os.RemoveAll(dir))
 		readOn(t, r, 100).want(t, "", fs.ErrNotExist)
 	})
 	t.Run("overwritten", func(t *testing.T) {
 		dir, r := start(t, tree{"app.inprogress": notes(1, 5)})
 		readOn(t, r, 100)
-		check(t, os.WriteFile(filepath.Join(dir, "app.inprogress"), []byte(notes(1, 1)), 0o600))
+		testkit.Check(t, os.WriteFile(filepath.Join(dir, "app.inprogress"), []byte(notes(1, 1)), 0o600))
 		readOn(t, r, 100).want(t, "", eventlog.ErrChanged)
 	})
 }
@@ -229,7 +253,7 @@ func TestReadStopsWithItsContext(t *testing.T) {
 	r := tree{"app": notes(1, 100)}.asLog(t).NewReader(ctx)
 	defer r.Close()
 	_, err := r.Read(make([]byte, 100))
-	check(t, err)
+	testkit.Check(t, err)
 	cancel()
 	readOn(t, r, 100).want(t, "", context.Canceled)
 }
@@ -251,7 +275,7 @@ func TestLineReaderNumbersLinesAndProblems(t *testing.T) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		check(t, err)
+		testkit.Check(t, err)
 		got = append(got, fmt.Sprintf("%d %s:%d %q %q", line.Number, line.Part, line.NumberInPart, line.Text, line.Raw))
 	}
 	want := []string{
@@ -273,7 +297,7 @@ func FuzzLogReader(f *testing.F) {
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, stored string) {
 		file := filepath.Join(dir, "app")
-		check(t, os.WriteFile(file, []byte(stored), 0o600))
+		testkit.Check(t, os.WriteFile(file, []byte(stored), 0o600))
 		log, err := eventlog.OpenLog(t.Context(), file, nil)
 		if err != nil {
 			t.Skip("an unusable zip")
@@ -284,7 +308,7 @@ func FuzzLogReader(f *testing.F) {
 			t.Errorf("%q, or %q", small.text, large.text)
 		}
 		_, err = log.Tail(t.Context())
-		check(t, err)
+		testkit.Check(t, err)
 	})
 }
 
@@ -293,9 +317,9 @@ func TestAFollowerNoticesALongerLogInThePlaceOfItsOwn(t *testing.T) {
 		dir := tree{"app.inprogress": pack(t, c, notes(1, 2))}.appendIn(t, t.TempDir())
 		r := logAt(t, dir, "app.inprogress").NewReader(t.Context())
 		readOn(t, r, 1000).want(t, notes(1, 2), eventlog.ErrNoMoreYet)
-		check(t, os.WriteFile(filepath.Join(dir, "app.inprogress"), []byte(pack(t, c, notes(3, 4), notes(5, 9))), 0o600))
+		testkit.Check(t, os.WriteFile(filepath.Join(dir, "app.inprogress"), []byte(pack(t, c, notes(3, 4), notes(5, 9))), 0o600))
 		readOn(t, r, 1000).want(t, "", eventlog.ErrChanged)
-		check(t, r.Close())
+		testkit.Check(t, r.Close())
 	}
 }
 
@@ -304,6 +328,7 @@ func TestAFollowerNoticesALogOfFewerPartsInThePlaceOfItsOwn(t *testing.T) {
 	r := logAt(t, dir).NewReader(t.Context())
 	defer r.Close()
 	readOn(t, r, 1000).want(t, notes(1, 6), eventlog.ErrNoMoreYet)
-	check(t, os.Remove(filepath.Join(dir, "events_2_a")), os.WriteFile(filepath.Join(dir, "events_1_a"), []byte(notes(7, 8)), 0o600))
+	testkit.Check(t, os.Remove(filepath.Join(dir, "events_2_a")),
+		os.WriteFile(filepath.Join(dir, "events_1_a"), []byte(notes(7, 8)), 0o600))
 	readOn(t, r, 1000).want(t, "", eventlog.ErrChanged)
 }

@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // logsToTime returns the logs of the source in $BENCH_LOGS, or else the samples.
 func logsToTime(b *testing.B) []*eventlog.Log {
 	logs, _, err := sourceAt(b, cmp.Or(os.Getenv("BENCH_LOGS"), "../testdata/logs")).List(b.Context())
-	check(b, err)
+	testkit.Check(b, err)
 	b.ReportAllocs()
 	return logs
 }
@@ -31,7 +32,7 @@ func BenchmarkReadLogs(b *testing.B) {
 			if !errors.Is(err, io.EOF) && !errors.Is(err, eventlog.ErrNoMoreYet) {
 				b.Fatal(err)
 			}
-			check(b, r.Close())
+			testkit.Check(b, r.Close())
 		}
 		b.SetBytes(size)
 	}
@@ -43,9 +44,9 @@ func BenchmarkHeadAndTail(b *testing.B) {
 		for _, log := range logs {
 			r := log.NewReader(b.Context())
 			_, headErr := r.Read(buf)
-			check(b, headErr, r.Close())
+			testkit.Check(b, headErr, r.Close())
 			_, err := log.Tail(b.Context())
-			check(b, err)
+			testkit.Check(b, err)
 		}
 	}
 	b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*len(logs)), "µs/log")

@@ -13,19 +13,17 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
-var everyCodec = []codec.Codec{codec.None, codec.LZ4, codec.LZF, codec.Snappy, codec.Zstd, codec.Gzip}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func check(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
+var everyCodec = []codec.Codec{codec.None, codec.LZ4, codec.LZF, codec.Snappy, codec.Zstd, codec.Gzip}
 
 // notes returns the events numbered from first to last.
 func notes(first, last int) string {
@@ -49,11 +47,11 @@ func (files tree) zipped(t testing.TB) string {
 	archive := zip.NewWriter(&out)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		w, err := archive.Create(name)
-		check(t, err)
+		testkit.Check(t, err)
 		_, err = io.WriteString(w, files[name])
-		check(t, err)
+		testkit.Check(t, err)
 	}
-	check(t, archive.Close())
+	testkit.Check(t, archive.Close())
 	return out.String()
 }
 
@@ -62,11 +60,11 @@ func (files tree) appendIn(t testing.TB, dir string) string {
 	t.Helper()
 	for name, content := range files {
 		file := filepath.Join(dir, name)
-		check(t, os.MkdirAll(filepath.Dir(file), 0o700))
+		testkit.Check(t, os.MkdirAll(filepath.Dir(file), 0o700))
 		f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-		check(t, err)
+		testkit.Check(t, err)
 		_, err = f.WriteString(content)
-		check(t, err, f.Close())
+		testkit.Check(t, err, f.Close())
 	}
 	return dir
 }
@@ -80,16 +78,16 @@ func (files tree) asLog(t testing.TB) *eventlog.Log {
 func logAt(t testing.TB, location ...string) *eventlog.Log {
 	t.Helper()
 	log, err := eventlog.OpenLog(t.Context(), filepath.Join(location...), nil)
-	check(t, err)
-	t.Cleanup(func() { check(t, log.Close()) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, log.Close()) })
 	return log
 }
 
 func sourceAt(t testing.TB, location string) *eventlog.Source {
 	t.Helper()
 	source, err := eventlog.OpenSource(t.Context(), location, nil)
-	check(t, err)
-	t.Cleanup(func() { check(t, source.Close()) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, source.Close()) })
 	return source
 }
 

@@ -10,12 +10,13 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func redactorOf(t testing.TB, settings ...string) *conf.Redactor {
 	t.Helper()
 	r, err := conf.RedactionRegex.Get(conf.Empty().SetPairs(settings...))
-	check(t, err)
+	testkit.Check(t, err)
 	return r
 }
 
@@ -24,7 +25,8 @@ func TestRedactLineChangesOnlySecretValues(t *testing.T) {
 	// What stands between « and » is to be hidden.
 	for _, marked := range []string{
 		`{"Event":"SparkListenerJobStart","Properties":{"a":"b","db.password":«"x"»,"url":«"h?token=1"»,"z":"\u00e9"}}`,
-		`{"JVM Information":{"secret":«"x"»},"Spark Properties":{"secret":«""»},"Hadoop Properties":{"fs.access.key":«"x"»},"Classpath Entries":{"token.jar":"System"}}`,
+		`{"JVM Information":{"secret":«"x"»},"Spark Properties":{"secret":«""»},` +
+			`"Hadoop Properties":{"fs.access.key":«"x"»},"Classpath Entries":{"token.jar":"System"}}`,
 		`{"description":"secret","modifiedConfigs":{"secret":«"x"»},"after":{"secret":«"x"»}}`,
 		`{"Event":"org.example.New","options":{"db.password":«"x"»,"n":1,"tags":["a"],"credentials":{"b":[«"y"»]}},"apiKey":«"z"»}`,
 		"{ \"Properties\" :\t{ \"secret\" : «\"x\"» , \"a\" : \"b\" } }\r",

@@ -15,6 +15,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 const sampleLogs = "../testdata/logs"
@@ -25,7 +26,7 @@ func decodeLines(t testing.TB, lines []string) (all []events.Event) {
 	t.Helper()
 	for _, line := range lines {
 		e, err := events.Decode([]byte(line))
-		check(t, err)
+		testkit.Check(t, err)
 		all = append(all, e)
 	}
 	return all
@@ -35,13 +36,13 @@ func busToLog(t testing.TB, c *conf.SparkConf, appID string) (*bus.LiveListenerB
 	t.Helper()
 	b, l := bus.New(bus.Config{IgnoreSlowEvents: true}), startListener(t, c, eventlog.ListenerConfig{AppID: appID})
 	_, err := b.Add(bus.EventLogQueue, l)
-	check(t, err, b.Start())
+	testkit.Check(t, err, b.Start())
 	return b, l
 }
 
 func TestSparksLogsComeBackThroughTheBus(t *testing.T) {
 	entries, err := os.ReadDir(sampleLogs)
-	check(t, err)
+	testkit.Check(t, err)
 	redactor, compared := redactorOf(t), 0
 	root := *keepRewritten
 	if root == "" {
@@ -88,7 +89,7 @@ func rewrite(t *testing.T, c *conf.SparkConf, appID string, posted []events.Even
 	if !complete {
 		stop = l.Abandon
 	}
-	check(t, b.Stop(t.Context()), stop(t.Context()))
+	testkit.Check(t, b.Stop(t.Context()), stop(t.Context()))
 	log := storedAt(t, l.Location())
 	if len(log.files) == 0 {
 		log = storedAt(t, l.Location()+".inprogress")
@@ -124,7 +125,7 @@ func TestABurstReachesTheLogAndASlowListenerInOrder(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 	})
-	check(t, err)
+	testkit.Check(t, err)
 
 	var wg sync.WaitGroup
 	for poster := range posters {
@@ -136,7 +137,7 @@ func TestABurstReachesTheLogAndASlowListenerInOrder(t *testing.T) {
 	}
 	wg.Wait()
 	close(burstOver)
-	check(t, b.Stop(t.Context()), l.Stop(t.Context()))
+	testkit.Check(t, b.Stop(t.Context()), l.Stop(t.Context()))
 
 	logged := storedAt(t, l.Location()).lines()[1:]
 	if len(logged) != burstSize || len(heard) != burstSize {

@@ -20,7 +20,7 @@ type scan struct {
 	knownZips, zips map[string]listedZip // of the previous scan, and of this one
 }
 
-// A listedZip spares the next scan from opening an archive that has not changed.
+// A listedZip is an opened archive, kept so that the next scan need not open it again unless it has changed.
 type listedZip struct {
 	file  storage.Entry
 	store *zipStore
@@ -34,18 +34,18 @@ func (sc *scan) skip(store storage.Store, file, reason string) {
 func (sc *scan) skipRefused(store storage.Store, dir string, entries []storage.Entry) {
 	for _, e := range entries {
 		if e.Refused != "" {
-			sc.skip(store, path.Join(dir, e.Name), refusal(e))
+			sc.skip(store, path.Join(dir, e.Name), refusedReason(e))
 		}
 	}
 }
 
-// refusal says why an entry that the store will not open is left out.
-func refusal(e storage.Entry) string {
+// refusedReason says why an entry that the store will not open is left out.
+func refusedReason(e storage.Entry) string {
 	return e.Refused + ", which is not read inside a source"
 }
 
 // addDirectory adds the log whose parts are in dir, if there is one. With
-// search set, it takes whatever else is there for more logs.
+// search set, it looks for more logs among the other entries.
 func (sc *scan) addDirectory(ctx context.Context, store storage.Store, dir string, search bool) error {
 	entries, err := store.List(ctx, dir)
 	if err != nil {
@@ -85,7 +85,7 @@ func (sc *scan) addListing(ctx context.Context, store storage.Store, dir string,
 		switch {
 		case isSideFile(e.Name):
 		case e.Refused != "":
-			sc.skip(store, file, refusal(e))
+			sc.skip(store, file, refusedReason(e))
 		case isHidden(e.Name):
 			sc.skip(store, file, "a hidden file")
 		case !search || layout == rollingLayout && ParseName(e.Name).Kind == RollingPart:
@@ -96,7 +96,7 @@ func (sc *scan) addListing(ctx context.Context, store storage.Store, dir string,
 			} else {
 				err = panics.Catch("listing", func() error { return sc.addEntry(ctx, store, dir, e, entries) })
 			}
-			// What vanishes during the scan was deleted, and is not missed.
+			// An entry that vanishes during the scan was deleted, which is not an error.
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				sc.skip(store, file, err.Error())
 			}

@@ -1,6 +1,11 @@
 package eventlog
 
-import "context"
+import (
+	"context"
+	"fmt"
+
+	"github.com/sparklog/sparklog/internal/panics"
+)
 
 // Line is one redacted line of an application's log.
 type Line struct {
@@ -25,6 +30,26 @@ type Sink interface {
 	// not delivered. complete is false if events of the application are missing
 	// from the end.
 	Close(ctx context.Context, complete bool) error
+}
+
+// recoveringSink turns a panic in a sink into its error.
+type recoveringSink struct {
+	sink Sink
+	name string
+}
+
+func newRecoveringSink(sink Sink) recoveringSink {
+	return recoveringSink{sink, fmt.Sprintf("the event log's sink %T", sink)}
+}
+
+func (s recoveringSink) WriteLine(line Line) error {
+	return panics.Catch(s.name, func() error { return s.sink.WriteLine(line) })
+}
+
+func (s recoveringSink) Flush() error { return panics.Catch(s.name, s.sink.Flush) }
+
+func (s recoveringSink) Close(ctx context.Context, complete bool) error {
+	return panics.Catch(s.name, func() error { return s.sink.Close(ctx, complete) })
 }
 
 // fileSink is the Sink that spark.eventLog.enabled turns on.

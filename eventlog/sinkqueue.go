@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
-	"github.com/sparklog/sparklog/internal/panics"
 )
 
 // sinkQueueLines is how far a sink may fall behind before the listener waits for it.
@@ -15,7 +14,7 @@ const sinkQueueLines = 256
 
 // queuedSink calls a sink on a goroutine of its own, so that one which never returns cannot hold up the file.
 type queuedSink struct {
-	sink         Sink
+	sink         recoveringSink
 	timeout      time.Duration // for one call of WriteLine or Flush
 	closeTimeout time.Duration
 
@@ -24,7 +23,7 @@ type queuedSink struct {
 	stuck   error
 }
 
-func newQueuedSink(sink Sink, r *conf.Reader, report func(error)) *queuedSink {
+func newQueuedSink(sink recoveringSink, r *conf.Reader, report func(error)) *queuedSink {
 	timeout := conf.BusStuckTimeout.Read(r)
 	q := &queuedSink{
 		sink: sink, timeout: timeout, closeTimeout: timeout + conf.NATSStopTimeout.Read(r),
@@ -42,23 +41,15 @@ func (q *queuedSink) run(report func(error)) {
 		if err != nil {
 			continue
 		}
-		err = writeOrFlush(q.sink, line)
+		if line.JSON == nil {
+			err = q.sink.Flush()
+		} else {
+			err = q.sink.WriteLine(line)
+		}
 		if err != nil {
 			report(err)
 		}
 	}
-}
-
-func writeOrFlush(sink Sink, line Line) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the event log's sink %T panicked: %v", sink, cause)
-		}
-	}()
-	if line.JSON == nil {
-		return sink.Flush()
-	}
-	return sink.WriteLine(line)
 }
 
 func (q *queuedSink) WriteLine(line Line) error {
@@ -83,7 +74,7 @@ func (q *queuedSink) add(line Line) error {
 }
 
 func (q *queuedSink) stuckFor(limit time.Duration) error {
-	return fmt.Errorf("the event log's sink %T did not return within %v (%s)", q.sink, limit, conf.BusStuckTimeout.Key())
+	return fmt.Errorf("%s did not return within %v (%s)", q.sink.name, limit, conf.BusStuckTimeout.Key())
 }
 
 // Close waits for as long as the sink makes progress. A stuck sink is closed if it ever returns.
@@ -93,7 +84,7 @@ func (q *queuedSink) Close(ctx context.Context, complete bool) error {
 	closed := make(chan error, 1)
 	go func() {
 		<-q.drained
-		closed <- panics.Catch(fmt.Sprintf("the event log's sink %T", q.sink), func() error { return q.sink.Close(ctx, complete && q.stuck == nil) })
+		closed <- q.sink.Close(ctx, complete && q.stuck == nil)
 	}()
 	if q.stuck != nil {
 		return q.stuck

@@ -27,7 +27,7 @@ type Source struct {
 	zips map[string]listedZip // by path, from the latest List
 }
 
-// Skipped is a file or directory that List did not take for a log.
+// Skipped is a file or directory that List did not treat as a log.
 type Skipped struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
@@ -35,7 +35,7 @@ type Skipped struct {
 
 // OpenSource opens a local path or a storage URL, which must exist. c, which
 // may be nil, holds the settings of the storage back end. location may lead
-// through symbolic links. Those inside it are passed over and reported, unless
+// through symbolic links. Those inside it are skipped and reported, unless
 // spark.history.fs.followSymlinks is true.
 func OpenSource(ctx context.Context, location string, c *conf.SparkConf) (*Source, error) {
 	followLinks, err := conf.FollowSymlinks.Get(c)
@@ -95,8 +95,8 @@ func (s *Source) Location() string { return s.store.Location(s.root) }
 func (s *Source) Close() error { return s.store.Close() }
 
 // List returns the logs that are in the source now, and what else is there. It
-// goes by names, and opens no file but a zip that it has not seen before, so a
-// file that is no event log is found out only when read. Like Spark, it does
+// uses only names, and opens no file but a zip that it has not seen before, so a
+// file that is no event log is detected only when read. Like Spark, it does
 // not search subdirectories, other than inside a zip.
 func (s *Source) List(ctx context.Context) (logs []*Log, skipped []Skipped, err error) {
 	s.mu.Lock()

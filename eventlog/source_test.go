@@ -21,6 +21,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // A meteredStore is the local file system, with a count of what is read from it.
@@ -61,7 +62,7 @@ func (s *meteredStore) cost(work func()) (opens, bytes int64) {
 }
 
 func filesUnder(t *testing.T, files fs.FS) (names []string) {
-	check(t, fs.WalkDir(files, ".", func(name string, _ fs.DirEntry, err error) error {
+	testkit.Check(t, fs.WalkDir(files, ".", func(name string, _ fs.DirEntry, err error) error {
 		names = append(names, name)
 		return err
 	}))
@@ -75,9 +76,11 @@ func TestListAccountsForEveryFileAndARescanOpensNone(t *testing.T) {
 		"db/eventlog": a, "other/a": a, "twin": a, "twin.inprogress": a,
 		"eventlog_v2_bare/appstatus_bare":      "",
 		"eventlog_v2_r/appstatus_r.inprogress": "", "eventlog_v2_r/events_1_r": a, "eventlog_v2_r/notes.txt": "x",
-		"two.zip": tree{"app_1": a, "eventlog_v2_app_2/appstatus_app_2": "", "eventlog_v2_app_2/events_1_app_2": a, "in.zip": "x"}.zipped(t),
+		"two.zip": tree{
+			"app_1": a, "eventlog_v2_app_2/appstatus_app_2": "", "eventlog_v2_app_2/events_1_app_2": a, "in.zip": "x",
+		}.zipped(t),
 	}.appendIn(t, t.TempDir())
-	check(t, os.Chtimes(filepath.Join(dir, "twin.inprogress"), time.Time{}, time.Unix(1, 0)))
+	testkit.Check(t, os.Chtimes(filepath.Join(dir, "twin.inprogress"), time.Time{}, time.Unix(1, 0)))
 	want := []string{
 		"a", "b.lz4.inprogress (running)", "db", "eventlog", "eventlog_v2_r (running)", "twin", "twin.inprogress (running)",
 		"two.zip!/app_1", "two.zip!/eventlog_v2_app_2",
@@ -92,7 +95,7 @@ func TestListAccountsForEveryFileAndARescanOpensNone(t *testing.T) {
 	source := sourceAt(t, "metered://"+dir)
 	list := func() {
 		logs, skipped, err := source.List(t.Context())
-		check(t, err)
+		testkit.Check(t, err)
 		var got []string
 		for _, log := range logs {
 			got = append(got, strings.TrimPrefix(log.Path, dir+"/")+map[bool]string{true: " (running)"}[log.InProgress])
@@ -108,13 +111,16 @@ func TestListAccountsForEveryFileAndARescanOpensNone(t *testing.T) {
 	if opens, _ := metered.cost(list); opens != 0 {
 		t.Errorf("a rescan opened %d files", opens)
 	}
-	if _, err := eventlog.OpenLog(t.Context(), filepath.Join(dir, "two.zip"), nil); err == nil || !strings.Contains(err.Error(), "holds 2 logs") {
+	if _, err := eventlog.OpenLog(t.Context(), filepath.Join(dir, "two.zip"), nil); err == nil ||
+		!strings.Contains(err.Error(), "holds 2 logs") {
 		t.Errorf("a zip of two attempts as one log: %v", err)
 	}
 }
 
 func TestFind(t *testing.T) {
-	dir := tree{"logs/app-1.lz4": "x", "logs/app-2_1.inprogress": "x", "logs/eventlog_v2_app_3/events_1_app_3": "x", "secret": "x"}.appendIn(t, t.TempDir())
+	dir := tree{
+		"logs/app-1.lz4": "x", "logs/app-2_1.inprogress": "x", "logs/eventlog_v2_app_3/events_1_app_3": "x", "secret": "x",
+	}.appendIn(t, t.TempDir())
 	source := sourceAt(t, filepath.Join(dir, "logs"))
 	for ids, want := range map[[2]string]string{
 		{"App:1"}: "app-1.lz4", {"app-2", "1"}: "app-2_1.inprogress", {"app.3"}: "eventlog_v2_app_3",
@@ -126,7 +132,7 @@ func TestFind(t *testing.T) {
 		}
 	}
 	_, err := sourceAt(t, filepath.Join(dir, "logs", "app-1.lz4")).Find(t.Context(), "app-1", "")
-	check(t, err)
+	testkit.Check(t, err)
 }
 
 func TestZipThatExpandsTooFarIsRefusedUnread(t *testing.T) {
@@ -134,33 +140,36 @@ func TestZipThatExpandsTooFarIsRefusedUnread(t *testing.T) {
 	archive := zip.NewWriter(&out)
 	for _, name := range []string{"a", "b"} {
 		_, err := archive.CreateRaw(&zip.FileHeader{Name: name, Method: zip.Deflate, UncompressedSize64: eventlog.ZipAllowance/2 + 1})
-		check(t, err)
+		testkit.Check(t, err)
 	}
-	check(t, archive.Close())
+	testkit.Check(t, archive.Close())
 	dir := tree{"download": out.String()}.appendIn(t, t.TempDir())
-	if _, err := eventlog.OpenLog(t.Context(), filepath.Join(dir, "download"), nil); err == nil || !strings.Contains(err.Error(), "expands to over 500 times") {
+	if _, err := eventlog.OpenLog(t.Context(), filepath.Join(dir, "download"), nil); err == nil ||
+		!strings.Contains(err.Error(), "expands to over 500 times") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestDownloadHasTheRawFilesAndReadsBack(t *testing.T) {
 	dir := tree{
-		"eventlog_v2_a_1/.appstatus_a_1.crc": "x", "eventlog_v2_a_1/appstatus_a_1": "", "eventlog_v2_a_1/events_1_a_1.zstd": pack(t, codec.Zstd, notes(1, 9)),
-		"a_2.lz4": pack(t, codec.LZ4, notes(1, 9)),
+		"eventlog_v2_a_1/.appstatus_a_1.crc": "x", "eventlog_v2_a_1/appstatus_a_1": "",
+		"eventlog_v2_a_1/events_1_a_1.zstd": pack(t, codec.Zstd, notes(1, 9)),
+		"a_2.lz4":                           pack(t, codec.LZ4, notes(1, 9)),
 	}.appendIn(t, t.TempDir())
 	logs, _, err := sourceAt(t, dir).List(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
-	check(t, logs[0].AddToZip(t.Context(), archive), logs[1].AddToZip(t.Context(), archive), archive.Close())
+	testkit.Check(t, logs[0].AddToZip(t.Context(), archive), logs[1].AddToZip(t.Context(), archive), archive.Close())
 
 	members, err := zip.NewReader(bytes.NewReader(out.Bytes()), int64(out.Len()))
-	check(t, err)
-	if got := filesUnder(t, members); !slices.Equal(got, []string{"a_2.lz4", "eventlog_v2_a_1", "eventlog_v2_a_1/appstatus_a_1", "eventlog_v2_a_1/events_1_a_1.zstd"}) {
+	testkit.Check(t, err)
+	if got := filesUnder(t, members); !slices.Equal(got,
+		[]string{"a_2.lz4", "eventlog_v2_a_1", "eventlog_v2_a_1/appstatus_a_1", "eventlog_v2_a_1/events_1_a_1.zstd"}) {
 		t.Errorf("the zip holds %q", got)
 	}
 	logs, _, err = sourceAt(t, tree{"logs.zip": out.String()}.appendIn(t, t.TempDir())).List(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	for _, log := range logs[:2] {
 		readWhole(t, log, 100).want(t, notes(1, 9), io.EOF)
 	}
@@ -170,19 +179,23 @@ func TestDeleteRemovesOnlyLogsThatAreAtRest(t *testing.T) {
 	a := notes(1, 2)
 	dir := tree{
 		"a": a, ".a.crc": "x", "growing.inprogress": a, "notes.txt": "buy milk\n", "z.zip": tree{"a": a}.zipped(t),
-		"eventlog_v2_r/appstatus_r": "", "eventlog_v2_r/.appstatus_r.crc": "x", "eventlog_v2_r/events_1_r": a, "eventlog_v2_r/events_2_r.compact": a,
-		"eventlog_v2_s/appstatus_s": "", "eventlog_v2_s/events_1_s": a, "eventlog_v2_s/mine": "x",
+		"eventlog_v2_r/appstatus_r": "", "eventlog_v2_r/.appstatus_r.crc": "x", "eventlog_v2_r/events_1_r": a,
+		"eventlog_v2_r/events_2_r.compact": a,
+		"eventlog_v2_s/appstatus_s":        "", "eventlog_v2_s/events_1_s": a, "eventlog_v2_s/mine": "x",
 	}.appendIn(t, t.TempDir())
 	logs, _, err := sourceAt(t, dir).List(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	tree{"growing.inprogress": a}.appendIn(t, dir)
-	refusals := map[string]error{"growing.inprogress": eventlog.ErrChanged, "notes.txt": eventlog.ErrNotALog, "z.zip!/a": errors.ErrUnsupported}
+	refusals := map[string]error{
+		"growing.inprogress": eventlog.ErrChanged, "notes.txt": eventlog.ErrNotALog, "z.zip!/a": errors.ErrUnsupported,
+	}
 	for _, log := range logs {
 		if err := log.Delete(t.Context()); !errors.Is(err, refusals[strings.TrimPrefix(log.Path, dir+"/")]) {
 			t.Errorf("deleting %s: %v", log.Path, err)
 		}
 	}
-	if got := filesUnder(t, os.DirFS(dir)); !slices.Equal(got, []string{"eventlog_v2_s", "eventlog_v2_s/mine", "growing.inprogress", "notes.txt", "z.zip"}) {
+	if got := filesUnder(t, os.DirFS(dir)); !slices.Equal(got,
+		[]string{"eventlog_v2_s", "eventlog_v2_s/mine", "growing.inprogress", "notes.txt", "z.zip"}) {
 		t.Errorf("left %q", got)
 	}
 }
@@ -198,7 +211,7 @@ func TestReadGoesOnAfterAStorageError(t *testing.T) {
 			t.Fatalf("%v: got %v", c, got.end)
 		}
 		readOn(t, r, 1000).want(t, text[len(got.text):], io.EOF)
-		check(t, r.Close())
+		testkit.Check(t, r.Close())
 	}
 }
 
@@ -211,9 +224,9 @@ func TestTheTwoEndsAreCheapToRead(t *testing.T) {
 				r := log.NewReader(t.Context())
 				defer r.Close()
 				head, err := r.Read(make([]byte, 4096))
-				check(t, err)
+				testkit.Check(t, err)
 				tail, err := log.Tail(t.Context())
-				check(t, err)
+				testkit.Check(t, err)
 				if len(head.Data) == 0 || !strings.HasPrefix(text, string(head.Data)) {
 					t.Errorf("the head is %.100q", head.Data)
 				}

@@ -18,6 +18,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 var writtenCodecs = []string{"none", "lz4", "lzf", "snappy", "zstd"}
@@ -43,7 +44,7 @@ func loggingTo(dir string, settings ...string) *conf.SparkConf {
 func startWriter(t testing.TB, c *conf.SparkConf) *eventlog.Writer {
 	t.Helper()
 	w, err := eventlog.NewWriter(t.Context(), c, "app", "")
-	check(t, err)
+	testkit.Check(t, err)
 	return w
 }
 
@@ -52,7 +53,7 @@ func startListener(t testing.TB, c *conf.SparkConf, config eventlog.ListenerConf
 	config.AppID = cmp.Or(config.AppID, "app")
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	l, err := eventlog.NewEventLoggingListener(t.Context(), c, config)
-	check(t, err)
+	testkit.Check(t, err)
 	return l
 }
 
@@ -75,20 +76,20 @@ func (s storedLog) lines() []string {
 func storedAt(t testing.TB, location string) (log storedLog) {
 	t.Helper()
 	store, root, err := storage.Open(t.Context(), location, nil)
-	check(t, err)
+	testkit.Check(t, err)
 	var visit func(name string)
 	visit = func(name string) {
 		entry, err := store.Stat(t.Context(), path.Join(root, name))
 		if errors.Is(err, fs.ErrNotExist) {
 			return
 		}
-		check(t, err)
+		testkit.Check(t, err)
 		if !entry.IsDir {
 			log.add(t, store, root, name)
 			return
 		}
 		entries, err := store.List(t.Context(), path.Join(root, name))
-		check(t, err)
+		testkit.Check(t, err)
 		slices.SortStableFunc(entries, func(a, b storage.Entry) int {
 			return eventlog.ParseName(a.Name).Index - eventlog.ParseName(b.Name).Index
 		})
@@ -114,7 +115,7 @@ func (s *storedLog) add(t testing.TB, store storage.Store, root, file string) {
 		return
 	}
 	f, err := store.Open(t.Context(), path.Join(root, file), 0, storage.ToEnd)
-	check(t, err)
+	testkit.Check(t, err)
 	defer f.Close()
 	text, err := decompress(f, name.Codec)
 	s.parts, s.cut = append(s.parts, string(text)), errors.Join(s.cut, err)

@@ -23,7 +23,7 @@ var tailBuffers = sync.Pool{New: func() any { return new([1 << 20]byte) }}
 // Tail returns the log's last whole lines: at least one, if it has any, and at
 // most about 64 KiB of them. It decompresses only the last blocks, or the last
 // zstd frames; gzip and a zip's members must be read through. It reports no
-// damage, and goes by the sizes that were listed: see [Log.Refresh].
+// damage, and uses the sizes that were listed: see [Log.Refresh].
 func (l *Log) Tail(ctx context.Context) ([]byte, error) {
 	for i, part := range slices.Backward(l.Parts) {
 		if part.Size == 0 {
@@ -41,7 +41,7 @@ func (l *Log) Tail(ctx context.Context) ([]byte, error) {
 	return nil, nil
 }
 
-// tailOf reads ever more of a part's end, until that yields a whole line.
+// tailOf reads more and more of a part's end, until that yields a whole line.
 func (l *Log) tailOf(ctx context.Context, part Part, growing bool) ([]byte, error) {
 	if _, inZip := l.store.(*zipStore); !inZip && part.Size > firstTailWindow {
 		head, err := readHead(ctx, l.store, l.pathOf(part.Name))
@@ -53,7 +53,8 @@ func (l *Log) tailOf(ctx context.Context, part Part, growing bool) ([]byte, erro
 			window = tailLength
 		}
 		for ; window < part.Size && c != codec.Gzip; window *= 8 {
-			r := &partReader{file: partFile{ctx: ctx, store: l.store, path: l.pathOf(part.Name), offset: part.Size - window}, adrift: true}
+			r := &partReader{file: partFile{ctx: ctx, store: l.store, path: l.pathOf(part.Name)}, start: afterGap}
+			r.file.offset = part.Size - window
 			r.stream = c.NewTailReader(&r.file)
 			if lines, err := lastLines(r, growing); err != nil || len(lines) > 0 {
 				return lines, err

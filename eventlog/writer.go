@@ -3,6 +3,7 @@ package eventlog
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,15 +44,15 @@ var lineFeed = []byte{'\n'}
 type Writer struct {
 	settings writerSettings
 	out      *output
-	place    *placement
+	files    *logFiles
 
-	mu         slowLock
-	compressor *codec.Writer // writes to buffer, which writes to out
-	buffer     *bufio.Writer
-	partSize   int64
-	flushTimer *time.Timer // not nil while lines wait unflushed
-	nextEarly  time.Time   // no part ends early before this
-	closed     bool
+	mu            chanMutex
+	compressor    *codec.Writer // writes to buffer, which writes to out
+	buffer        *bufio.Writer
+	partSize      int64
+	flushTimer    *time.Timer // not nil while lines wait unflushed
+	nextEarlyRoll time.Time   // no part ends early before this
+	closed        bool
 }
 
 type writerSettings struct {
@@ -85,10 +86,7 @@ func readWriterSettings(c *conf.SparkConf) (s writerSettings, err error) {
 	case codec.Snappy:
 		s.codecOptions = append(s.codecOptions, codec.WithBlockSize(int(conf.SnappyBlockSize.Read(r))))
 	}
-	if r.Err() != nil {
-		return s, r.Err()
-	}
-	return s, err
+	return s, cmp.Or(r.Err(), err)
 }
 
 // NewWriter starts the log of an application's attempt; attemptID may be empty.
@@ -100,7 +98,7 @@ func NewWriter(ctx context.Context, c *conf.SparkConf, appID, attemptID string) 
 	return newWriter(ctx, c, appID, attemptID, func(error) {})
 }
 
-// newWriter also takes whom to tell of a failure once the log is open, which can
+// newWriter is NewWriter with a callback for a failure once the log is open, which can
 // happen between calls.
 func newWriter(ctx context.Context, c *conf.SparkConf, appID, attemptID string, onFailure func(error)) (*Writer, error) {
 	if appID == "" {
@@ -111,10 +109,10 @@ func newWriter(ctx context.Context, c *conf.SparkConf, appID, attemptID string, 
 		return nil, err
 	}
 	out := newOutput(ctx, settings.timeout, "of "+appID)
-	stopWatching := context.AfterFunc(ctx, func() { out.giveUp(context.Cause(ctx)) })
+	stopWatching := context.AfterFunc(ctx, func() { out.cancel(context.Cause(ctx)) })
 
-	w := &Writer{settings: settings, out: out, mu: newSlowLock(), buffer: bufio.NewWriterSize(out, int(settings.bufferSize))}
-	w.nextEarly = time.Now().Add(-(earlyPartBurst - 1) * earlyPartEvery)
+	w := &Writer{settings: settings, out: out, mu: newChanMutex(), buffer: bufio.NewWriterSize(out, int(settings.bufferSize))}
+	w.nextEarlyRoll = time.Now().Add(-(earlyPartBurst - 1) * earlyPartEvery)
 	if err = ctx.Err(); err == nil {
 		err = w.open(BaseName(appID, attemptID))
 	}
@@ -123,8 +121,9 @@ func newWriter(ctx context.Context, c *conf.SparkConf, appID, attemptID string, 
 	}
 	if err != nil {
 		answering := out.ctx.Err() == nil
-		if out.release(); answering && w.place != nil {
-			err = errors.Join(err, w.place.removeAll())
+		out.release()
+		if answering && w.files != nil {
+			err = errors.Join(err, w.files.removeAll())
 		}
 		return nil, err
 	}
@@ -137,15 +136,20 @@ func (w *Writer) open(base string) error {
 	if err != nil {
 		return err
 	}
-	w.place = newPlacement(w.out, w.settings, root, base)
-	w.out.location = w.out.store.Location(w.place.finishedPath())
-	if err := w.place.claim(); err != nil {
+	w.files = newLogFiles(w.out, w.settings, root, base)
+	w.out.location = w.out.store.Location(w.files.finishedPath())
+	if err := w.files.prepare(); err != nil {
 		return err
 	}
+	return w.startStream()
+}
+
+// startStream starts the single file, or the next part.
+func (w *Writer) startStream() error {
 	if err := w.startCompressor(); err != nil {
 		return err
 	}
-	return w.place.createStream()
+	return w.files.createStream()
 }
 
 func (w *Writer) startCompressor() error {
@@ -163,40 +167,33 @@ func (w *Writer) rollIfDue(size int64) error {
 		return nil
 	}
 	if w.partSize+size > w.settings.maxPartSize {
-		return w.roll()
+		if err := w.endStream(); err != nil {
+			return err
+		}
+		return w.startStream()
 	}
 	if w.flushTimer != nil { // the compressor may be using the file
 		return nil
 	}
-	if rewriter, ok := w.out.file.(storage.Rewriter); ok && rewriter.Costly() && !time.Now().Before(w.nextEarly) {
+	if rewriter, ok := w.out.file.(storage.Rewriter); ok && rewriter.Costly() && !time.Now().Before(w.nextEarlyRoll) {
 		return w.rollEarly(rewriter)
 	}
 	return nil
 }
 
-func (w *Writer) roll() error {
-	if err := w.endStream(); err != nil {
-		return err
-	}
-	if err := w.startCompressor(); err != nil {
-		return err
-	}
-	return w.place.createStream()
-}
-
-// rollEarly makes no request of its own, so that a store that is failing just now does not end the log.
+// rollEarly starts the next part without a request to storage, so that a brief outage does not end the log.
 func (w *Writer) rollEarly(rewriter storage.Rewriter) error {
-	w.nextEarly = w.nextEarly.Add(earlyPartEvery)
+	w.nextEarlyRoll = w.nextEarlyRoll.Add(earlyPartEvery)
 	if err := w.drain(w.compressor.Close); err != nil {
 		return err
 	}
 	if err := w.startCompressor(); err != nil {
 		return err
 	}
-	return w.place.nextStream(rewriter)
+	return w.files.nextStream(rewriter)
 }
 
-// endStream syncs every part, so that a power cut cannot keep one and lose the one before.
+// endStream finishes, syncs and closes the current file. Every part is synced, so that a power cut cannot keep one and lose the one before.
 func (w *Writer) endStream() error {
 	if err := w.drain(w.compressor.Close); err != nil {
 		return err
@@ -237,14 +234,10 @@ func (w *Writer) usable() error {
 // WriteLine adds one line, given without its line feed. It does not keep line.
 // After [ErrNotALine] the log can go on.
 func (w *Writer) WriteLine(line []byte) error {
-	if !isLine(line) {
+	if len(bytes.TrimSpace(line)) == 0 || bytes.IndexByte(line, '\n') >= 0 {
 		return ErrNotALine
 	}
 	return w.writeLine(line)
-}
-
-func isLine(line []byte) bool {
-	return len(bytes.TrimSpace(line)) > 0 && bytes.IndexByte(line, '\n') < 0
 }
 
 func (w *Writer) writeLine(line []byte) error {
@@ -269,7 +262,7 @@ func (w *Writer) writeLine(line []byte) error {
 }
 
 // compress passes a line and its line feed in one write where they fit, so that
-// zstd frames end at line ends and a damaged frame costs only its own lines.
+// zstd frames end at line ends and a damaged frame loses only its own lines.
 func (w *Writer) compress(line []byte) error {
 	if room := w.compressor.AvailableBuffer(); len(line) < cap(room) {
 		_, err := w.compressor.Write(append(append(room, line...), '\n'))
@@ -300,8 +293,8 @@ func (w *Writer) Flush() error {
 // Abandon, either only repeats the result.
 func (w *Writer) Close() error { return w.end(true) }
 
-// Abandon syncs the log and leaves it in progress, as befits one whose last
-// lines never came.
+// Abandon syncs the log and leaves it in progress, which is right when its last
+// lines are missing.
 func (w *Writer) Abandon() error { return w.end(false) }
 
 // Discard ends the log and removes the files that this Writer made, also after
@@ -311,7 +304,7 @@ func (w *Writer) Discard() error {
 	_ = w.Abandon() // whatever it could not store was to go anyway
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.place.removeAll()
+	return w.files.removeAll()
 }
 
 func (w *Writer) end(complete bool) error {
@@ -325,5 +318,5 @@ func (w *Writer) end(complete bool) error {
 	if err := w.endStream(); err != nil || !complete {
 		return err
 	}
-	return w.place.markComplete()
+	return w.files.markComplete()
 }

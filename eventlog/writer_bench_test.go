@@ -11,9 +11,11 @@ import (
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
-var postedLog = flag.String("events", sampleLogs+"/local-1798896085886", "the log `FILE` whose first 100,000 events the writing benchmarks use")
+var postedLog = flag.String("events", sampleLogs+"/local-1798896085886",
+	"the log `FILE` whose first 100,000 events the writing benchmarks use")
 
 // BenchmarkBusToLog times from the first post until the log is synced and complete,
 // with an idle listener on the status queue.
@@ -26,18 +28,19 @@ func BenchmarkBusToLog(b *testing.B) {
 	runtime.GC()
 	for _, codecName := range writtenCodecs {
 		b.Run(codecName, func(b *testing.B) {
-			c := loggingTo(b.TempDir(), layoutSettings["single"], "spark.eventLog.overwrite=true", "spark.eventLog.compression.codec="+codecName)
+			c := loggingTo(b.TempDir(), layoutSettings["single"], "spark.eventLog.overwrite=true",
+				"spark.eventLog.compression.codec="+codecName)
 			b.SetBytes(int64(size))
 			for b.Loop() {
 				b.StopTimer()
 				listenerBus, l := busToLog(b, c, "bench")
 				_, err := listenerBus.Add(bus.StatusQueue, events.ListenerFunc(func(events.Event) {}))
-				check(b, err)
+				testkit.Check(b, err)
 				b.StartTimer()
 				for _, e := range posted {
 					listenerBus.Post(e)
 				}
-				check(b, listenerBus.Stop(b.Context()), l.Stop(b.Context()))
+				testkit.Check(b, listenerBus.Stop(b.Context()), l.Stop(b.Context()))
 			}
 			b.ReportMetric(float64(b.N*len(posted))/b.Elapsed().Seconds(), "events/s")
 		})
@@ -60,7 +63,7 @@ func BenchmarkRedactLine(b *testing.B) {
 
 func benchmarkLines(b *testing.B) (lines []string) {
 	f, err := os.Open(*postedLog)
-	check(b, err)
+	testkit.Check(b, err)
 	defer f.Close()
 	r := codec.NewReader(f, codec.None)
 	defer r.Close()
@@ -69,6 +72,6 @@ func benchmarkLines(b *testing.B) (lines []string) {
 	for len(lines) < 100_000 && scanner.Scan() {
 		lines = append(lines, scanner.Text())
 	}
-	check(b, scanner.Err())
+	testkit.Check(b, scanner.Err())
 	return lines
 }

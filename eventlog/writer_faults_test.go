@@ -12,6 +12,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // sweptLines fill two parts of 2 MiB, and more than one of the compressor's batches.
@@ -66,7 +67,7 @@ func sweep(t *testing.T, test func(t *testing.T, n int, settings []string)) {
 		synctest.Test(t, func(t *testing.T) { // its clock keeps timed flushes out of the count
 			store := storagetest.NewMemory(t)
 			_, err := writeSwept(t, store, settings)
-			check(t, err)
+			testkit.Check(t, err)
 			operations := store.Operations()
 			if !wantPrefix(t, "with no fault", store.Crash(t), len(sweptLines)) {
 				t.Error("a closed log is not complete after a power cut")
@@ -138,7 +139,7 @@ func TestStorageCanFillUp(t *testing.T) {
 				t.Errorf("%s: the log's mark is wrong", when)
 			}
 			if !errors.Is(err, storagetest.ErrFull) {
-				check(t, err)
+				testkit.Check(t, err)
 				return
 			}
 		}
@@ -159,7 +160,7 @@ func TestAWriterThatFailsToStartOrIsDiscardedLeavesNothing(t *testing.T) {
 		w, err := newSweptWriter(t, store, settings)
 		if err == nil {
 			_, err = writeSweptTo(t, w)
-			check(t, w.Discard())
+			testkit.Check(t, w.Discard())
 		}
 		wantEmpty(t, fmt.Sprintf("operation %d failed (%v)", n, err), store)
 	})
@@ -177,11 +178,12 @@ func TestAWriterThatLosesTheRaceForItsNameRemovesNothing(t *testing.T) {
 				return nil
 			})
 			w, err := newSweptWriter(t, store, settings)
-			if store.Before(n, nil); (err == nil) == (rival != nil) {
+			store.Before(n, nil)
+			if (err == nil) == (rival != nil) {
 				t.Fatalf("with a rival before operation %d, both or neither got the name: %v", n, err)
 			}
 			_, err = writeSweptTo(t, cmp.Or(w, rival))
-			check(t, err)
+			testkit.Check(t, err)
 			wantPrefix(t, fmt.Sprint("a rival before operation ", n), store, len(sweptLines))
 		}
 	})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func paddedLine(number, size int) string {
@@ -43,9 +44,9 @@ func TestWriterNamesFilesAsSparkDoes(t *testing.T) {
 	} {
 		root := filepath.Join(t.TempDir(), "not", "yet")
 		w, err := eventlog.NewWriter(t.Context(), loggingTo(root, strings.Fields(settings)...), "My App.1", "2")
-		check(t, err)
+		testkit.Check(t, err)
 		running := strings.Join(storedAt(t, root).files, " ")
-		check(t, writeLines(w, "{}"), w.Close())
+		testkit.Check(t, writeLines(w, "{}"), w.Close())
 		if got := [2]string{running, strings.Join(storedAt(t, root).files, " ")}; got != want {
 			t.Errorf("%s: got %q, want %q", settings, got, want)
 		}
@@ -60,16 +61,16 @@ func TestALineIsReadableAfterFlushAndOtherwiseWithinASecond(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			dir := storagetest.NewMemory(t).Location("/logs")
 			w := startWriter(t, loggingTo(dir, settings...))
-			check(t, writeLines(w, "0"), w.Flush())
+			testkit.Check(t, writeLines(w, "0"), w.Flush())
 			for written := 1; written < 12; written++ {
 				// Lines keep coming, which must not put the flush off.
 				if got := len(storedAt(t, dir).lines()); got < max(1, written-3) {
 					t.Fatalf("%d of %d lines are readable", got, written)
 				}
-				check(t, writeLines(w, fmt.Sprint(written)))
+				testkit.Check(t, writeLines(w, fmt.Sprint(written)))
 				time.Sleep(time.Second / 3)
 			}
-			check(t, w.Close())
+			testkit.Check(t, w.Close())
 		})
 	})
 }
@@ -83,7 +84,7 @@ func TestPartsHoldWholeLinesUpToTheirLimit(t *testing.T) {
 	for _, codecName := range writtenCodecs {
 		dir := storagetest.NewMemory(t).Location("/logs")
 		w := startWriter(t, loggingTo(dir, "spark.eventLog.rolling.maxFileSize=2m", "spark.eventLog.compression.codec="+codecName))
-		check(t, writeLines(w, lines...), w.Close())
+		testkit.Check(t, writeLines(w, lines...), w.Close())
 		log := storedAt(t, dir)
 		var counts []int
 		for _, part := range log.parts {
@@ -100,12 +101,14 @@ func TestPartsHoldWholeLinesUpToTheirLimit(t *testing.T) {
 
 func TestAnEarlierLogIsReplacedOnlyOnRequest(t *testing.T) {
 	for layout, setting := range layoutSettings {
-		for state, end := range map[string]func(*eventlog.Writer) error{"complete": (*eventlog.Writer).Close, "in progress": (*eventlog.Writer).Abandon} {
+		for state, end := range map[string]func(*eventlog.Writer) error{
+			"complete": (*eventlog.Writer).Close, "in progress": (*eventlog.Writer).Abandon,
+		} {
 			t.Run(layout+" "+state, func(t *testing.T) {
 				dir := t.TempDir()
 				c := loggingTo(dir, setting, "spark.eventLog.rolling.maxFileSize=2m")
 				w := startWriter(t, c)
-				check(t, writeLines(w, paddedLine(1, 2<<20), paddedLine(2, 1)), end(w))
+				testkit.Check(t, writeLines(w, paddedLine(1, 2<<20), paddedLine(2, 1)), end(w))
 
 				_, err := eventlog.NewWriter(t.Context(), c, "app", "")
 				if !errors.Is(err, fs.ErrExist) || !strings.Contains(err.Error(), "spark.eventLog.overwrite") {
@@ -116,7 +119,7 @@ func TestAnEarlierLogIsReplacedOnlyOnRequest(t *testing.T) {
 				}
 
 				w = startWriter(t, c.Set("spark.eventLog.overwrite", "true"))
-				check(t, writeLines(w, "new"), w.Close())
+				testkit.Check(t, writeLines(w, "new"), w.Close())
 				if log := storedAt(t, dir); !slices.Equal(log.parts, []string{"new\n"}) || !log.complete {
 					t.Errorf("got %q", log.files)
 				}
@@ -128,12 +131,12 @@ func TestAnEarlierLogIsReplacedOnlyOnRequest(t *testing.T) {
 func TestOverwritingRemovesStaleChecksumsAndNoOtherFile(t *testing.T) {
 	dir := t.TempDir()
 	rolling := filepath.Join(dir, "eventlog_v2_app")
-	check(t, os.Mkdir(rolling, 0o700))
+	testkit.Check(t, os.Mkdir(rolling, 0o700))
 	for _, name := range []string{".app.zstd.crc", "eventlog_v2_app/.events_1_app.zstd.crc", "eventlog_v2_app/notes"} {
-		check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+		testkit.Check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 	}
 	for _, setting := range layoutSettings {
-		check(t, startWriter(t, loggingTo(dir, setting, "spark.eventLog.overwrite=true")).Close())
+		testkit.Check(t, startWriter(t, loggingTo(dir, setting, "spark.eventLog.overwrite=true")).Close())
 	}
 	want := []string{"app.zstd", "eventlog_v2_app/appstatus_app", "eventlog_v2_app/notes", "eventlog_v2_app/events_1_app.zstd"}
 	if got := storedAt(t, dir).files; !slices.Equal(got, want) {
@@ -144,7 +147,7 @@ func TestOverwritingRemovesStaleChecksumsAndNoOtherFile(t *testing.T) {
 func TestAFileThatTakesTheFinalNameMeanwhileIsKept(t *testing.T) {
 	dir := t.TempDir()
 	w := startWriter(t, loggingTo(dir, layoutSettings["single"], "spark.eventLog.compress=false"))
-	check(t, writeLines(w, "ours"), os.WriteFile(w.Location(), []byte("theirs\n"), 0o600))
+	testkit.Check(t, writeLines(w, "ours"), os.WriteFile(w.Location(), []byte("theirs\n"), 0o600))
 	if err := w.Close(); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("got %v", err)
 	}
@@ -161,7 +164,7 @@ func TestWriterRefusesWhatWouldSpoilTheLog(t *testing.T) {
 			t.Errorf("%q: got %v", line, err)
 		}
 	}
-	check(t, writeLines(w, "{}"), w.Close(), w.Close())
+	testkit.Check(t, writeLines(w, "{}"), w.Close(), w.Close())
 	if err := writeLines(w, "{}"); !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("after Close: got %v", err)
 	}
@@ -172,14 +175,15 @@ func TestWriterRefusesWhatWouldSpoilTheLog(t *testing.T) {
 
 func TestNewWriterSaysWhatIsWrong(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(file, nil, 0o600))
+	testkit.Check(t, os.WriteFile(file, nil, 0o600))
 	for setting, want := range map[string]string{
 		"spark.eventLog.dir=" + file:      file,
 		"spark.eventLog.dir=nope://a/b":   "no storage back end for nope",
 		"spark.io.compression.codec=gzip": "spark.io.compression.codec",
 		"spark.eventLog.compress=maybe":   "spark.eventLog.compress",
 	} {
-		if _, err := eventlog.NewWriter(t.Context(), loggingTo(t.TempDir(), setting), "app", ""); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := eventlog.NewWriter(t.Context(), loggingTo(t.TempDir(), setting), "app", ""); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)
 		}
 	}
@@ -198,28 +202,28 @@ func TestTheContextOfNewWriterCoversOnlyThatCall(t *testing.T) {
 		ctx, cancel = context.WithCancel(t.Context())
 		w, err := eventlog.NewWriter(ctx, loggingTo(store.Location("/b")), "app", "")
 		cancel()
-		check(t, err)
-		check(t, writeLines(w, "{}"), w.Close())
+		testkit.Check(t, err)
+		testkit.Check(t, writeLines(w, "{}"), w.Close())
 	})
 }
 
 func TestTheFormatPageShowsWhatIsWritten(t *testing.T) {
 	page, err := os.ReadFile("../docs/event-log.md")
-	check(t, err)
+	testkit.Check(t, err)
 	sample := func(language string) string {
 		_, rest, _ := strings.Cut(string(page), "```"+language+"\n")
 		block, _, _ := strings.Cut(rest, "\n```")
 		return block
 	}
 	lines := strings.Split(sample("json"), "\n")
-	if got := sunk(t, "", decodeLines(t, lines)...).lines; !slices.Equal(got, lines) {
+	if got := sendToSink(t, "", decodeLines(t, lines)...).lines; !slices.Equal(got, lines) {
 		t.Errorf("the sample's events are written as %q", got)
 	}
 
 	w := startWriter(t, loggingTo(t.TempDir(), layoutSettings["single"], "spark.eventLog.compression.codec=lz4"))
-	check(t, writeLines(w, "{}"), w.Close())
+	testkit.Check(t, writeLines(w, "{}"), w.Close())
 	stored, err := os.ReadFile(w.Location())
-	check(t, err)
+	testkit.Check(t, err)
 	if got := fmt.Sprintf("%x", stored); got != strings.Join(strings.Fields(sample("hex")), "") {
 		t.Errorf("the lz4 sample is written as %s", got)
 	}

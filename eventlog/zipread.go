@@ -11,7 +11,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage"
 )
 
-// A memberReader holds a member to the size and checksum that the archive states.
+// A memberReader checks a member against the size and checksum that the archive states.
 type memberReader struct {
 	content   io.Reader
 	left      uint64
@@ -45,7 +45,7 @@ func memberError(err error) error {
 	return fmt.Errorf("%w: %w", errBadZip, err)
 }
 
-// A storageError came from under the archive, and says nothing of its content.
+// A storageError came from the storage that holds the archive, and says nothing of its content.
 type storageError struct{ error }
 
 func (e storageError) Unwrap() error { return e.error }

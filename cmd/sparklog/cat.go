@@ -79,7 +79,7 @@ func (c linePrinter) print(ctx context.Context, log *eventlog.Log, stdout, stder
 		Write:  func(lines []byte) error { _, err := stdout.Write(lines); return err },
 		Report: func(p eventlog.Problem) { problems++; bar.println(stderr, p) },
 	})
-	if c.follow && ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) { // the usual way to stop following
+	if c.follow && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) { // the usual way to stop following
 		err = nil
 	}
 	if err == nil && problems > 0 {

@@ -54,21 +54,21 @@ func (c Confined) describe(dir string, info fs.FileInfo) Entry {
 	return refused
 }
 
-// refusal returns an error if name, which info describes, is not to be opened.
-func (c Confined) refusal(name string, info fs.FileInfo) error {
+// refusedError returns an error if name, which info describes, is not to be opened.
+func (c Confined) refusedError(name string, info fs.FileInfo) error {
 	if what := c.describe(path.Dir(name), info).Refused; what != "" {
 		return &fs.PathError{Op: "open", Path: name, Err: fmt.Errorf("%w: it is %s", ErrRefused, what)}
 	}
 	return nil
 }
 
-// check returns the refusal of what is at name now.
+// check returns an error if what is at name now is not to be opened.
 func (c Confined) check(name string) error {
 	info, err := os.Lstat(name)
 	if err != nil {
 		return err
 	}
-	return c.refusal(name, info)
+	return c.refusedError(name, info)
 }
 
 // List implements [Store].
@@ -119,14 +119,7 @@ func (c Confined) Open(ctx context.Context, name string, offset, length int64) (
 	if err != nil {
 		return nil, err
 	}
-	info, err := f.Stat()
-	if err == nil {
-		err = c.refusal(name, info)
-	}
-	if err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return rangeOf(f, info, offset, length)
+	return rangeOf(f, offset, length, c.refusedError)
 }
 
 // Remove implements [Store]. Of a link, it removes the link.

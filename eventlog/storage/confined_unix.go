@@ -35,8 +35,8 @@ func (c Confined) openat(name string, flag int) (fd int, err error) {
 		return fd, nil
 	}
 	// Systems differ in the error that they give for a link or a socket.
-	if refusal := c.check(name); errors.Is(refusal, ErrRefused) {
-		return 0, refusal
+	if refused := c.check(name); errors.Is(refused, ErrRefused) {
+		return 0, refused
 	}
 	return 0, err
 }

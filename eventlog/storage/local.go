@@ -101,16 +101,16 @@ func (Local) Open(ctx context.Context, path string, offset, length int64) (io.Re
 	if err != nil {
 		return nil, err
 	}
-	info, err := f.Stat()
-	if err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return rangeOf(f, info, offset, length)
+	return rangeOf(f, offset, length, func(string, fs.FileInfo) error { return nil })
 }
 
-// rangeOf returns a reader of a range of f, which info describes, or closes f.
-func rangeOf(f *os.File, info fs.FileInfo, offset, length int64) (_ io.ReadCloser, err error) {
-	if !info.Mode().IsRegular() {
+// rangeOf returns a reader of a range of f. It closes f if that is not a regular file, or if check rejects it.
+func rangeOf(f *os.File, offset, length int64, check func(name string, info fs.FileInfo) error) (io.ReadCloser, error) {
+	info, err := f.Stat()
+	if err == nil {
+		err = check(f.Name(), info)
+	}
+	if err == nil && !info.Mode().IsRegular() {
 		err = &fs.PathError{Op: "open", Path: f.Name(), Err: ErrRefused}
 	}
 	if err == nil && offset != 0 {

@@ -18,9 +18,9 @@ const (
 // A localFile is a file of [Local]. Some time after a flush, a goroutine syncs it.
 type localFile struct {
 	*os.File
-	written, handedOver int64
-	timer               *time.Timer
-	due                 time.Time // of the timer
+	written, writtenBack int64
+	timer                *time.Timer
+	due                  time.Time // of the timer
 
 	syncing sync.Mutex
 	syncErr error // kept, because the system reports a lost write to only one sync
@@ -29,9 +29,9 @@ type localFile struct {
 func (f *localFile) Write(p []byte) (int, error) {
 	n, err := f.File.Write(p)
 	f.written += int64(n)
-	if f.written-f.handedOver >= writebackEvery {
-		startWriteback(f.File, f.handedOver, f.written-f.handedOver)
-		f.handedOver = f.written
+	if f.written-f.writtenBack >= writebackEvery {
+		startWriteback(f.File, f.writtenBack, f.written-f.writtenBack)
+		f.writtenBack = f.written
 	}
 	return n, err
 }

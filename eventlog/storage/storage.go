@@ -59,7 +59,7 @@ type BulkLister interface {
 	ListEach(ctx context.Context, dir, prefix string) (map[string][]Entry, error)
 }
 
-// Withholder is a [Store] that may be unable to append.
+// Withholder is a [Store] on which a file that is being written may not be visible, because the store cannot append.
 type Withholder interface {
 	// Withholds reports whether a file may appear only once it is closed, as Spark's do on S3.
 	Withholds() bool

@@ -22,6 +22,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/diskcache"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/status"
 )
@@ -43,7 +44,7 @@ func FuzzFramings(f *testing.F) {
 	}
 	var zipped bytes.Buffer
 	archive := zip.NewWriter(&zipped)
-	check(f, logtest.Open(f, put(f, storagetest.NewMemory(f), "/app", text)).AddToZip(f.Context(), archive), archive.Close())
+	testkit.Check(f, logtest.Open(f, put(f, storagetest.NewMemory(f), "/app", text)).AddToZip(f.Context(), archive), archive.Close())
 	f.Add(zipped.Bytes(), uint8(0), false, uint8(0))
 
 	f.Fuzz(func(t *testing.T, stored []byte, hint uint8, inProgress bool, view uint8) {
@@ -52,7 +53,7 @@ func FuzzFramings(f *testing.F) {
 		if err != nil && bytes.HasPrefix(stored, []byte("PK")) {
 			return // a zip may hold no log, or several
 		}
-		check(t, err)
+		testkit.Check(t, err)
 		defer log.Close()
 		look(t, replayed(t, log), int(view), viewsPerApplication)
 	})
@@ -103,7 +104,8 @@ func TestExtremeNumbersInEvents(t *testing.T) {
 					seen[field] = true
 				}
 				for _, value := range extremes {
-					if cases++; cases%every != 0 {
+					cases++
+					if cases%every != 0 {
 						continue
 					}
 					ran++
@@ -124,17 +126,17 @@ func TestExtremeNumbersInEvents(t *testing.T) {
 func FuzzSnapshots(f *testing.F) {
 	dir := f.TempDir()
 	snapshots, err := diskcache.Open(dir, 1<<30)
-	check(f, err)
+	testkit.Check(f, err)
 	var file string
 	var originals, files [][]byte
 	for i, lines := range thinSamples(f) {
 		var snapshot bytes.Buffer
-		check(f, replayedText(f, bytes.Join(lines, nil)).Store.WriteSnapshot(&snapshot))
-		check(f, snapshots.Save("a", "", func(w io.Writer) error { _, err := w.Write(snapshot.Bytes()); return err }))
+		testkit.Check(f, replayedText(f, bytes.Join(lines, nil)).Store.WriteSnapshot(&snapshot))
+		testkit.Check(f, snapshots.Save("a", "", func(w io.Writer) error { _, err := w.Write(snapshot.Bytes()); return err }))
 		names, _ := filepath.Glob(filepath.Join(dir, "*"))
 		file = names[0]
 		stored, err := os.ReadFile(file)
-		check(f, err)
+		testkit.Check(f, err)
 		originals, files = append(originals, snapshot.Bytes()), append(files, stored)
 		f.Add(uint8(i), uint16(i*331), uint8(i%2), []byte("\xff\xff\xff\xff\x7f")[:i%6])
 	}
@@ -146,13 +148,13 @@ func FuzzSnapshots(f *testing.F) {
 		}
 		original, patched := patch(originals)
 		if bare, err := status.ReadSnapshot(bytes.NewReader(patched), int64(len(patched))); err == nil {
-			check(t, bare.WriteSnapshot(io.Discard))
+			testkit.Check(t, bare.WriteSnapshot(io.Discard))
 		} else if bytes.Equal(original, patched) {
 			t.Fatal(err)
 		}
 
 		original, patched = patch(files)
-		check(t, os.WriteFile(file, patched, 0o600))
+		testkit.Check(t, os.WriteFile(file, patched, 0o600))
 		opened := &apps.Opened{Attempt: &apps.Attempt{}, Final: true}
 		err := snapshots.Load("a", "", func(r *io.SectionReader) (err error) {
 			opened.Store, err = status.ReadSnapshot(r, r.Size())
@@ -198,17 +200,17 @@ func FuzzNames(f *testing.F) {
 			return
 		}
 		source, err := eventlog.OpenSource(t.Context(), files.Location("/logs"), nil)
-		check(t, err)
+		testkit.Check(t, err)
 		defer source.Close()
 		logs, _, err := source.List(t.Context())
-		check(t, err)
+		testkit.Check(t, err)
 		for _, log := range logs {
 			opened := replayed(t, log)
 			if opened == nil || opened.Damage.Count > int64(2*len(made)+1) {
 				t.Fatalf("%s opens as %+v", log.Path, opened)
 			}
 			look(t, opened, int(view), viewsPerApplication)
-			check(t, log.Delete(t.Context()))
+			testkit.Check(t, log.Delete(t.Context()))
 		}
 	})
 }

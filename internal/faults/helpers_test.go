@@ -27,6 +27,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/internal/web"
 	"github.com/sparklog/sparklog/status"
@@ -42,23 +43,16 @@ var (
 	redactor, _ = conf.RedactionRegex.Get(nil) // a default is always valid
 )
 
-func check(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // put makes a synced file and its directory, and returns its location.
 func put(t testing.TB, store *storagetest.Memory, name string, content []byte) string {
 	t.Helper()
 	if err := store.Mkdir(t.Context(), path.Dir(name)); !errors.Is(err, fs.ErrExist) {
-		check(t, err)
+		testkit.Check(t, err)
 	}
 	file, err := store.Create(t.Context(), name)
-	check(t, err)
+	testkit.Check(t, err)
 	_, err = file.Write(content)
-	check(t, err, file.Sync(), file.Close())
+	testkit.Check(t, err, file.Sync(), file.Close())
 	return store.Location(name)
 }
 
@@ -79,10 +73,10 @@ func inForm(form int, dir string) *conf.SparkConf {
 func listed(t testing.TB, location string) []*eventlog.Log {
 	t.Helper()
 	source, err := eventlog.OpenSource(t.Context(), location, nil)
-	check(t, err)
-	t.Cleanup(func() { check(t, source.Close()) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, source.Close()) })
 	logs, _, err := source.List(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	return logs
 }
 
@@ -127,7 +121,7 @@ func replayed(t testing.TB, log *eventlog.Log) *apps.Opened {
 	if errors.Is(err, eventlog.ErrNotALog) || errors.Is(err, catalog.ErrNotStarted) {
 		return nil
 	}
-	check(t, err)
+	testkit.Check(t, err)
 	return opened
 }
 

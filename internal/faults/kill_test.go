@@ -14,15 +14,16 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/internal/output/convert"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 func TestAWriterOnAFullDiskLeavesAPrefixInProgress(t *testing.T) {
 	for seed := range sized(forms/2, 3*forms, 20*forms) {
-		d, dir := newDoomed(seed), t.TempDir()
+		d, dir := newCrashingApp(seed), t.TempDir()
 		room := rand.New(rand.NewPCG(uint64(seed), 1)).IntN(2000) // the first part of any log is larger
 		printed, err := child(t, "filler", strconv.Itoa(seed), dir, strconv.Itoa(room)).Output()
-		check(t, err)
+		testkit.Check(t, err)
 		if log, _ := d.wantPrefix(t, dir, printed); log != nil && !log.InProgress {
 			t.Errorf("seed %d: %s is marked complete", seed, log.Path)
 		}
@@ -33,7 +34,7 @@ func TestAKilledWriterLeavesAPrefixThatConverts(t *testing.T) {
 	converted, outcomes, expected := t.TempDir(), map[string]int{}, map[string]sparkView{}
 	for seed := range sized(forms, forms*forms, 1000) {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
-			d, dir := newDoomed(seed), t.TempDir()
+			d, dir := newCrashingApp(seed), t.TempDir()
 			writer := child(t, "writer", strconv.Itoa(seed), dir)
 			printed, err := writer.Output()
 			if writer.ProcessState == nil || writer.ProcessState.String() != "signal: killed" {
@@ -51,7 +52,7 @@ func TestAKilledWriterLeavesAPrefixThatConverts(t *testing.T) {
 				outcomes["before the start event"]++
 				return
 			}
-			check(t, err)
+			testkit.Check(t, err)
 			if again := logtest.Lines(t, result.Log); !slices.EqualFunc(again, got, bytes.Equal) {
 				t.Errorf("%s has %d lines, which are not the %d that were read", filepath.Base(result.Log), len(again), len(got))
 			}

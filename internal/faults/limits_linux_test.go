@@ -24,6 +24,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/internal/output/convert"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
@@ -96,21 +97,25 @@ func frames(t *testing.T, text string, times int) []byte {
 // longLines are each a little short of the size.
 func longLines(count, sizeMiB int) func(*testing.T) []byte {
 	return func(t *testing.T) []byte {
-		line := slices.Concat(frames(t, `{"Event":"test.Padding","text":"`, 1), frames(t, strings.Repeat("x", mebibyte-1), sizeMiB), frames(t, "\"}\n", 1))
+		line := slices.Concat(frames(t, `{"Event":"test.Padding","text":"`, 1), frames(t, strings.Repeat("x", mebibyte-1), sizeMiB),
+			frames(t, "\"}\n", 1))
 		return within(t, codec.Zstd, bytes.Repeat(line, count))
 	}
 }
 
 func nested(depth int) func(*testing.T) []byte {
 	return func(t *testing.T) []byte {
-		return within(t, codec.Zstd, frames(t, `{"Event":"test.Deep","v":`+strings.Repeat("[", depth-1)+strings.Repeat("]", depth-1)+"}\n", 1))
+		value := strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1)
+		return within(t, codec.Zstd, frames(t, `{"Event":"test.Deep","v":`+value+"}\n", 1))
 	}
 }
 
 func deepPlan(levels int) func(*testing.T) []byte {
 	return func(t *testing.T) []byte {
-		plan := strings.Repeat(`{"nodeName":"n","simpleString":"n","children":[`, levels) + strings.Repeat(`],"metadata":{},"metrics":[]}`, levels)
-		return within(t, codec.Zstd, frames(t, `{"Event":"org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionStart","executionId":0,"sparkPlanInfo":`+plan+"}\n", 1))
+		plan := strings.Repeat(`{"nodeName":"n","simpleString":"n","children":[`, levels) +
+			strings.Repeat(`],"metadata":{},"metrics":[]}`, levels)
+		const start = `{"Event":"org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionStart","executionId":0,"sparkPlanInfo":`
+		return within(t, codec.Zstd, frames(t, start+plan+"}\n", 1))
 	}
 }
 
@@ -123,9 +128,9 @@ func largestBlocks(c codec.Codec) func(*testing.T) []byte {
 	return func(t *testing.T) []byte {
 		var stored bytes.Buffer
 		w, err := c.NewWriter(&stored, codec.WithBlockSize(codec.MaxBlockSize))
-		check(t, err)
+		testkit.Check(t, err)
 		_, err = w.Write(shortLines(t, 3*codec.MaxBlockSize))
-		check(t, err, w.Close())
+		testkit.Check(t, err, w.Close())
 		return within(t, c, stored.Bytes())
 	}
 }
@@ -133,10 +138,11 @@ func largestBlocks(c codec.Codec) func(*testing.T) []byte {
 func zstdWindow(window, size int) func(*testing.T) []byte {
 	return func(t *testing.T) []byte {
 		var stored bytes.Buffer
-		w, err := zstd.NewWriter(&stored, zstd.WithWindowSize(window), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
-		check(t, err)
+		w, err := zstd.NewWriter(&stored, zstd.WithWindowSize(window), zstd.WithEncoderLevel(zstd.SpeedFastest),
+			zstd.WithEncoderConcurrency(1))
+		testkit.Check(t, err)
 		_, err = w.Write(shortLines(t, size))
-		check(t, err, w.Close())
+		testkit.Check(t, err, w.Close())
 		return within(t, codec.Zstd, stored.Bytes())
 	}
 }
@@ -146,7 +152,7 @@ func zipOf(header zip.FileHeader) func(*testing.T) []byte {
 		var stored bytes.Buffer
 		archive := zip.NewWriter(&stored)
 		_, err := archive.CreateRaw(&header)
-		check(t, err, archive.Close())
+		testkit.Check(t, err, archive.Close())
 		return stored.Bytes()
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 const quick, medium, full = "quick", "medium", "full"
@@ -28,7 +30,8 @@ const roleVariable = "SPARKLOG_TEST_ROLE"
 func TestMain(m *testing.M) {
 	role := roles[os.Getenv(roleVariable)]
 	if role == nil {
-		if flag.Parse(); sized(1, 1, 1) == 0 {
+		flag.Parse()
+		if sized(1, 1, 1) == 0 {
 			log.Fatalf("-size is %q, but must be quick, medium or full", *size)
 		}
 		os.Exit(m.Run())
@@ -40,7 +43,7 @@ func TestMain(m *testing.M) {
 
 func child(t *testing.T, role string, args ...string) *exec.Cmd {
 	self, err := os.Executable()
-	check(t, err)
+	testkit.Check(t, err)
 	command := exec.CommandContext(t.Context(), self, args...)
 	command.Env, command.Stderr = append(os.Environ(), roleVariable+"="+role, "GORACE=atexit_sleep_ms=0"), t.Output()
 	return command

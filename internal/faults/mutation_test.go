@@ -24,6 +24,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/historyserver"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/status"
 )
@@ -52,7 +53,7 @@ type numberPlace struct{ line, from, to int }
 func originals(t *testing.T) (all []*original) {
 	logs := thinSamples(t)
 	planted, err := filepath.Glob(logtest.Testdata("faults", "logs", "*"))
-	check(t, err)
+	testkit.Check(t, err)
 	for _, path := range planted[:sized(3, len(planted), len(planted))] {
 		if lines := logtest.Lines(t, path); len(lines) < 1000 {
 			logs = append(logs, lines)
@@ -134,7 +135,7 @@ func TestMutatedLogsCauseNoPanic(t *testing.T) {
 			for i := range logsPerSeed {
 				key, id := keys[(i*seeds+seed)%len(keys)], fmt.Sprint("mutant-", i)
 				text := having[key][random.IntN(len(having[key]))].mutate(random, key, id)
-				check(t, os.WriteFile(filepath.Join(dir, id), text, 0o600))
+				testkit.Check(t, os.WriteFile(filepath.Join(dir, id), text, 0o600))
 				ids = append(ids, id)
 			}
 			runCommands(t, binary, dir, ids)
@@ -180,8 +181,8 @@ func serveAll(t *testing.T, dir, store string, ids []string, first int) {
 		Sources: []string{dir}, Conf: conf.Empty().Set("spark.history.store.path", store),
 		Logger: slog.New(slog.NewTextHandler(panicLog{t}, nil)),
 	})
-	check(t, err)
-	defer func() { check(t, server.Close()) }()
+	testkit.Check(t, err)
+	defer func() { testkit.Check(t, server.Close()) }()
 	<-server.Listed()
 	get := func(address string) string {
 		answer := httptest.NewRecorder()
@@ -202,7 +203,7 @@ func serveAll(t *testing.T, dir, store string, ids []string, first int) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for ticks := time.Tick(10 * time.Millisecond); !noneIsPending.MatchString(get("/api/sparklog/fleet?period=all")); <-ticks {
-		check(t, ctx.Err())
+		testkit.Check(t, ctx.Err())
 	}
 	for _, address := range strings.Fields(`/ /api/v1/applications /fleet/?period=all /fleet/?period=all&by=idleCoreHours
 		/api/sparklog/fleet?period=all&by=failures /metrics`) {

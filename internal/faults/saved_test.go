@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/web"
 	"github.com/sparklog/sparklog/status"
 )
@@ -31,7 +32,7 @@ func shown(t *testing.T, opened *apps.Opened) (text string) {
 			handler.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, address, nil))
 			body := jsontext.Value(answer.Body.Bytes())
 			if answer.Code == http.StatusOK { // a plan keeps the escapes that its log had
-				check(t, body.Format(jsontext.AllowDuplicateNames(true)))
+				testkit.Check(t, body.Format(jsontext.AllowDuplicateNames(true)))
 			}
 			text += fmt.Sprintln(address, answer.Code, body)
 		}
@@ -47,7 +48,7 @@ func compareSavedForms(t *testing.T) {
 	formatted := func(options ...jsontext.Options) func([]byte) []byte {
 		return func(line []byte) []byte {
 			value := jsontext.Value(slices.Clone(line))
-			check(t, value.Format(options...))
+			testkit.Check(t, value.Format(options...))
 			return append(value, '\n')
 		}
 	}

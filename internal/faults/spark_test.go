@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 var sparkHome = flag.String("spark", "", "the home `directory` of a Spark whose history server opens the converted logs")
@@ -64,7 +65,7 @@ func compareWithSpark(t *testing.T, dir string, expected map[string]sparkView) {
 			Status                                                string
 			NumCompletedStages, NumCompletedTasks, NumActiveTasks int
 		}
-		check(t, getJSON(t, api+"/"+app.ID+"/jobs", &jobs))
+		testkit.Check(t, getJSON(t, api+"/"+app.ID+"/jobs", &jobs))
 		got := sparkView{completed: app.Attempts[0].Completed, jobs: len(jobs)}
 		for _, job := range jobs {
 			if job.Status == "SUCCEEDED" {
@@ -84,20 +85,22 @@ func compareWithSpark(t *testing.T, dir string, expected map[string]sparkView) {
 // startSpark returns the address of the server's list of applications.
 func startSpark(t *testing.T, dir string) string {
 	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, free.Close())
-	server := exec.CommandContext(t.Context(), filepath.Join(*sparkHome, "bin", "spark-class"), "org.apache.spark.deploy.history.HistoryServer")
+	testkit.Check(t, err)
+	testkit.Check(t, free.Close())
+	server := exec.CommandContext(t.Context(), filepath.Join(*sparkHome, "bin", "spark-class"),
+		"org.apache.spark.deploy.history.HistoryServer")
 	server.Env = append(os.Environ(), "SPARK_HOME="+*sparkHome, "SPARK_LOCAL_IP=127.0.0.1", "SPARK_DAEMON_MEMORY=2g",
-		fmt.Sprintf("SPARK_HISTORY_OPTS=-Dspark.history.fs.logDirectory=%s -Dspark.history.ui.port=%d -Dspark.history.fs.update.interval=1h",
+		fmt.Sprintf("SPARK_HISTORY_OPTS=-Dspark.history.fs.logDirectory=%s -Dspark.history.ui.port=%d "+
+			"-Dspark.history.fs.update.interval=1h",
 			dir, free.Addr().(*net.TCPAddr).Port))
-	check(t, server.Start())
+	testkit.Check(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() }) // the test's context has killed it
 	return fmt.Sprintf("http://%s/api/v1/applications", free.Addr())
 }
 
 func getJSON(t *testing.T, address string, into any) error {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
-	check(t, err)
+	testkit.Check(t, err)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err

@@ -21,15 +21,17 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/history/cleaner"
 	"github.com/sparklog/sparklog/internal/output/convert"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
 // filesIn returns the paths of all that is under dir.
 func filesIn(t *testing.T, store *storagetest.Memory, dir string) (paths []string) {
 	entries, err := store.List(t.Context(), dir)
-	check(t, err)
+	testkit.Check(t, err)
 	for _, e := range entries {
-		if paths = append(paths, path.Join(dir, e.Name)); e.IsDir {
+		paths = append(paths, path.Join(dir, e.Name))
+		if e.IsDir {
 			paths = append(paths, filesIn(t, store, path.Join(dir, e.Name))...)
 		}
 	}
@@ -47,13 +49,17 @@ type conversion struct {
 
 // forEachConversion gives test a way to set up the conversion of a log, which at full size rolls twice.
 func forEachConversion(t *testing.T, test func(t *testing.T, fresh func() *conversion) (cases int)) {
-	text := logtest.Encode(t, slices.Concat(logtest.Start("app", 1), []events.Event{padding(sized(10, 10, 2<<20)), &events.ApplicationEnd{Time: 2}})...)
+	text := logtest.Encode(t, slices.Concat(logtest.Start("app", 1),
+		[]events.Event{padding(sized(10, 10, 2<<20)), &events.ApplicationEnd{Time: 2}})...)
 	stored, _ := logtest.Pack(t, codec.Zstd, text)
 	cases := 0
 	for form := sized(forms-2, 0, 0); form < forms; form++ {
 		synctest.Test(t, func(t *testing.T) { // its clock keeps timed flushes out of the count
 			cases += test(t, func() *conversion {
-				c := &conversion{t: t, form: form, lines: slices.Collect(bytes.Lines(text)), from: storagetest.NewMemory(t), to: storagetest.NewMemory(t)}
+				c := &conversion{
+					t: t, form: form, lines: slices.Collect(bytes.Lines(text)), from: storagetest.NewMemory(t),
+					to: storagetest.NewMemory(t),
+				}
 				c.log = logtest.Open(t, put(t, c.from, "/app", stored))
 				return c
 			})
@@ -63,7 +69,9 @@ func forEachConversion(t *testing.T, test func(t *testing.T, fresh func() *conve
 }
 
 func (c *conversion) run(ctx context.Context) error {
-	_, err := convert.Log(ctx, c.log, convert.Options{Conf: inForm(c.form, c.to.Location("/")), Report: func(p eventlog.Problem) { c.t.Error(p) }})
+	_, err := convert.Log(ctx, c.log, convert.Options{
+		Conf: inForm(c.form, c.to.Location("/")), Report: func(p eventlog.Problem) { c.t.Error(p) },
+	})
 	return err
 }
 
@@ -136,8 +144,8 @@ func TestConvertLeavesNothingOnAFullDisk(t *testing.T) {
 	})
 }
 
-// Storage that stays down stops the tidying too, as a power cut does.
-func TestConvertThatCannotTidyUpLeavesAPrefixInProgress(t *testing.T) {
+// Storage that stays down stops the clean-up too, as a power cut does.
+func TestConvertThatCannotCleanUpLeavesAPrefixInProgress(t *testing.T) {
 	forEachConversion(t, func(t *testing.T, fresh func() *conversion) (cases int) {
 		sweep(func(first int) (reached bool) {
 			cases += sweep(func(later int) bool {
@@ -167,7 +175,7 @@ func TestAFailedConvertNeverRemovesAnotherWritersLog(t *testing.T) {
 		return sweep(func(n int) bool {
 			c := fresh()
 			other, err := eventlog.NewWriter(t.Context(), inForm(c.form, c.to.Location("/")), "app", "")
-			check(t, err)
+			testkit.Check(t, err)
 			before, at := filesIn(t, c.to, "/"), c.to.Operations()+n
 			c.to.Fail(at)
 			err = c.run(t.Context())
@@ -175,7 +183,7 @@ func TestAFailedConvertNeverRemovesAnotherWritersLog(t *testing.T) {
 			if after := filesIn(t, c.to, "/"); err == nil || !slices.Equal(before, after) {
 				t.Errorf("operation %d: %q became %q: %v", n, before, after, err)
 			}
-			check(t, other.Close())
+			testkit.Check(t, other.Close())
 			return errors.Is(err, storagetest.ErrInjected)
 		})
 	})
@@ -213,7 +221,7 @@ func clean(t *testing.T, store *storagetest.Memory, before func()) (failures int
 		}
 	}
 	c, err := cleaner.New(conf.Empty().Set("spark.history.fs.cleaner.enabled", "true"), quiet)
-	check(t, err)
+	testkit.Check(t, err)
 	before()
 	ctx, stop := context.WithTimeout(t.Context(), time.Second)
 	defer stop()
@@ -232,7 +240,8 @@ func TestTheCleanerCanFailOrLosePowerAtEachOperation(t *testing.T) {
 				at = store.Operations() + n
 				store.Before(at, func() error { cut = store.Crash(t); return storagetest.ErrInjected })
 			})
-			if store.Before(at, nil); cut == nil {
+			store.Before(at, nil)
+			if cut == nil {
 				return false
 			} else if failures != 1 {
 				t.Errorf("operation %d: %d failures are counted", n, failures)
@@ -242,13 +251,15 @@ func TestTheCleanerCanFailOrLosePowerAtEachOperation(t *testing.T) {
 					opened := replayed(t, log)
 					if opened != nil && opened.Completed && strings.Contains(log.Path, "killed") {
 						t.Errorf("operation %d: %s has become complete", n, log.Path)
-					} else if opened != nil && !log.InProgress && log.Name().Kind == eventlog.RollingDir && len(log.Parts) < 3 && opened.Damage.Count == 0 {
+					} else if opened != nil && !log.InProgress && log.Name().Kind == eventlog.RollingDir && len(log.Parts) < 3 &&
+						opened.Damage.Count == 0 {
 						t.Errorf("operation %d: %s lacks a part, and does not say so", n, log.Path)
 					}
 				}
 				clean(t, store, func() {})
 				// Only an empty directory can be left over, which no listing shows as a log.
-				left := slices.DeleteFunc(filesIn(t, store, "/"), func(file string) bool { return strings.HasPrefix(path.Base(file), "eventlog_v2_old") })
+				left := slices.DeleteFunc(filesIn(t, store, "/"),
+					func(file string) bool { return strings.HasPrefix(path.Base(file), "eventlog_v2_old") })
 				if !slices.Equal(left, kept) {
 					t.Errorf("operation %d: after the next pass there are %q, want %q", n, left, kept)
 				}

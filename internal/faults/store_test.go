@@ -16,6 +16,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/historyserver"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
@@ -43,35 +44,36 @@ func serveWithSmallFiles(args []string) error {
 		return err
 	}
 	text, err := answers(context.Background(), args[0], args[1], func() {})
-	if fmt.Print(text); errors.Is(err, syscall.EFBIG) {
+	fmt.Print(text)
+	if errors.Is(err, syscall.EFBIG) {
 		return nil
 	}
 	return err
 }
 
-// A storeTrial has a log, the answers of a server with no store, and the catalog and snapshot of one that had a sound one.
-type storeTrial struct {
+// A storeFixture has a log, the answers of a server with no store, and the catalog and snapshot of one that had a sound one.
+type storeFixture struct {
 	*testing.T
 	logs, want string
 	files      map[string][]byte
 }
 
-func newStoreTrial(t *testing.T) *storeTrial {
-	s := &storeTrial{T: t, logs: t.TempDir(), files: map[string][]byte{}}
+func newStoreFixture(t *testing.T) *storeFixture {
+	s := &storeFixture{T: t, logs: t.TempDir(), files: map[string][]byte{}}
 	logtest.Append(t, filepath.Join(s.logs, "app"), logtest.Application(t, "app", 2, epoch))
 	var err error
 	s.want, err = answers(t.Context(), s.logs, "", func() {})
-	check(t, err)
+	testkit.Check(t, err)
 	sound := t.TempDir()
 	for _, name := range s.wantRecovery(sound, "with no fault") {
 		s.files[name], err = os.ReadFile(filepath.Join(sound, name))
-		check(t, err)
+		testkit.Check(t, err)
 	}
 	return s
 }
 
 // wantRecovery checks that a server answers rightly from dir, and leaves a catalog and a snapshot there.
-func (s *storeTrial) wantRecovery(dir, when string) (names []string) {
+func (s *storeFixture) wantRecovery(dir, when string) (names []string) {
 	s.Helper()
 	got, err := answers(s.Context(), s.logs, dir, func() {})
 	entries, _ := os.ReadDir(dir)
@@ -82,7 +84,7 @@ func (s *storeTrial) wantRecovery(dir, when string) (names []string) {
 }
 
 func TestAStoreOnAFullDiskChangesNoAnswer(t *testing.T) {
-	s, longest := newStoreTrial(t), 0
+	s, longest := newStoreFixture(t), 0
 	for _, content := range s.files {
 		longest = max(longest, len(content))
 	}
@@ -99,12 +101,12 @@ func TestAStoreOnAFullDiskChangesNoAnswer(t *testing.T) {
 
 // The store never syncs, so a power cut can leave a file short, or with zeros for what was not written.
 func TestAStoreThatForgotItsLastWritesChangesNoAnswer(t *testing.T) {
-	s, cases := newStoreTrial(t), 0
+	s, cases := newStoreFixture(t), 0
 	dir := t.TempDir()
 	for name, content := range s.files {
 		for kept := 0; kept < len(content); kept += sized(len(content)/5, len(content)/50, 7) {
 			for _, zeros := range []int{0, len(content) - kept} {
-				check(t, os.WriteFile(filepath.Join(dir, name), append(content[:kept:kept], make([]byte, zeros)...), 0o600))
+				testkit.Check(t, os.WriteFile(filepath.Join(dir, name), append(content[:kept:kept], make([]byte, zeros)...), 0o600))
 				s.wantRecovery(dir, fmt.Sprintf("%d bytes and %d zeros", kept, zeros))
 				cases++
 			}
@@ -114,9 +116,11 @@ func TestAStoreThatForgotItsLastWritesChangesNoAnswer(t *testing.T) {
 }
 
 func TestAStoreWhoseOperationsFailChangesNoAnswer(t *testing.T) {
-	s := newStoreTrial(t)
+	s := newStoreFixture(t)
 	for name, obstruct := range map[string]func(dir string) error{
-		"making the directory or a file, listing": func(dir string) error { return errors.Join(os.RemoveAll(dir), os.WriteFile(dir, nil, 0o600)) },
+		"making the directory or a file, listing": func(dir string) error {
+			return errors.Join(os.RemoveAll(dir), os.WriteFile(dir, nil, 0o600))
+		},
 		"reading, renaming, removing": func(dir string) (err error) {
 			for name := range s.files {
 				err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)), os.MkdirAll(filepath.Join(dir, name, "in the way"), 0o700))
@@ -127,9 +131,9 @@ func TestAStoreWhoseOperationsFailChangesNoAnswer(t *testing.T) {
 		for _, atStart := range []bool{true, false} {
 			dir := filepath.Join(t.TempDir(), "store")
 			if atStart {
-				check(t, obstruct(dir))
+				testkit.Check(t, obstruct(dir))
 			}
-			got, _ := answers(t.Context(), s.logs, dir, func() { check(t, obstruct(dir)) })
+			got, _ := answers(t.Context(), s.logs, dir, func() { testkit.Check(t, obstruct(dir)) })
 			if left, _ := filepath.Glob(filepath.Join(dir, "*tmp")); got != s.want || len(left) > 0 {
 				t.Errorf("%s: %q are left, with the answers:\n%.500s", name, left, got)
 			}
@@ -138,8 +142,8 @@ func TestAStoreWhoseOperationsFailChangesNoAnswer(t *testing.T) {
 }
 
 func TestAStoreThatIsDeletedUnderItsServerComesBack(t *testing.T) {
-	s, dir := newStoreTrial(t), filepath.Join(t.TempDir(), "store")
-	got, err := answers(t.Context(), s.logs, dir, func() { check(t, os.RemoveAll(dir)) })
+	s, dir := newStoreFixture(t), filepath.Join(t.TempDir(), "store")
+	got, err := answers(t.Context(), s.logs, dir, func() { testkit.Check(t, os.RemoveAll(dir)) })
 	if entries, _ := os.ReadDir(dir); got != s.want || err != nil || len(entries) == 0 {
 		t.Errorf("%v, with %v in the store and the answers:\n%.500s", err, entries, got)
 	}

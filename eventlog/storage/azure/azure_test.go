@@ -20,6 +20,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remotetest"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestMain(m *testing.M) { remotetest.Main(m) }
@@ -36,9 +37,9 @@ const (
 
 func sdkClient(t testing.TB, endpoint string) *container.Client {
 	key, err := container.NewSharedKeyCredential("spark", accountKey)
-	remotetest.Must(t, err)
+	testkit.Check(t, err)
 	client, err := container.NewClientWithSharedKeyCredential(endpoint+containerPath, key, nil)
-	remotetest.Must(t, err)
+	testkit.Check(t, err)
 	return client
 }
 
@@ -47,7 +48,7 @@ func server(t testing.TB) string {
 		return fakeServer(t)
 	}
 	if _, err := sdkClient(t, realServer).Create(t.Context(), nil); !bloberror.HasCode(err, bloberror.ContainerAlreadyExists) {
-		remotetest.Must(t, err)
+		testkit.Check(t, err)
 	}
 	return realServer
 }
@@ -69,14 +70,14 @@ func TestFolderBlobsAreDirectories(t *testing.T) {
 	for _, folder := range []string{"", "/empty", "/eventlog_v2_a"} {
 		_, err := sdkClient(t, endpoint).NewBlockBlobClient(dir[1:]+folder).CommitBlockList(t.Context(), nil,
 			&blockblob.CommitBlockListOptions{Metadata: map[string]*string{"hdi_isfolder": new("true")}})
-		remotetest.Must(t, err)
+		testkit.Check(t, err)
 	}
 	for _, name := range []string{"events_1_a", "appstatus_a"} {
-		remotetest.Must(t, remotetest.Write(t, store, dir+"/eventlog_v2_a/"+name, []byte("x")))
+		testkit.Check(t, remotetest.Write(t, store, dir+"/eventlog_v2_a/"+name, []byte("x")))
 	}
 	log, err := eventlog.OpenLog(t.Context(), p.URL, p.Conf)
-	remotetest.Must(t, err)
-	remotetest.Must(t, errors.Join(log.Delete(t.Context()), log.Close()))
+	testkit.Check(t, err)
+	testkit.Check(t, log.Delete(t.Context()), log.Close())
 	if left, err := store.List(t.Context(), dir); err != nil || len(left) != 1 || left[0] != (storage.Entry{Name: "empty", IsDir: true}) {
 		t.Errorf("listed %+v; error %v", left, err)
 	}
@@ -84,8 +85,10 @@ func TestFolderBlobsAreDirectories(t *testing.T) {
 
 func TestASignatureServesAndStaysSecret(t *testing.T) {
 	endpoint := server(t)
-	signed, err := sdkClient(t, endpoint).GetSASURL(sas.ContainerPermissions{Read: true, Write: true, Create: true, Delete: true, List: true}, time.Now().Add(time.Hour), nil)
-	remotetest.Must(t, err)
+	signed, err := sdkClient(t, endpoint).GetSASURL(sas.ContainerPermissions{
+		Read: true, Write: true, Create: true, Delete: true, List: true,
+	}, time.Now().Add(time.Hour), nil)
+	testkit.Check(t, err)
 	_, signature, _ := strings.Cut(signed, "?")
 	proxy := remotetest.NewProxy(t, endpoint)
 	proxy.Set(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -96,8 +99,8 @@ func TestASignatureServesAndStaysSecret(t *testing.T) {
 	})
 	c := place(proxy.URL).Conf.Remove(keySetting).Set(azure+"sas.logs.spark.blob.core.windows.net", "?"+signature)
 	store, dir := remotetest.NewPlace("wasbs://logs@spark.blob.core.windows.net", c).Open(t)
-	remotetest.Must(t, remotetest.Write(t, store, dir+"/a", []byte("x")))
-	remotetest.Must(t, store.Rename(t.Context(), dir+"/a", dir+"/b"))
+	testkit.Check(t, remotetest.Write(t, store, dir+"/a", []byte("x")))
+	testkit.Check(t, store.Rename(t.Context(), dir+"/a", dir+"/b"))
 	remotetest.WantContent(t, store, dir+"/b", []byte("x"))
 
 	ctx, cancel := context.WithCancel(t.Context())

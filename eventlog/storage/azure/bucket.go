@@ -16,6 +16,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/sparklog/sparklog/eventlog/storage/internal/object"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 // bucket implements [object.Bucket].
@@ -36,13 +37,13 @@ func (b bucket) List(ctx context.Context, q object.Query) (object.Page, error) {
 			Prefix: options.Prefix, Include: options.Include, Marker: options.Marker, MaxResults: options.MaxResults,
 		}).NextPage(ctx)
 		if err != nil {
-			return page, explain(err)
+			return page, convertError(err)
 		}
 		page.Next, items = value(out.NextMarker), value(out.Segment).BlobItems
 	} else {
 		out, err := b.client.NewListBlobsHierarchyPager(q.Delimiter, options).NextPage(ctx)
 		if err != nil {
-			return page, explain(err)
+			return page, convertError(err)
 		}
 		page.Next, items = value(out.NextMarker), value(out.Segment).BlobItems
 		for _, prefix := range value(out.Segment).BlobPrefixes {
@@ -62,8 +63,8 @@ func (b bucket) Head(ctx context.Context, key string) (object.Object, error) {
 	out, err := b.client.NewBlobClient(key).GetProperties(ctx, nil)
 	return object.Object{
 		Key: key, IsDir: isFolder(out.Metadata), Size: value(out.ContentLength), ModTime: value(out.LastModified),
-		Version: string(value(out.ETag)), Stamp: lookUp(out.Metadata, object.StampKey),
-	}, explain(err)
+		Version: string(value(out.ETag)), WriterID: lookUp(out.Metadata, object.WriterIDKey),
+	}, convertError(err)
 }
 
 func (b bucket) Get(ctx context.Context, key string, span object.Span) (object.Content, error) {
@@ -76,7 +77,7 @@ func (b bucket) Get(ctx context.Context, key string, span object.Span) (object.C
 	if out.ContentLength != nil {
 		content.Length = *out.ContentLength
 	}
-	return content, explain(err)
+	return content, convertError(err)
 }
 
 // Copy waits for the service, which within an account is nearly always done at
@@ -86,10 +87,8 @@ func (b bucket) Copy(ctx context.Context, from object.Object, to string) error {
 	started, err := target.StartCopyFromURL(ctx, b.client.NewBlobClient(from.Key).URL(), nil)
 	status, reason := value(started.CopyStatus), ""
 	for err == nil && status == blob.CopyStatusTypePending {
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, 200*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(200 * time.Millisecond):
 		}
 		var now blob.GetPropertiesResponse
 		now, err = target.GetProperties(ctx, nil)
@@ -98,21 +97,21 @@ func (b bucket) Copy(ctx context.Context, from object.Object, to string) error {
 	if err == nil && status != blob.CopyStatusTypeSuccess {
 		return fmt.Errorf("the copy ended as %q: %s", status, reason)
 	}
-	return explain(err)
+	return convertError(err)
 }
 
 func (b bucket) Delete(ctx context.Context, key string) error {
 	_, err := b.client.NewBlobClient(key).Delete(ctx, nil)
-	return explain(err)
+	return convertError(err)
 }
 
-// isFolder knows the blobs that stand for directories, both in a hierarchical
+// isFolder recognizes the blobs that stand for directories, both in a hierarchical
 // namespace and as Hadoop's wasb driver makes them.
 func isFolder(metadata map[string]*string) bool {
 	return strings.EqualFold(lookUp(metadata, "hdi_isfolder"), "true")
 }
 
-// lookUp ignores letter case, which HTTP headers do not keep.
+// lookUp returns a metadata value. It ignores letter case, which HTTP headers do not keep.
 func lookUp(metadata map[string]*string, name string) string {
 	for key, v := range metadata {
 		if strings.EqualFold(key, name) {
@@ -122,13 +121,13 @@ func lookUp(metadata map[string]*string, name string) string {
 	return ""
 }
 
-// explain shortens the SDK's errors, and keeps a signature in the URL out of them.
-func explain(err error) error {
+// convertError shortens the SDK's errors, and keeps a signature in the URL out of them.
+func convertError(err error) error {
 	if bloberror.HasCode(err, bloberror.BlobAlreadyExists) {
-		return object.Refusal(http.StatusPreconditionFailed, string(bloberror.BlobAlreadyExists))
+		return object.StatusError(http.StatusPreconditionFailed, string(bloberror.BlobAlreadyExists))
 	}
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
-		return object.Refusal(answer.StatusCode, answer.ErrorCode)
+		return object.StatusError(answer.StatusCode, answer.ErrorCode)
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return failure.Err

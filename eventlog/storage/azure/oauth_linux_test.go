@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remotetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // Tokens travel only over TLS, and only Linux takes its roots from SSL_CERT_FILE.
@@ -18,7 +19,8 @@ func TestAServicePrincipalSignsIn(t *testing.T) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/tenant/v2.0/.well-known/openid-configuration":
-			fmt.Fprintf(w, `{"issuer": "%s/v2.0", "authorization_endpoint": "%[1]s/authorize", "token_endpoint": "%[1]s/token"}`, "https://"+r.Host+"/tenant")
+			fmt.Fprintf(w, `{"issuer": "%s/v2.0", "authorization_endpoint": "%[1]s/authorize", "token_endpoint": "%[1]s/token"}`,
+				"https://"+r.Host+"/tenant")
 		case r.URL.Path == "/tenant/token" && r.FormValue("client_id") == "history" && r.FormValue("client_secret") == "hunter2":
 			fmt.Fprint(w, `{"access_token": "granted", "token_type": "Bearer", "expires_in": 3600}`)
 		case r.Header.Get("Authorization") == "Bearer granted":
@@ -29,7 +31,7 @@ func TestAServicePrincipalSignsIn(t *testing.T) {
 	}))
 	defer server.Close()
 	roots := filepath.Join(t.TempDir(), "roots.pem")
-	remotetest.Must(t, os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	testkit.Check(t, os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	t.Setenv("SSL_CERT_FILE", roots)
 
 	p := place(server.URL)
@@ -41,6 +43,6 @@ func TestAServicePrincipalSignsIn(t *testing.T) {
 		azure+"account.oauth2.client.secret=another account's",
 		azure+"account.oauth2.client.secret.spark.dfs.core.windows.net=hunter2")
 	store, dir := p.Open(t)
-	remotetest.Must(t, remotetest.Write(t, store, dir+"/a", []byte("x")))
+	testkit.Check(t, remotetest.Write(t, store, dir+"/a", []byte("x")))
 	remotetest.WantContent(t, store, dir+"/a", []byte("x"))
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
@@ -39,7 +38,10 @@ func open(_ context.Context, u *url.URL, c *conf.SparkConf) (storage.Store, erro
 	dialer := remote.NewDialer()
 	client, err := account{s, u.Host}.connect(name, azcore.ClientOptions{
 		Transport: dialer.Client(),
-		Retry:     policy.RetryOptions{MaxRetries: remote.Attempts - 1, RetryDelay: remote.FirstPause, MaxRetryDelay: 10 * time.Second},
+		Retry: policy.RetryOptions{
+			MaxRetries: int32(remote.Retries.MaxAttempts - 1), RetryDelay: remote.Retries.FirstDelay,
+			MaxRetryDelay: remote.Retries.MaxDelay,
+		},
 	})
 	if err != nil {
 		return nil, errors.Join(err, dialer.Close())
@@ -66,8 +68,8 @@ func (a account) key(general string) string {
 	return general
 }
 
-func (a account) get(general string) string  { return a.Get(a.key(general)) }
-func (a account) need(general string) string { return a.Require(a.key(general)) }
+func (a account) get(general string) string     { return a.Get(a.key(general)) }
+func (a account) require(general string) string { return a.Require(a.key(general)) }
 
 func (a account) connect(name string, options azcore.ClientOptions) (*container.Client, error) {
 	endpoint := cmp.Or(a.get("fs.azure.blob.endpoint"), "https://"+a.blobHost())
@@ -92,7 +94,7 @@ func (a account) connect(name string, options azcore.ClientOptions) (*container.
 		return container.NewClientWithNoCredential(address+"?"+strings.TrimPrefix(signature, "?"), clientOptions)
 	case "SharedKey":
 		accountName, _, _ := strings.Cut(a.host, ".")
-		key, err := container.NewSharedKeyCredential(accountName, a.need("fs.azure.account.key"))
+		key, err := container.NewSharedKeyCredential(accountName, a.require("fs.azure.account.key"))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", a.key("fs.azure.account.key"), err)
 		}
@@ -119,14 +121,14 @@ func (a account) identity(options azcore.ClientOptions) (azcore.TokenCredential,
 	)
 	switch a.OneOf(a.key("fs.azure.account.oauth.provider.type"), "", secret, managed, workload) {
 	case secret:
-		endpoint, err := url.Parse(a.need(oauth + "client.endpoint"))
+		endpoint, err := url.Parse(a.require(oauth + "client.endpoint"))
 		if err != nil {
 			return nil, fmt.Errorf("%sclient.endpoint: %w", oauth, err)
 		}
 		tenant, _, _ := strings.Cut(strings.TrimPrefix(endpoint.Path, "/"), "/")
 		options.Cloud.ActiveDirectoryAuthorityHost = endpoint.Scheme + "://" + endpoint.Host
-		// The endpoint is the operator's choice, and needs no word from the public cloud.
-		return azidentity.NewClientSecretCredential(tenant, a.need(oauth+"client.id"), a.need(oauth+"client.secret"),
+		// The endpoint is the operator's choice, and need not be checked with the public cloud.
+		return azidentity.NewClientSecretCredential(tenant, a.require(oauth+"client.id"), a.require(oauth+"client.secret"),
 			&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 	case managed:
 		o := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: options}
@@ -136,7 +138,8 @@ func (a account) identity(options azcore.ClientOptions) (azcore.TokenCredential,
 		return azidentity.NewManagedIdentityCredential(o)
 	case workload:
 		return azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{
-			ClientOptions: options, ClientID: a.get(oauth + "client.id"), TenantID: a.get(oauth + "msi.tenant"), TokenFilePath: a.get(oauth + "token.file"),
+			ClientOptions: options, ClientID: a.get(oauth + "client.id"),
+			TenantID: a.get(oauth + "msi.tenant"), TokenFilePath: a.get(oauth + "token.file"),
 		})
 	}
 	return azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: options})

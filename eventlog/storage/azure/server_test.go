@@ -119,11 +119,13 @@ func (s *service) commit(w http.ResponseWriter, r *http.Request, name string, bo
 
 func (s *service) list(w http.ResponseWriter, query url.Values) {
 	limit, _ := strconv.Atoi(query.Get("maxresults"))
-	names, prefixes, next := remotetest.ListKeys(s.blobs, query.Get("prefix"), query.Get("delimiter"), query.Get("marker"), cmp.Or(limit, 1000))
+	names, prefixes, next := remotetest.ListKeys(s.blobs, query.Get("prefix"), query.Get("delimiter"), query.Get("marker"),
+		cmp.Or(limit, 1000))
 	fmt.Fprint(w, "<EnumerationResults><Blobs>")
 	for _, name := range names {
 		b := s.blobs[name]
-		fmt.Fprintf(w, "<Blob><Name>%s</Name><Properties><Last-Modified>%s</Last-Modified><Content-Length>%d</Content-Length></Properties><Metadata>",
+		fmt.Fprintf(w, "<Blob><Name>%s</Name><Properties><Last-Modified>%s</Last-Modified>"+
+			"<Content-Length>%d</Content-Length></Properties><Metadata>",
 			html.EscapeString(name), b.modified.UTC().Format(http.TimeFormat), len(b.data))
 		for key, value := range b.metadata {
 			fmt.Fprintf(w, "<%s>%s</%[1]s>", key, value)

@@ -32,7 +32,7 @@ type resource struct {
 }
 
 func (r resource) object() object.Object {
-	return object.Object{Key: r.Name, Size: r.Size, ModTime: r.Updated, Version: r.Generation, Stamp: r.Metadata[object.StampKey]}
+	return object.Object{Key: r.Name, Size: r.Size, ModTime: r.Updated, Version: r.Generation, WriterID: r.Metadata[object.WriterIDKey]}
 }
 
 func (b *bucket) pathOf(key string) string { return b.path + "/" + url.PathEscape(key) }
@@ -84,10 +84,11 @@ func (b *bucket) Get(ctx context.Context, key string, span object.Span) (object.
 
 func (b *bucket) Copy(ctx context.Context, from object.Object, to string) error {
 	for token := ""; ; {
+		address := b.address(api+b.pathOf(from.Key)+"/rewriteTo"+b.pathOf(to), map[string]string{"rewriteToken": token})
 		progress, _, err := call[struct {
 			Done         bool
 			RewriteToken string
-		}](ctx, b, request{method: http.MethodPost, url: b.address(api+b.pathOf(from.Key)+"/rewriteTo"+b.pathOf(to), map[string]string{"rewriteToken": token})})
+		}](ctx, b, request{method: http.MethodPost, url: address})
 		if err != nil || progress.Done {
 			return err
 		}

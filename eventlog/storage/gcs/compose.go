@@ -17,7 +17,7 @@ const minComposed = 256 << 10
 
 func (b *bucket) replace(old object.Object, keep bool) object.Upload {
 	if !keep {
-		return &upload{bucket: b, key: old.Key, stamp: old.Stamp, replaces: old.Version}
+		return &upload{bucket: b, key: old.Key, writerID: old.WriterID, replaces: old.Version}
 	}
 	dir, name := path.Split(old.Key)
 	return &composition{upload: upload{bucket: b, key: dir + "." + name + storage.TailSuffix}, old: old}
@@ -37,7 +37,7 @@ func (c *composition) Commit(ctx context.Context, tail []byte, _ string) (_ stri
 			return "", err
 		}
 	}
-	metadata := map[string]string{object.StampKey: c.old.Stamp}
+	metadata := map[string]string{object.WriterIDKey: c.old.WriterID}
 	body, err := json.Marshal(map[string]any{
 		"sourceObjects": []map[string]string{{"name": c.old.Key, "generation": c.old.Version}, {"name": c.key, "generation": c.generation}},
 		"destination":   map[string]any{"contentType": "application/octet-stream", "metadata": metadata},

@@ -15,6 +15,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remotetest"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestMain(m *testing.M) { remotetest.Main(m) }
@@ -46,14 +47,14 @@ func TestAServiceAccountSignsIn(t *testing.T) {
 		}
 	})
 	key, err := rsa.GenerateKey(rand.Reader, 1024)
-	remotetest.Must(t, err)
+	testkit.Check(t, err)
 	account, err := json.Marshal(reply{
 		"type": "service_account", "client_email": "history@example.com", "token_uri": proxy.URL + "/token",
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
 	})
-	remotetest.Must(t, err)
+	testkit.Check(t, err)
 	file := filepath.Join(t.TempDir(), "key.json")
-	remotetest.Must(t, os.WriteFile(file, account, 0o600))
+	testkit.Check(t, os.WriteFile(file, account, 0o600))
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
 
 	list := func(settings ...string) error {
@@ -66,10 +67,11 @@ func TestAServiceAccountSignsIn(t *testing.T) {
 		_, err = store.List(t.Context(), dir)
 		return err
 	}
-	remotetest.Must(t, list(gs+"auth.type="))
-	remotetest.Must(t, list(gs+"auth.type=SERVICE_ACCOUNT_JSON_KEYFILE", gs+"auth.service.account.json.keyfile="+file))
+	testkit.Check(t, list(gs+"auth.type="))
+	testkit.Check(t, list(gs+"auth.type=SERVICE_ACCOUNT_JSON_KEYFILE", gs+"auth.service.account.json.keyfile="+file))
 	remotetest.WantError(t, list(), "gs://logs/", "401 Anonymous caller")
-	remotetest.WantError(t, list(gs+"auth.type=", "spark.hadoop.google.cloud.auth.service.account.json.keyfile="+file+".gone"), "key.json.gone")
+	remotetest.WantError(t, list(gs+"auth.type=", "spark.hadoop.google.cloud.auth.service.account.json.keyfile="+file+".gone"),
+		"key.json.gone")
 	remotetest.WantError(t, list(gs+"auth.type=MAGIC"), `fs.gs.auth.type is "MAGIC"`)
 	remotetest.WantError(t, list(gs+"encryption.key=abc"), "not supported")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog/storage/internal/object"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remote"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 type request struct {
@@ -36,11 +37,11 @@ func (b *bucket) address(path string, parameters map[string]string) string {
 	return b.root + path + "?" + query.Encode()
 }
 
-// try makes a request once. Failures that GCS does not ask to have retried are final.
+// try makes a request once. Failures that GCS does not ask to have retried are permanent.
 func (b *bucket) try(ctx context.Context, r request) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.body))
 	if err != nil {
-		return nil, remote.Final(err)
+		return nil, retry.Permanent(err)
 	}
 	maps.Copy(req.Header, r.header)
 	resp, err := b.client.Do(req)
@@ -48,7 +49,7 @@ func (b *bucket) try(ctx context.Context, r request) (*http.Response, error) {
 		err = failure.Err // an upload's URL is as good as a password
 	}
 	if denied, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !transient(denied.Response.StatusCode) {
-		return nil, remote.Final(err)
+		return nil, retry.Permanent(err)
 	}
 	if err != nil || resp.StatusCode < http.StatusBadRequest {
 		return resp, err
@@ -59,8 +60,9 @@ func (b *bucket) try(ctx context.Context, r request) (*http.Response, error) {
 	if json.Unmarshal(text, &answer) != nil {
 		answer.Error.Message = string(text[:min(len(text), 200)])
 	}
-	if err = object.Refusal(resp.StatusCode, answer.Error.Message); !transient(resp.StatusCode) {
-		err = remote.Final(err)
+	err = object.StatusError(resp.StatusCode, answer.Error.Message)
+	if !transient(resp.StatusCode) {
+		err = retry.Permanent(err)
 	}
 	return nil, err
 }
@@ -84,7 +86,7 @@ func call[T any](ctx context.Context, b *bucket, r request) (T, http.Header, err
 			return answer, err
 		}
 		if err := json.Unmarshal(text, &answer); err != nil {
-			return answer, remote.Final(err)
+			return answer, retry.Permanent(err)
 		}
 		return answer, nil
 	})

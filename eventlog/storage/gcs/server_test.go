@@ -81,7 +81,8 @@ func (s *service) keep(o *stored) {
 
 func (s *service) list(w http.ResponseWriter, r *http.Request, _ []byte) {
 	limit, _ := strconv.Atoi(r.FormValue("maxResults"))
-	keys, prefixes, next := remotetest.ListKeys(s.objects, r.FormValue("prefix"), r.FormValue("delimiter"), r.FormValue("pageToken"), cmp.Or(limit, 1000))
+	keys, prefixes, next := remotetest.ListKeys(s.objects, r.FormValue("prefix"), r.FormValue("delimiter"), r.FormValue("pageToken"),
+		cmp.Or(limit, 1000))
 	var items []*stored
 	for _, key := range keys {
 		items = append(items, s.objects[key])

@@ -18,19 +18,19 @@ import (
 // part can be sent again after any failure.
 type upload struct {
 	*bucket
-	key, stamp string
-	replaces   string // the generation that the object must have: "0" for none, empty for any
-	session    string
-	sent       int64
-	checksum   uint32
+	key, writerID string
+	replaces      string // the generation that the object must have: "0" for none, empty for any
+	session       string
+	sent          int64
+	checksum      uint32
 }
 
-func (b *bucket) Upload(key, stamp string) object.Upload {
-	return &upload{bucket: b, key: key, stamp: stamp, replaces: "0"}
+func (b *bucket) Upload(key, writerID string) object.Upload {
+	return &upload{bucket: b, key: key, writerID: writerID, replaces: "0"}
 }
 
 func (u *upload) start(ctx context.Context) error {
-	body, err := json.Marshal(map[string]any{"name": u.key, "metadata": map[string]string{object.StampKey: u.stamp}})
+	body, err := json.Marshal(map[string]any{"name": u.key, "metadata": map[string]string{object.WriterIDKey: u.writerID}})
 	if err != nil {
 		return err
 	}

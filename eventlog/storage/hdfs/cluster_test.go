@@ -12,6 +12,8 @@ import (
 
 	"github.com/jcmturner/gokrb5/v8/keytab"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // cluster is a namenode and a datanode on one port, speaking Hadoop's protocols.
@@ -33,7 +35,7 @@ type cluster struct {
 const blockSize = 96 << 10
 
 func newCluster(t testing.TB) *cluster {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	c := &cluster{address: listener.Addr().(*net.TCPAddr), nodes: map[string]*node{"/": {isDir: true}}}
 	go func() {
 		for {
@@ -108,7 +110,8 @@ func (c *cluster) serveCalls(conn net.Conn, r *bufio.Reader, sasl bool) {
 			if method == "getServerDefaults" {
 				c.users = append(c.users, user)
 			}
-			if answer, thrown = c.call(method, request); c.lose == method {
+			answer, thrown = c.call(method, request)
+			if c.lose == method {
 				c.lose = ""
 				panic(hangUp{})
 			}
@@ -133,7 +136,7 @@ func (c *cluster) receiveBlock(conn net.Conn, r *bufio.Reader) {
 	_, _ = conn.Write(delimited("hdfs.BlockOpResponseProto", fields{"status": "SUCCESS"}))
 	for {
 		lengths, packet := readBytes(r, 6), newMessage("hdfs.PacketHeaderProto")
-		must(0, proto.Unmarshal(readBytes(r, int(binary.BigEndian.Uint16(lengths[4:]))), packet))
+		testkit.Must(0, proto.Unmarshal(readBytes(r, int(binary.BigEndian.Uint16(lengths[4:]))), packet))
 		header, payload := fieldsOf(packet), readBytes(r, int(binary.BigEndian.Uint32(lengths))-4)
 		c.set(func() {
 			c.blocks[id].data = append(c.blocks[id].data, payload[len(payload)-header.number("dataLen"):]...)
@@ -152,7 +155,8 @@ func (c *cluster) sendBlock(conn net.Conn, r *bufio.Reader) {
 		"chunkOffset": start, "checksum": fields{"type": "CHECKSUM_CRC32", "bytesPerChecksum": chunkSize},
 	}}))
 	for i, packet := range append(slices.Collect(slices.Chunk(data, 32<<10)), nil) {
-		header := must(proto.Marshal(message("hdfs.PacketHeaderProto", fields{"dataLen": len(packet), "lastPacketInBlock": packet == nil})))
+		header := testkit.Must(proto.Marshal(message("hdfs.PacketHeaderProto",
+			fields{"dataLen": len(packet), "lastPacketInBlock": packet == nil})))
 		var sums []byte
 		for chunk := range slices.Chunk(packet, chunkSize) {
 			sums = binary.BigEndian.AppendUint32(sums, crc32.ChecksumIEEE(chunk))

@@ -15,16 +15,16 @@ import (
 // and must outlast the shared one being replaced.
 func (s *store) Create(ctx context.Context, name string) (storage.File, error) {
 	if err := ctx.Err(); err != nil {
-		return nil, s.failed("create", name, err)
+		return nil, s.pathError("create", name, err)
 	}
 	c, err := remote.Retry(ctx, s.connect)
 	if err != nil {
-		return nil, s.failed("create", name, err)
+		return nil, s.pathError("create", name, err)
 	}
 	w, err := c.create(name)
 	if err != nil {
 		c.end()
-		return nil, s.failed("create", name, err)
+		return nil, s.pathError("create", name, err)
 	}
 	return &file{store: s, ctx: ctx, name: name, session: c, w: w}, nil
 }
@@ -61,7 +61,7 @@ func (f *file) do(op string, run func() error) error {
 	if err == nil {
 		err = run()
 	}
-	return f.store.failed(op, f.name, err)
+	return f.store.pathError(op, f.name, err)
 }
 
 func (f *file) Write(p []byte) (n int, err error) {
@@ -73,7 +73,7 @@ func (f *file) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-// Flush spares the namenode, except once for each new block: readers look for
+// Flush is Hadoop's hflush, but the first in each new block is an hsync, which tells the namenode: readers look for
 // growth only in the last block that it knows to hold something.
 func (f *file) Flush() error {
 	if block := (f.size - 1) / f.session.defaults.BlockSize; block > f.announced {
@@ -89,7 +89,7 @@ func (f *file) Sync() error { return f.do("sync", func() error { return f.w.Hsyn
 func (f *file) Close() error {
 	w := f.w
 	if w == nil {
-		return f.store.failed("close", f.name, fs.ErrClosed)
+		return f.store.pathError("close", f.name, fs.ErrClosed)
 	}
 	f.w = nil
 	defer f.session.end()
@@ -98,5 +98,5 @@ func (f *file) Close() error {
 		// The datanodes have everything, but have not told the namenode yet.
 		_, err = remote.Retry(f.ctx, func() (any, error) { return nil, w.Close() })
 	}
-	return f.store.failed("close", f.name, err)
+	return f.store.pathError("close", f.name, err)
 }

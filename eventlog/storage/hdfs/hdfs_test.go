@@ -15,6 +15,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remotetest"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestMain(m *testing.M) { remotetest.Main(m) }
@@ -29,8 +30,8 @@ func (c *cluster) withFile(t *testing.T, content []byte, settings ...string) (st
 	p := c.place()
 	p.Conf.SetPairs(settings...)
 	store, dir := p.Open(t)
-	remotetest.Must(t, store.Mkdir(t.Context(), dir))
-	remotetest.Must(t, remotetest.Write(t, store, dir+"/file", content))
+	testkit.Check(t, store.Mkdir(t.Context(), dir))
+	testkit.Check(t, remotetest.Write(t, store, dir+"/file", content))
 	return store, dir + "/file"
 }
 
@@ -43,7 +44,8 @@ func (c *cluster) wantUser(t *testing.T, want string) {
 }
 
 func TestConformance(t *testing.T) {
-	remotetest.Run(t, storagetest.Traits{Appends: true, Directories: true}, func(t *testing.T) remotetest.Place { return newCluster(t).place() })
+	remotetest.Run(t, storagetest.Traits{Appends: true, Directories: true},
+		func(t *testing.T) remotetest.Place { return newCluster(t).place() })
 }
 
 func BenchmarkRead(b *testing.B) { remotetest.BenchmarkRead(b, newCluster(b).place()) }
@@ -69,7 +71,7 @@ func TestANameServiceFailsOver(t *testing.T) {
 		site += fmt.Sprintf("<property><name>%s</name><value>\n%v\n</value></property>", key, value)
 	}
 	t.Setenv("HADOOP_CONF_DIR", t.TempDir())
-	remotetest.Must(t, os.WriteFile(filepath.Join(os.Getenv("HADOOP_CONF_DIR"), "hdfs-site.xml"), []byte(site+"</configuration>"), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(os.Getenv("HADOOP_CONF_DIR"), "hdfs-site.xml"), []byte(site+"</configuration>"), 0o600))
 	for _, root := range []string{"hdfs://prod", "hdfs://"} {
 		store, dir := remotetest.NewPlace(root, nil).Open(t)
 		for _, active := range []*cluster{first, second, first} {
@@ -97,11 +99,11 @@ func TestALostAnswerIsNoFailure(t *testing.T) {
 	c := newCluster(t)
 	store, file := c.withFile(t, nil)
 	c.set(func() { c.lose = "mkdirs" })
-	remotetest.Must(t, store.Mkdir(t.Context(), "/new"))
+	testkit.Check(t, store.Mkdir(t.Context(), "/new"))
 	c.set(func() { c.lose = "rename2" })
-	remotetest.Must(t, store.Rename(t.Context(), file, "/new/file"))
+	testkit.Check(t, store.Rename(t.Context(), file, "/new/file"))
 	c.set(func() { c.lose = "delete" })
-	remotetest.Must(t, store.Remove(t.Context(), "/new/file"))
+	testkit.Check(t, store.Remove(t.Context(), "/new/file"))
 }
 
 func TestRefusalsAreExplained(t *testing.T) {
@@ -111,7 +113,8 @@ func TestRefusalsAreExplained(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	_, err := store.Create(t.Context(), "/full")
-	if remotetest.WantError(t, err, store.Location("/full"), "NSQuotaExceededException", "the reason"); strings.Contains(fmt.Sprint(err), "\n") {
+	remotetest.WantError(t, err, store.Location("/full"), "NSQuotaExceededException", "the reason")
+	if strings.Contains(fmt.Sprint(err), "\n") {
 		t.Errorf("%v has a stack trace", err)
 	}
 	c.set(func() { c.striped = true })

@@ -122,7 +122,10 @@ func (c *cluster) status(name string, n *node) fields {
 	for _, b := range n.blocks {
 		length += b.reported
 	}
-	status := fields{"path": []byte(name), "fileType": "IS_FILE", "fileId": n.id, "length": length, "blocksize": blockSize, "modification_time": n.modified}
+	status := fields{
+		"path": []byte(name), "fileType": "IS_FILE", "fileId": n.id, "length": length, "blocksize": blockSize,
+		"modification_time": n.modified,
+	}
 	if n.isDir {
 		status["fileType"] = "IS_DIR"
 	} else if c.striped {

@@ -18,6 +18,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/hadoop"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remote"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 func init() { storage.Register("hdfs", open) }
@@ -54,7 +55,8 @@ func namenodes(host string, site hadoopconf.HadoopConf) ([]string, error) {
 	if host == "" {
 		u, err := url.Parse(cmp.Or(site["fs.defaultFS"], site["fs.default.name"]))
 		if err != nil || !strings.EqualFold(u.Scheme, "hdfs") || u.Host == "" {
-			return nil, errors.New("the URL names no namenode, and neither does fs.defaultFS; set HADOOP_CONF_DIR or write hdfs://HOST:PORT/PATH")
+			return nil, errors.New("the URL names no namenode, and neither does fs.defaultFS; " +
+				"set HADOOP_CONF_DIR or write hdfs://HOST:PORT/PATH")
 		}
 		host = u.Host
 	}
@@ -74,7 +76,7 @@ type session struct {
 	logOut   func()
 }
 
-// connect reads the credentials anew, so that renewed ones are picked up.
+// connect reads the credentials again each time, so that renewed ones are picked up.
 func (s *store) connect() (*session, error) {
 	options, made := s.options, &session{logOut: func() {}}
 	var err error
@@ -89,7 +91,7 @@ func (s *store) connect() (*session, error) {
 		}
 	}
 	if err != nil {
-		return nil, remote.Final(err)
+		return nil, retry.Permanent(err)
 	}
 	if made.Client, err = hdfs.NewClient(options); err != nil {
 		made.logOut()

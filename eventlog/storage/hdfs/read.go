@@ -9,11 +9,11 @@ import (
 	"io/fs"
 	"sort"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/colinmarc/hdfs/v2"
 
+	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remote"
 )
@@ -87,23 +87,21 @@ func (c *session) flushedSize(name string) int64 {
 	return size
 }
 
-func isInProgress(e storage.Entry) bool {
-	return !e.IsDir && strings.HasSuffix(e.Name, ".inprogress")
-}
+func isInProgress(e storage.Entry) bool { return !e.IsDir && eventlog.ParseName(e.Name).InProgress }
 
 // growing picks the files of a listing that may be open for writing, which the
 // namenode does not say: logs in progress, and the latest part beside a rolling
-// log's marker of progress.
+// log's in-progress marker.
 func growing(entries []storage.Entry) (open []*storage.Entry) {
 	var rolling bool
 	var latest *storage.Entry
 	for i, e := range entries {
-		switch {
-		case isInProgress(e) && strings.HasPrefix(e.Name, "appstatus_"):
+		switch name := eventlog.ParseName(e.Name); {
+		case isInProgress(e) && name.Kind == eventlog.StatusMarker:
 			rolling = true
 		case isInProgress(e):
 			open = append(open, &entries[i])
-		case strings.HasPrefix(e.Name, "events_") && (latest == nil || partNumber(e) > partNumber(*latest)):
+		case name.Kind == eventlog.RollingPart && (latest == nil || name.Index > eventlog.ParseName(latest.Name).Index):
 			latest = &entries[i]
 		}
 	}
@@ -111,9 +109,4 @@ func growing(entries []storage.Entry) (open []*storage.Entry) {
 		open = append(open, latest)
 	}
 	return open
-}
-
-func partNumber(e storage.Entry) (n int) {
-	_, _ = fmt.Sscanf(e.Name, "events_%d", &n)
-	return n
 }

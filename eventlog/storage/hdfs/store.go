@@ -15,6 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remote"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 // Spark's modes.
@@ -51,7 +52,7 @@ func (s *store) session() (_ *session, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return nil, remote.Final(fs.ErrClosed)
+		return nil, retry.Permanent(fs.ErrClosed)
 	}
 	if s.shared == nil {
 		s.shared, err = s.connect()
@@ -68,21 +69,21 @@ func (s *store) drop(failed *session) {
 	}
 }
 
-// do runs op, and again on a new session if the failure was not the namenode's
-// considered answer. again says that an earlier try may have taken effect.
+// do runs op, and again on a new session unless the failure is
+// permanent. again says that an earlier try may have taken effect.
 func (s *store) do(ctx context.Context, op func(c *session, again bool) error) error {
 	tries := 0
 	_, err := remote.Retry(ctx, func() (*session, error) {
 		if err := ctx.Err(); err != nil {
-			return nil, remote.Final(err)
+			return nil, retry.Permanent(err)
 		}
 		c, err := s.session()
 		if err != nil {
 			return nil, err
 		}
 		tries++
-		if err = op(c, tries > 1); err != nil && isAnswer(err) {
-			return nil, remote.Final(err)
+		if err = op(c, tries > 1); err != nil && isPermanent(err) {
+			return nil, retry.Permanent(err)
 		} else if err != nil {
 			s.drop(c)
 		}
@@ -97,16 +98,18 @@ type exception interface {
 	hdfs.Error
 }
 
-func isAnswer(err error) bool {
+func isPermanent(err error) bool {
 	if e, ok := errors.AsType[exception](err); ok {
 		return !strings.HasSuffix(e.Exception(), ".RetriableException")
 	}
-	answers := []error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, errors.ErrUnsupported, syscall.EISDIR, syscall.ENOTDIR}
-	return slices.ContainsFunc(answers, func(answer error) bool { return errors.Is(err, answer) })
+	permanent := []error{
+		fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, errors.ErrUnsupported, syscall.EISDIR, syscall.ENOTDIR,
+	}
+	return slices.ContainsFunc(permanent, func(target error) bool { return errors.Is(err, target) })
 }
 
-// failed names the file by its URL, in place of the library's bare path.
-func (s *store) failed(op, name string, err error) error {
+// pathError names the file by its URL, in place of the library's bare path.
+func (s *store) pathError(op, name string, err error) error {
 	return remote.Failure(op, s.Location(name), cause(err))
 }
 
@@ -142,7 +145,7 @@ func (s *store) List(ctx context.Context, dir string) (entries []storage.Entry, 
 		return err
 	})
 	if err != nil {
-		return nil, s.failed("list", dir, err)
+		return nil, s.pathError("list", dir, err)
 	}
 	slices.SortFunc(entries, func(a, b storage.Entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries, nil
@@ -159,7 +162,7 @@ func (s *store) Stat(ctx context.Context, name string) (entry storage.Entry, err
 		}
 		return nil
 	})
-	return entry, s.failed("stat", name, err)
+	return entry, s.pathError("stat", name, err)
 }
 
 func entryOf(info fs.FileInfo) storage.Entry {
@@ -167,7 +170,7 @@ func entryOf(info fs.FileInfo) storage.Entry {
 }
 
 func (s *store) Mkdir(ctx context.Context, name string) error {
-	return s.failed("mkdir", name, s.do(ctx, func(c *session, again bool) error {
+	return s.pathError("mkdir", name, s.do(ctx, func(c *session, again bool) error {
 		if _, err := c.Stat(name); err == nil && !again {
 			return fs.ErrExist
 		}
@@ -176,7 +179,7 @@ func (s *store) Mkdir(ctx context.Context, name string) error {
 }
 
 func (s *store) Rename(ctx context.Context, from, to string) error {
-	return s.failed("rename", from, s.do(ctx, func(c *session, again bool) error {
+	return s.pathError("rename", from, s.do(ctx, func(c *session, again bool) error {
 		err := c.Rename(from, to)
 		if again && errors.Is(err, fs.ErrNotExist) {
 			_, err = c.Stat(to)
@@ -186,7 +189,7 @@ func (s *store) Rename(ctx context.Context, from, to string) error {
 }
 
 func (s *store) Remove(ctx context.Context, name string) error {
-	return s.failed("remove", name, s.do(ctx, func(c *session, again bool) error {
+	return s.pathError("remove", name, s.do(ctx, func(c *session, again bool) error {
 		if err := c.Remove(name); !again || !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // fields is one of Hadoop's messages. The client library keeps their Go types to
@@ -29,32 +31,26 @@ func (f fields) number(name string) int {
 	return n
 }
 
-func (f fields) bytes(name string) []byte { return must(base64.StdEncoding.DecodeString(f.text(name))) }
+func (f fields) bytes(name string) []byte {
+	return testkit.Must(base64.StdEncoding.DecodeString(f.text(name)))
+}
 
 // hangUp ends a connection's goroutine.
 type hangUp struct{}
 
-// must is for what can fail only if the test cluster itself is wrong.
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func newMessage(name string) proto.Message {
-	return must(protoregistry.GlobalTypes.FindMessageByName(protoreflect.FullName("hadoop." + name))).New().Interface()
+	return testkit.Must(protoregistry.GlobalTypes.FindMessageByName(protoreflect.FullName("hadoop." + name))).New().Interface()
 }
 
 func fieldsOf(m proto.Message) (f fields) {
-	must(0, json.Unmarshal(must(protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)), &f))
+	testkit.Must(0, json.Unmarshal(testkit.Must(protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)), &f))
 	return f
 }
 
 func message(name string, f fields) proto.Message {
 	m := newMessage(name)
 	if f != nil {
-		must(0, protojson.UnmarshalOptions{AllowPartial: true}.Unmarshal(must(json.Marshal(f)), m))
+		testkit.Must(0, protojson.UnmarshalOptions{AllowPartial: true}.Unmarshal(testkit.Must(json.Marshal(f)), m))
 	}
 	fillRequired(m.ProtoReflect())
 	return m
@@ -80,7 +76,7 @@ func fillRequired(m protoreflect.Message) {
 
 func delimited(name string, f fields) []byte {
 	var b bytes.Buffer
-	must(protodelim.MarshalTo(&b, message(name, f)))
+	testkit.Must(protodelim.MarshalTo(&b, message(name, f)))
 	return b.Bytes()
 }
 

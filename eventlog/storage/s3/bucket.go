@@ -31,7 +31,7 @@ func (b *bucket) List(ctx context.Context, q object.Query) (object.Page, error) 
 		Prefix: &q.Prefix, Delimiter: optional(q.Delimiter), ContinuationToken: optional(q.Token), MaxKeys: optional(q.Limit),
 	})
 	if err != nil {
-		return object.Page{}, explain(err)
+		return object.Page{}, convertError(err)
 	}
 	var page object.Page
 	if aws.ToBool(out.IsTruncated) {
@@ -40,7 +40,9 @@ func (b *bucket) List(ctx context.Context, q object.Query) (object.Page, error) 
 		}
 	}
 	for _, o := range out.Contents {
-		page.Objects = append(page.Objects, object.Object{Key: aws.ToString(o.Key), Size: aws.ToInt64(o.Size), ModTime: aws.ToTime(o.LastModified)})
+		page.Objects = append(page.Objects, object.Object{
+			Key: aws.ToString(o.Key), Size: aws.ToInt64(o.Size), ModTime: aws.ToTime(o.LastModified),
+		})
 	}
 	for _, p := range out.CommonPrefixes {
 		page.Objects = append(page.Objects, object.Object{Key: aws.ToString(p.Prefix)})
@@ -54,11 +56,11 @@ func (b *bucket) Head(ctx context.Context, key string) (object.Object, error) {
 		SSECustomerAlgorithm: b.algorithm, SSECustomerKey: b.key, SSECustomerKeyMD5: b.keyMD5,
 	})
 	if err != nil {
-		return object.Object{}, explain(err)
+		return object.Object{}, convertError(err)
 	}
 	return object.Object{
 		Key: key, Size: aws.ToInt64(out.ContentLength), ModTime: aws.ToTime(out.LastModified),
-		Version: aws.ToString(out.ETag), Stamp: out.Metadata[object.StampKey],
+		Version: aws.ToString(out.ETag), WriterID: out.Metadata[object.WriterIDKey],
 	}, nil
 }
 
@@ -68,10 +70,10 @@ func (b *bucket) Get(ctx context.Context, key string, span object.Span) (object.
 		SSECustomerAlgorithm: b.algorithm, SSECustomerKey: b.key, SSECustomerKeyMD5: b.keyMD5,
 	})
 	if err != nil {
-		return object.Content{}, explain(err)
+		return object.Content{}, convertError(err)
 	}
-	// The ETag of a file of ours changes as it grows, and its stamp does not.
-	version := cmp.Or(out.Metadata[object.StampKey], aws.ToString(out.ETag))
+	// The ETag of a file of ours changes as it grows, and its writer id does not.
+	version := cmp.Or(out.Metadata[object.WriterIDKey], aws.ToString(out.ETag))
 	content := object.Content{Body: out.Body, Length: -1, ContentRange: aws.ToString(out.ContentRange), Version: version}
 	if out.ContentLength != nil {
 		content.Length = *out.ContentLength
@@ -81,12 +83,12 @@ func (b *bucket) Get(ctx context.Context, key string, span object.Span) (object.
 
 func (b *bucket) Delete(ctx context.Context, key string) error {
 	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: b.name, RequestPayer: b.payer, Key: &key})
-	return explain(err)
+	return convertError(err)
 }
 
-// explain shortens S3's refusals. Those of a credentials service stay as they
+// convertError shortens S3's error responses. Those of a credentials service stay as they
 // are: its 404 does not mean that a log is gone.
-func explain(err error) error {
+func convertError(err error) error {
 	var service string
 	for e := err; e != nil; e = errors.Unwrap(e) {
 		if op, ok := errors.AsType[*smithy.OperationError](e); ok {
@@ -94,15 +96,15 @@ func explain(err error) error {
 		}
 	}
 	answer, answered := errors.AsType[*awshttp.ResponseError](err)
-	reason, refused := errors.AsType[smithy.APIError](err)
-	if service != s3.ServiceID || !answered || !refused {
+	reason, hasReason := errors.AsType[smithy.APIError](err)
+	if service != s3.ServiceID || !answered || !hasReason {
 		return err
 	}
 	status := answer.HTTPStatusCode()
 	if region := answer.Response.Header.Get("X-Amz-Bucket-Region"); status == http.StatusMovedPermanently {
-		return object.Refusal(status, "the bucket is in another region; set fs.s3a.endpoint.region", region)
+		return object.StatusError(status, "the bucket is in another region; set fs.s3a.endpoint.region", region)
 	}
-	return object.Refusal(status, reason.ErrorCode()+":", reason.ErrorMessage())
+	return object.StatusError(status, reason.ErrorCode()+":", reason.ErrorMessage())
 }
 
 // optional returns nil for a zero value, which the SDK would otherwise send.

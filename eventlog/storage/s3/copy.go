@@ -39,7 +39,7 @@ func (b *bucket) Copy(ctx context.Context, from object.Object, to string) error 
 			SSECustomerAlgorithm: b.algorithm, SSECustomerKey: b.key, SSECustomerKeyMD5: b.keyMD5,
 			CopySourceSSECustomerAlgorithm: b.algorithm, CopySourceSSECustomerKey: b.key, CopySourceSSECustomerKeyMD5: b.keyMD5,
 		})
-		return explain(err)
+		return convertError(err)
 	}
 	u := &upload{bucket: b, target: &to, kept: from}
 	if _, err := u.Commit(ctx, nil, ""); err != nil {
@@ -69,7 +69,7 @@ func (u *upload) keptParts(ctx context.Context) ([]types.CompletedPart, error) {
 	case errors.Is(err, fs.ErrExist):
 		// Some compatible stores, SeaweedFS among them, have two ETags for an object that was made of parts.
 		now, _ := u.Head(ctx, u.kept.Key)
-		if now.Stamp != "" && now.Stamp == u.kept.Stamp && now.Size == u.kept.Size {
+		if now.WriterID != "" && now.WriterID == u.kept.WriterID && now.Size == u.kept.Size {
 			u.kept.Version, u.sourceIfMatch = now.Version, nil
 			return u.partsOf(ctx, copyPartSize, parallelCopies, u.copyPart)
 		}
@@ -112,7 +112,7 @@ func (u *upload) copyPart(ctx context.Context, number *int32, span object.Span) 
 	}
 	out, err := u.client.UploadPartCopy(ctx, in)
 	if err != nil {
-		return nil, explain(err)
+		return nil, convertError(err)
 	}
 	if out.CopyPartResult == nil {
 		return nil, errors.New("the server did not confirm the copy of a part")
@@ -127,7 +127,7 @@ func (u *upload) resendPart(ctx context.Context, number *int32, span object.Span
 		return nil, err
 	}
 	defer content.Body.Close()
-	if content.Length != span.Length || content.Version != u.kept.Stamp && content.Version != u.kept.Version {
+	if content.Length != span.Length || content.Version != u.kept.WriterID && content.Version != u.kept.Version {
 		return nil, fmt.Errorf("%s has changed while it was being copied", u.kept.Key)
 	}
 	part := make([]byte, span.Length)

@@ -115,7 +115,8 @@ func loadConfig(ctx context.Context, s *hadoop.Settings, dialer *remote.Dialer) 
 	case strings.HasSuffix(providers, ".AnonymousAWSCredentialsProvider") && !strings.Contains(providers, ","):
 		given = aws.AnonymousCredentials{}
 	case s.Get("fs.s3a.access.key", "fs.s3a.secret.key") != "":
-		given = credentials.NewStaticCredentialsProvider(s.Require("fs.s3a.access.key"), s.Require("fs.s3a.secret.key"), s.Get("fs.s3a.session.token"))
+		given = credentials.NewStaticCredentialsProvider(
+			s.Require("fs.s3a.access.key"), s.Require("fs.s3a.secret.key"), s.Get("fs.s3a.session.token"))
 	}
 	var role string
 	if strings.Contains(providers, ".AssumedRoleCredentialProvider") {
@@ -154,8 +155,10 @@ func loadConfig(ctx context.Context, s *hadoop.Settings, dialer *remote.Dialer) 
 
 func newRetryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
-		o.MaxAttempts = remote.Attempts
-		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return remote.Pause(attempt), nil })
+		o.MaxAttempts = remote.Retries.MaxAttempts
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
+			return remote.Retries.Delay(attempt), nil
+		})
 		o.RateLimiter = ratelimit.None // a throttled scan must not use up the retries of the next
 	})
 }

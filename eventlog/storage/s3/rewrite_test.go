@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remotetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestAnOpenFileIsStoredAsItGrows(t *testing.T) { remotetest.RunRewrites(t, server(t), place) }
@@ -16,13 +17,13 @@ func growPastOnePart(t *testing.T, p remotetest.Place) {
 	p.Conf.Set("spark.eventLog.uploadInterval", "1ms")
 	store, dir := p.Open(t)
 	f, err := store.Create(t.Context(), dir+"/a")
-	remotetest.Must(t, err)
+	testkit.Check(t, err)
 	content, size := remotetest.Noise(5<<20+1), 0
 	for _, step := range []int{1, 5<<20 - 1, 1} {
 		remotetest.Grow(t, store, f, dir+"/a", content[size:size+step], size+step)
 		size += step
 	}
-	remotetest.Must(t, f.Close())
+	testkit.Check(t, f.Close())
 	remotetest.WantContent(t, store, dir+"/a", content)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remotetest"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestMain(m *testing.M) { remotetest.Main(m) }
@@ -51,7 +52,8 @@ func headersOfWrite(t *testing.T, settings ...string) (header http.Header) {
 			w.Header().Set("X-Amz-Bucket-Region", "eu-north-1")
 			w.WriteHeader(http.StatusMovedPermanently)
 		case "/":
-			_, _ = w.Write([]byte(`<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>` + r.FormValue("RoleArn") + `</AccessKeyId>
+			_, _ = w.Write([]byte(`<AssumeRoleResponse><AssumeRoleResult><Credentials>
+				<AccessKeyId>` + r.FormValue("RoleArn") + `</AccessKeyId>
 				<SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration>
 				</Credentials></AssumeRoleResult></AssumeRoleResponse>`))
 		default:
@@ -64,7 +66,7 @@ func headersOfWrite(t *testing.T, settings ...string) (header http.Header) {
 		p.Conf.SetPairs(s3a + strings.ReplaceAll(setting, "HOST", strings.TrimPrefix(proxy.URL, "http://")))
 	}
 	store, dir := p.Open(t)
-	remotetest.Must(t, remotetest.Write(t, store, dir+"/a", []byte("x")))
+	testkit.Check(t, remotetest.Write(t, store, dir+"/a", []byte("x")))
 	mu.Lock()
 	defer mu.Unlock()
 	return header
@@ -75,20 +77,28 @@ func TestSettingsReachTheServer(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
 	const provider = "aws.credentials.provider=org.apache.hadoop.fs.s3a."
 	for name, c := range map[string]struct{ settings, header, want string }{
-		"keys":           {"", "Authorization", "Credential=sparklog/"},
-		"bucket's keys":  {"bucket.logs.access.key=own bucket.other.access.key=other", "Authorization", "Credential=own/"},
-		"SDK's keys":     {"access.key= secret.key=", "Authorization", "Credential=from-environment/"},
-		"reference":      {"access.key=${env.AWS_ACCESS_KEY_ID}-2", "Authorization", "Credential=from-environment-2/"},
-		"session":        {"session.token=brief", "X-Amz-Security-Token", "brief"},
-		"anonymous":      {provider + "AnonymousAWSCredentialsProvider", "Authorization", ""},
-		"role":           {provider + "auth.AssumedRoleCredentialProvider assumed.role.arn=reader assumed.role.sts.endpoint=http://HOST", "Authorization", "Credential=reader/"},
-		"region found":   {"", "Authorization", "/eu-north-1/s3/"},
-		"region given":   {"endpoint.region=ap-south-1", "Authorization", "/ap-south-1/s3/"},
-		"bare endpoint":  {"endpoint=HOST connection.ssl.enabled=FALSE", "If-None-Match", "*"},
-		"unconditional":  {"create.conditional.enabled=false", "If-None-Match", ""},
-		"KMS":            {"encryption.algorithm=SSE-KMS encryption.key=alias/logs", "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id", "alias/logs"},
+		"keys":          {"", "Authorization", "Credential=sparklog/"},
+		"bucket's keys": {"bucket.logs.access.key=own bucket.other.access.key=other", "Authorization", "Credential=own/"},
+		"SDK's keys":    {"access.key= secret.key=", "Authorization", "Credential=from-environment/"},
+		"reference":     {"access.key=${env.AWS_ACCESS_KEY_ID}-2", "Authorization", "Credential=from-environment-2/"},
+		"session":       {"session.token=brief", "X-Amz-Security-Token", "brief"},
+		"anonymous":     {provider + "AnonymousAWSCredentialsProvider", "Authorization", ""},
+		"role": {
+			provider + "auth.AssumedRoleCredentialProvider assumed.role.arn=reader assumed.role.sts.endpoint=http://HOST",
+			"Authorization", "Credential=reader/",
+		},
+		"region found":  {"", "Authorization", "/eu-north-1/s3/"},
+		"region given":  {"endpoint.region=ap-south-1", "Authorization", "/ap-south-1/s3/"},
+		"bare endpoint": {"endpoint=HOST connection.ssl.enabled=FALSE", "If-None-Match", "*"},
+		"unconditional": {"create.conditional.enabled=false", "If-None-Match", ""},
+		"KMS": {
+			"encryption.algorithm=SSE-KMS encryption.key=alias/logs", "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id", "alias/logs",
+		},
 		"older spelling": {"server-side-encryption-algorithm=AES256", "X-Amz-Server-Side-Encryption", "AES256"},
-		"own key":        {"encryption.algorithm=SSE-C encryption.key=" + strings.Repeat("A", 43) + "=", "X-Amz-Server-Side-Encryption-Customer-Key-Md5", "cLyPS3KoaSFGi/joRB3OUQ=="},
+		"own key": {
+			"encryption.algorithm=SSE-C encryption.key=" + strings.Repeat("A", 43) + "=",
+			"X-Amz-Server-Side-Encryption-Customer-Key-Md5", "cLyPS3KoaSFGi/joRB3OUQ==",
+		},
 		"ACL":            {"acl.default=BucketOwnerFullControl", "X-Amz-Acl", "bucket-owner-full-control"},
 		"requester pays": {"requester.pays.enabled=true", "X-Amz-Request-Payer", "requester"},
 	} {
@@ -130,7 +140,8 @@ func TestMissingCredentialsDoNotPassForAMissingLog(t *testing.T) {
 	p.Conf.SetPairs(s3a+"access.key=", s3a+"secret.key=", s3a+"endpoint.region=us-east-1")
 	store, dir := p.Open(t)
 	_, err := store.Stat(t.Context(), dir)
-	if remotetest.WantError(t, err, "token"); errors.Is(err, fs.ErrNotExist) {
+	remotetest.WantError(t, err, "token")
+	if errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -146,7 +157,8 @@ func TestAWrongKeyIsRefused(t *testing.T) {
 	p := place(realServer)
 	p.Conf.Set(s3a+"secret.key", "wrong")
 	store, dir := p.Open(t)
-	if _, err := store.Stat(t.Context(), dir); !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "SignatureDoesNotMatch") {
+	if _, err := store.Stat(t.Context(), dir); !errors.Is(err, fs.ErrPermission) ||
+		!strings.Contains(err.Error(), "SignatureDoesNotMatch") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -155,7 +167,7 @@ func TestAHugeFileIsRenamedInParts(t *testing.T) {
 	needRealServer(t)
 	store, dir := place(realServer).Open(t)
 	content := remotetest.Noise(129 << 20)
-	remotetest.Must(t, remotetest.Write(t, store, dir+"/a", content))
-	remotetest.Must(t, store.Rename(t.Context(), dir+"/a", dir+"/b"))
+	testkit.Check(t, remotetest.Write(t, store, dir+"/a", content))
+	testkit.Check(t, store.Rename(t.Context(), dir+"/a", dir+"/b"))
 	remotetest.WantContent(t, store, dir+"/b", content)
 }

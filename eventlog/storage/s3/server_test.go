@@ -11,7 +11,7 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
-	"github.com/sparklog/sparklog/eventlog/storage/internal/remotetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func fakeServer(t testing.TB) string { return serve(t, withPartCopies(plainService(t))) }
@@ -25,7 +25,7 @@ func serve(t testing.TB, service http.Handler) string {
 // plainService is the bucket "logs" on a store that cannot copy into a part.
 func plainService(t testing.TB) http.Handler {
 	backend := s3mem.New()
-	remotetest.Must(t, backend.CreateBucket("logs"))
+	testkit.Check(t, backend.CreateBucket("logs"))
 	return gofakes3.New(backend).Server()
 }
 

@@ -25,12 +25,12 @@ type upload struct {
 	parts                []types.CompletedPart
 }
 
-func (b *bucket) newUpload(key, stamp string) *upload {
-	return &upload{bucket: b, target: &key, metadata: map[string]string{object.StampKey: stamp}}
+func (b *bucket) newUpload(key, writerID string) *upload {
+	return &upload{bucket: b, target: &key, metadata: map[string]string{object.WriterIDKey: writerID}}
 }
 
-func (b *bucket) Upload(key, stamp string) object.Upload {
-	u := b.newUpload(key, stamp)
+func (b *bucket) Upload(key, writerID string) object.Upload {
+	u := b.newUpload(key, writerID)
 	if b.conditional {
 		u.ifNoneMatch = new("*")
 	}
@@ -38,7 +38,7 @@ func (b *bucket) Upload(key, stamp string) object.Upload {
 }
 
 func (b *bucket) replace(old object.Object, keep bool) object.Upload {
-	u := b.newUpload(old.Key, old.Stamp)
+	u := b.newUpload(old.Key, old.WriterID)
 	u.kept = old
 	if !keep {
 		u.kept.Size = 0
@@ -58,7 +58,7 @@ func (u *upload) start(ctx context.Context) (err error) {
 			SSECustomerAlgorithm: u.algorithm, SSECustomerKey: u.key, SSECustomerKeyMD5: u.keyMD5,
 		})
 		if err != nil {
-			return explain(err)
+			return convertError(err)
 		}
 		u.id = out.UploadId
 	}
@@ -85,7 +85,7 @@ func (u *upload) sendPart(ctx context.Context, number *int32, data []byte) (etag
 		SSECustomerAlgorithm: u.algorithm, SSECustomerKey: u.key, SSECustomerKeyMD5: u.keyMD5,
 	})
 	if err != nil {
-		return nil, explain(err)
+		return nil, convertError(err)
 	}
 	return out.ETag, nil
 }
@@ -106,7 +106,7 @@ func (u *upload) Commit(ctx context.Context, tail []byte, _ string) (string, err
 		SSECustomerAlgorithm: u.algorithm, SSECustomerKey: u.key, SSECustomerKeyMD5: u.keyMD5,
 	})
 	if err != nil {
-		return "", explain(err)
+		return "", convertError(err)
 	}
 	return aws.ToString(out.ETag), nil
 }
@@ -122,7 +122,7 @@ func (u *upload) complete(ctx context.Context, tail []byte) (string, error) {
 		SSECustomerAlgorithm: u.algorithm, SSECustomerKey: u.key, SSECustomerKeyMD5: u.keyMD5,
 	})
 	if err != nil {
-		return "", explain(err)
+		return "", convertError(err)
 	}
 	return aws.ToString(out.ETag), nil
 }
@@ -134,7 +134,7 @@ func (u *upload) Abort(ctx context.Context) error {
 	_, err := u.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{
 		Bucket: u.name, RequestPayer: u.payer, Key: u.target, UploadId: u.id,
 	})
-	if err = explain(err); errors.Is(err, fs.ErrNotExist) {
+	if err = convertError(err); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err

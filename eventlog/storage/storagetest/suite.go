@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/eventlog/storage"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // Traits says which optional parts of [storage.Store]'s contract a back end has.
@@ -38,9 +39,9 @@ func Run(t *testing.T, traits Traits, open func(*testing.T) (storage.Store, stri
 		t.Run(name, func(t *testing.T) {
 			store, dir := open(t)
 			f := fixture{t, store, dir}
-			f.must(store.Mkdir(t.Context(), dir))
+			testkit.Check(f, store.Mkdir(t.Context(), dir))
 			check(f)
-			f.must(store.Close())
+			testkit.Check(f, store.Close())
 		})
 	}
 }
@@ -52,13 +53,6 @@ type fixture struct {
 }
 
 func (f fixture) at(name string) string { return path.Join(f.dir, name) }
-
-func (f fixture) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
 
 func (f fixture) wantError(err, want error) {
 	f.Helper()
@@ -79,9 +73,9 @@ func (f fixture) create(name, content string) error {
 func (f fixture) wantRange(name string, offset, length int64, want string) {
 	f.Helper()
 	r, err := f.store.Open(f.Context(), f.at(name), offset, length)
-	f.must(err)
+	testkit.Check(f, err)
 	got, err := io.ReadAll(r)
-	f.must(errors.Join(err, r.Close()))
+	testkit.Check(f, err, r.Close())
 	if string(got) != want {
 		f.Errorf("%s from %d for %d: got %q, want %q", name, offset, length, got, want)
 	}
@@ -91,7 +85,7 @@ func (f fixture) wantRange(name string, offset, length int64, want string) {
 func (f fixture) wantListing(want ...string) {
 	f.Helper()
 	entries, err := f.store.List(f.Context(), f.dir)
-	f.must(err)
+	testkit.Check(f, err)
 	var got []string
 	for _, e := range entries {
 		if e.IsDir {
@@ -106,8 +100,8 @@ func (f fixture) wantListing(want ...string) {
 }
 
 func checkRangedReads(f fixture) {
-	f.must(f.create("digits", "0123456789"))
-	f.must(f.create("empty", ""))
+	testkit.Check(f, f.create("digits", "0123456789"))
+	testkit.Check(f, f.create("empty", ""))
 	f.wantRange("digits", 0, storage.ToEnd, "0123456789")
 	f.wantRange("digits", 7, storage.ToEnd, "789")
 	f.wantRange("digits", 2, 3, "234")
@@ -119,15 +113,15 @@ func checkRangedReads(f fixture) {
 }
 
 func checkListing(f fixture) {
-	f.must(f.store.Mkdir(f.Context(), f.at("a")))
+	testkit.Check(f, f.store.Mkdir(f.Context(), f.at("a")))
 	for _, name := range []string{"b é%20+#", "a/inner", "a.b", ".hidden"} {
-		f.must(f.create(name, "123"))
+		testkit.Check(f, f.create(name, "123"))
 	}
 	f.wantListing(".hidden 3", "a/", "a.b 3", "b é%20+# 3")
 	file, err := f.store.Stat(f.Context(), f.at("a/inner"))
-	f.must(err)
+	testkit.Check(f, err)
 	dir, err := f.store.Stat(f.Context(), f.at("a"))
-	f.must(err)
+	testkit.Check(f, err)
 	if file.Name != "inner" || file.Size != 3 || file.IsDir || file.ModTime.IsZero() || dir.Name != "a" || !dir.IsDir {
 		f.Errorf("Stat gave %+v and %+v", file, dir)
 	}
@@ -138,7 +132,7 @@ func checkLongListing(f fixture) {
 	var want []string
 	for i := range 1010 {
 		name := fmt.Sprintf("%04d", i)
-		f.must(f.create(name, ""))
+		testkit.Check(f, f.create(name, ""))
 		want = append(want, name+" 0")
 	}
 	f.wantListing(want...)
@@ -157,27 +151,27 @@ func checkMissingFiles(f fixture) {
 }
 
 func checkCreateNeverReplaces(f fixture) {
-	f.must(f.create("a", "first"))
+	testkit.Check(f, f.create("a", "first"))
 	f.wantError(f.create("a", "second"), fs.ErrExist)
 	f.wantRange("a", 0, storage.ToEnd, "first")
 }
 
 func checkRename(f fixture) {
-	f.must(f.create("a", "new"))
-	f.must(f.create("c", "older"))
-	f.must(f.store.Rename(f.Context(), f.at("a"), f.at("b")))
+	testkit.Check(f, f.create("a", "new"))
+	testkit.Check(f, f.create("c", "older"))
+	testkit.Check(f, f.store.Rename(f.Context(), f.at("a"), f.at("b")))
 	f.wantListing("b 3", "c 5")
-	f.must(f.store.Rename(f.Context(), f.at("b"), f.at("c")))
+	testkit.Check(f, f.store.Rename(f.Context(), f.at("b"), f.at("c")))
 	f.wantListing("c 3")
 	f.wantRange("c", 0, storage.ToEnd, "new")
 }
 
 func checkRemove(f fixture) {
-	f.must(f.store.Mkdir(f.Context(), f.at("dir")))
+	testkit.Check(f, f.store.Mkdir(f.Context(), f.at("dir")))
 	for _, name := range []string{"a", "ab", "dir/kept"} {
-		f.must(f.create(name, "x"))
+		testkit.Check(f, f.create(name, "x"))
 	}
-	f.must(f.store.Remove(f.Context(), f.at("a")))
+	testkit.Check(f, f.store.Remove(f.Context(), f.at("a")))
 	if f.store.Remove(f.Context(), f.at("dir")) == nil {
 		f.Error("removing a directory that holds a file succeeded")
 	}
@@ -185,7 +179,7 @@ func checkRemove(f fixture) {
 }
 
 func checkCancellation(f fixture) {
-	f.must(f.create("a", "x"))
+	testkit.Check(f, f.create("a", "x"))
 	ctx, cancel := context.WithCancel(f.Context())
 	cancel()
 	_, err := f.store.List(ctx, f.dir)
@@ -197,19 +191,19 @@ func checkCancellation(f fixture) {
 
 func checkGrowth(f fixture) {
 	file, err := f.store.Create(f.Context(), f.at("log"))
-	f.must(err)
+	testkit.Check(f, err)
 	for i, publish := range []func() error{file.Flush, file.Sync, file.Close} {
 		_, err := io.WriteString(file, "line")
-		f.must(errors.Join(err, publish()))
+		testkit.Check(f, err, publish())
 		f.wantRange("log", int64(4*i), storage.ToEnd, "line")
 	}
 }
 
 func checkDirectories(f fixture) {
-	f.must(f.store.Mkdir(f.Context(), f.at("a/b")))
+	testkit.Check(f, f.store.Mkdir(f.Context(), f.at("a/b")))
 	f.wantError(f.store.Mkdir(f.Context(), f.at("a/b")), fs.ErrExist)
-	f.must(f.store.Remove(f.Context(), f.at("a/b")))
+	testkit.Check(f, f.store.Remove(f.Context(), f.at("a/b")))
 	f.wantListing("a/")
-	f.must(f.store.Remove(f.Context(), f.at("a")))
+	testkit.Check(f, f.store.Remove(f.Context(), f.at("a")))
 	f.wantListing()
 }

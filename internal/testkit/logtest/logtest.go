@@ -4,7 +4,6 @@ package logtest
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // Testdata returns a path under the project's testdata directory.
@@ -34,9 +34,7 @@ func Samples(t testing.TB) []string {
 func Open(t testing.TB, path string) *eventlog.Log {
 	t.Helper()
 	log, err := eventlog.OpenLog(t.Context(), path, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	t.Cleanup(func() { log.Close() })
 	return log
 }
@@ -46,15 +44,15 @@ func Lines(t testing.TB, path string) (lines [][]byte) {
 	t.Helper()
 	reader := Open(t, path).NewLineReader(t.Context())
 	defer reader.Close()
-	for {
-		line, err := reader.Next()
-		if errors.Is(err, io.EOF) || errors.Is(err, eventlog.ErrNoMoreYet) {
-			return lines
-		} else if err != nil {
-			t.Fatal(err)
-		}
+	keep := func(line eventlog.StoredLine) error {
 		lines = append(lines, bytes.Clone(line.Raw))
+		return nil
 	}
+	err := reader.ForEach(keep, func(p eventlog.Problem) error { return p })
+	if !errors.Is(err, eventlog.ErrNoMoreYet) {
+		testkit.Check(t, err)
+	}
+	return lines
 }
 
 // Encode returns events as the text of a log.
@@ -62,9 +60,8 @@ func Encode(t testing.TB, all ...events.Event) (text []byte) {
 	t.Helper()
 	for _, e := range all {
 		var err error
-		if text, err = events.Append(text, e); err != nil {
-			t.Fatal(err)
-		}
+		text, err = events.Append(text, e)
+		testkit.Check(t, err)
 		text = append(text, '\n')
 	}
 	return text
@@ -74,13 +71,9 @@ func Encode(t testing.TB, all ...events.Event) (text []byte) {
 func Append(t testing.TB, path string, text ...[]byte) string {
 	t.Helper()
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err == nil {
-		_, err = file.Write(bytes.Join(text, nil))
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
+	_, err = file.Write(bytes.Join(text, nil))
+	testkit.Check(t, err, file.Close())
 	return path
 }
 

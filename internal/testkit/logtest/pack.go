@@ -3,14 +3,14 @@ package logtest
 import (
 	"bytes"
 	"compress/gzip"
-	"errors"
 	"io"
 	"testing"
 
 	"github.com/sparklog/sparklog/codec"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
-// Pack stores the pieces with a flush after each, and returns where each ends.
+// Pack compresses the pieces with a flush after each, and returns where each ends.
 func Pack[T string | []byte](t testing.TB, c codec.Codec, pieces ...T) (stored T, ends []int) {
 	t.Helper()
 	var out bytes.Buffer
@@ -18,19 +18,14 @@ func Pack[T string | []byte](t testing.TB, c codec.Codec, pieces ...T) (stored T
 		io.WriteCloser
 		Flush() error
 	} = gzip.NewWriter(&out)
-	var err error
 	if c != codec.Gzip {
-		if w, err = c.NewWriter(&out); err != nil {
-			t.Fatal(err)
-		}
+		w = testkit.Must(c.NewWriter(&out))
 	}
 	for _, piece := range pieces {
-		_, writeErr := w.Write([]byte(piece))
-		err = errors.Join(err, writeErr, w.Flush())
+		_, err := w.Write([]byte(piece))
+		testkit.Check(t, err, w.Flush())
 		ends = append(ends, out.Len())
 	}
-	if err = errors.Join(err, w.Close()); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, w.Close())
 	return T(out.Bytes()), ends
 }

@@ -94,6 +94,7 @@ func Length(s string) int {
 // Valid reports whether quoted is one JSON string, in UTF-8. For a plan, with an
 // escape on every line, it takes a quarter of the library's time.
 func Valid(quoted []byte) bool {
+	// With a copy in place of unsafe, BenchmarkValid takes 3.5 times the CPU time.
 	rest, opened := strings.CutPrefix(unsafe.String(unsafe.SliceData(quoted), len(quoted)), `"`)
 	for opened {
 		if rest = rest[PlainPrefix(rest):]; rest == `"` {

@@ -12,7 +12,9 @@ import (
 )
 
 var awkward = rapid.Map(
-	rapid.SliceOf(rapid.SampledFrom([]string{"plain text", "n", "!", "#", "]", " ", `"`, `\`, `\n`, `\u00e9`, `\uD83D`, "\n", "\x00", "\x7f", "é", "\xe9", "🔥"})),
+	rapid.SliceOf(rapid.SampledFrom([]string{
+		"plain text", "n", "!", "#", "]", " ", `"`, `\`, `\n`, `\u00e9`, `\uD83D`, "\n", "\x00", "\x7f", "é", "\xe9", "🔥",
+	})),
 	func(pieces []string) string { return strings.Join(pieces, "") })
 
 func TestValidAgreesWithTheLibrary(t *testing.T) {
@@ -40,4 +42,14 @@ func TestWhatIsAppendedIsFoundAndReadBack(t *testing.T) {
 			t.Fatalf("%s is given the length %d", quoted, n)
 		}
 	})
+}
+
+func BenchmarkValid(b *testing.B) {
+	line := "+- HashAggregate(keys=[customer#12], functions=[partial_sum(amount#15)], output=[customer#12, sum#31])\n"
+	quoted := jsonstr.Append(nil, strings.Repeat(line, 500))
+	b.SetBytes(int64(len(quoted)))
+	b.ReportAllocs()
+	for b.Loop() {
+		jsonstr.Valid(quoted)
+	}
 }

@@ -22,7 +22,8 @@ func load(t *testing.T, site string, pairs ...string) (*hadoop.Settings, error) 
 func TestSparkOverridesTheSiteFiles(t *testing.T) {
 	t.Setenv("ZONE", "north")
 	s, err := load(t, "\ufeff<?xml version=\"1.0\"?>\r\n<configuration>\r\n"+
-		"<property><name> a </name><value>\r\n site\r\n</value></property><property><name>b</name><value>site</value></property></configuration>",
+		"<property><name> a </name><value>\r\n site\r\n</value></property>"+
+		"<property><name>b</name><value>site</value></property></configuration>",
 		"spark.hadoop.b=spark", "spark.hadoop.c=${a}-${env.ZONE}-${env.UNSET_ZONE:-south}", "spark.hadoop.d=${d}", "spark.hadoop.e=${none}")
 	if err != nil {
 		t.Fatal(err)

@@ -1,4 +1,4 @@
-// Package object makes a tree of files out of a flat store of objects. A back
+// Package object presents an object store as a tree of files. A back
 // end supplies its service's calls as a [Bucket].
 package object
 
@@ -17,7 +17,7 @@ import (
 )
 
 // Bucket is one bucket of an object store. Its methods retry what is worth it,
-// and pass the service's refusals through [Refusal].
+// and turn the service's error responses into a [StatusError].
 type Bucket interface {
 	List(ctx context.Context, q Query) (Page, error)
 	Head(ctx context.Context, key string) (Object, error)
@@ -25,8 +25,8 @@ type Bucket interface {
 	// Get reads what an HTTP Range header selects.
 	Get(ctx context.Context, key string, span Span) (Content, error)
 
-	// Upload prepares a new object that carries stamp as its [StampKey].
-	Upload(key, stamp string) Upload
+	// Upload prepares a new object that carries writer id as its [WriterIDKey].
+	Upload(key, writerID string) Upload
 
 	// Copy replaces to with the whole of from.
 	Copy(ctx context.Context, from Object, to string) error
@@ -50,8 +50,8 @@ type Upload interface {
 	Abort(ctx context.Context) error
 }
 
-// StampKey names the metadata that tells which upload made an object.
-const StampKey = "sparklogupload"
+// WriterIDKey is the metadata key for a random id that tells which writer made an object.
+const WriterIDKey = "sparklogupload"
 
 // Object describes an object, or a directory.
 type Object struct {
@@ -60,7 +60,7 @@ type Object struct {
 	Size    int64
 	ModTime time.Time
 
-	Version, Stamp string // from Head only
+	Version, WriterID string // from Head only
 }
 
 // Query asks for one page of the keys that start with Prefix.
@@ -88,7 +88,7 @@ func (s Span) String() string {
 	return fmt.Sprintf("bytes=%d-%d", s.Offset, s.Offset+s.Length-1)
 }
 
-// Content is the answer to a Get.
+// Content is the response to a Get.
 type Content struct {
 	Body         io.ReadCloser
 	Length       int64 // negative if unknown
@@ -96,7 +96,8 @@ type Content struct {
 	Version      string
 }
 
-// rangeAt guards against a proxy that drops the Range header or the length.
+// rangeAt returns the content as a Range, and checks that it starts at offset.
+// That guards against a proxy that drops the Range header or the length.
 func (c Content) rangeAt(offset int64) (remote.Range, error) {
 	var first, last int64
 	if _, err := fmt.Sscanf(c.ContentRange, "bytes %d-%d", &first, &last); err == nil {
@@ -104,37 +105,36 @@ func (c Content) rangeAt(offset int64) (remote.Range, error) {
 	}
 	if first != offset || c.Length < 0 {
 		_ = c.Body.Close()
-		return remote.Range{}, fmt.Errorf("asked for bytes from %d, the server sent the range %q of length %d", offset, c.ContentRange, c.Length)
+		return remote.Range{}, fmt.Errorf("asked for bytes from %d, the server sent the range %q of length %d",
+			offset, c.ContentRange, c.Length)
 	}
 	return remote.Range{Body: c.Body, Length: c.Length, Version: c.Version}, nil
 }
 
 var errPastEnd = errors.New("the range starts past the end")
 
-// Refusal returns the error for an answer with an HTTP status of failure, and
-// the service's own words for it.
-func Refusal(status int, words ...string) error {
-	return &refusal{status, strings.Join(strings.Fields(strings.Join(words, " ")), " ")}
+// StatusError returns the error for an HTTP error response, with the service's own message.
+func StatusError(status int, message ...string) error {
+	return &statusError{status, strings.Join(strings.Fields(strings.Join(message, " ")), " ")}
 }
 
-// IsUnsupported reports whether err is a refusal of the kind of request, which a
-// store gives for a call that it does not have.
+// IsUnsupported reports whether err is the response that a store gives to a call that it does not have.
 func IsUnsupported(err error) bool {
-	r, ok := errors.AsType[*refusal](err)
+	r, ok := errors.AsType[*statusError](err)
 	unsupported := []int{http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusLengthRequired, http.StatusNotImplemented}
 	return ok && slices.Contains(unsupported, r.status)
 }
 
-type refusal struct {
-	status int
-	words  string
+type statusError struct {
+	status  int
+	message string
 }
 
-func (r *refusal) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.status, r.words))
+func (r *statusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.status, r.message))
 }
 
-func (r *refusal) Unwrap() error {
+func (r *statusError) Unwrap() error {
 	switch r.status {
 	case http.StatusNotFound:
 		return fs.ErrNotExist

@@ -24,20 +24,20 @@ const (
 
 // Create implements [storage.Store].
 func (s *Store) Create(ctx context.Context, name string) (storage.File, error) {
-	// The commit checks too, but late, and some stores ignore its condition. One
-	// who may write but not list is refused the answer.
+	// The commit checks too, but late, and some stores ignore its condition. A user
+	// who may write but not list gets a permission error here, which is ignored.
 	_, err := s.Bucket.Head(ctx, keyOf(name))
 	if err == nil {
 		err = fs.ErrExist
 	}
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-		return nil, s.failed("create", name, err)
+		return nil, s.pathError("create", name, err)
 	}
 	if s.Rewrite != nil {
 		return s.newRewrittenFile(ctx, name), nil
 	}
-	f := &file{store: s, ctx: ctx, name: name, stamp: rand.Text(), unseen: true}
-	f.upload = s.Bucket.Upload(keyOf(name), f.stamp)
+	f := &appendFile{store: s, ctx: ctx, name: name, writerID: rand.Text(), dirty: true}
+	f.upload = s.Bucket.Upload(keyOf(name), f.writerID)
 	if err := f.Flush(); err != nil {
 		return nil, err
 	}
@@ -50,8 +50,8 @@ func (s *Store) commit(ctx context.Context, upload Upload, tail []byte, want Obj
 	if err == nil {
 		return version, nil
 	}
-	// If only the answer was lost, the retry has tripped over our own object.
-	if o, err := s.Bucket.Head(ctx, want.Key); err == nil && o.Stamp == want.Stamp && o.Size == want.Size {
+	// If only the answer was lost, the retry has failed on our own object.
+	if o, err := s.Bucket.Head(ctx, want.Key); err == nil && o.WriterID == want.WriterID && o.Size == want.Size {
 		return o.Version, nil
 	}
 	return "", err
@@ -63,22 +63,22 @@ func abortUpload(ctx context.Context, upload Upload) {
 	_ = upload.Abort(ctx) // left alone, the parts cost only their space
 }
 
-// A file is on a store that appends, and is committed at each flush.
-type file struct {
-	store  *Store
-	ctx    context.Context
-	name   string
-	stamp  string
-	upload Upload
+// An appendFile is an open file on a store that appends, such as Azure. It is committed at each flush.
+type appendFile struct {
+	store    *Store
+	ctx      context.Context
+	name     string
+	writerID string
+	upload   Upload
 
 	tail    []byte // what follows the parts sent
 	size    int64
-	unseen  bool   // there is something to commit
+	dirty   bool   // there is something to commit
 	version string // of the latest commit
 	err     error  // the first failure; what follows a lost part must not be stored
 }
 
-func (f *file) Write(p []byte) (n int, err error) {
+func (f *appendFile) Write(p []byte) (n int, err error) {
 	for n < len(p) && f.err == nil {
 		// A full part waits for more, so that the last one is never empty.
 		if len(f.tail) == PartSize {
@@ -87,42 +87,43 @@ func (f *file) Write(p []byte) (n int, err error) {
 		}
 		taken := min(len(p)-n, PartSize-len(f.tail))
 		f.tail = append(f.tail, p[n:n+taken]...)
-		f.size, f.unseen = f.size+int64(taken), true
+		f.size, f.dirty = f.size+int64(taken), true
 		n += taken
 	}
-	return n, f.store.failed("write", f.name, f.err)
+	return n, f.store.pathError("write", f.name, f.err)
 }
 
-// send starts a new buffer: an HTTP transport may still be reading the old one.
-func (f *file) send() {
+// send uploads the tail as a part, and starts a new buffer: an HTTP transport may still be reading the old one.
+func (f *appendFile) send() {
 	f.err = f.upload.Send(f.ctx, f.tail)
 	f.tail = nil
 }
 
-func (f *file) commit() {
-	if f.err != nil || !f.unseen {
+func (f *appendFile) commit() {
+	if f.err != nil || !f.dirty {
 		return
 	}
-	f.version, f.err = f.store.commit(f.ctx, f.upload, f.tail, Object{Key: keyOf(f.name), Size: f.size, Version: f.version, Stamp: f.stamp})
-	f.unseen = false
+	want := Object{Key: keyOf(f.name), Size: f.size, Version: f.version, WriterID: f.writerID}
+	f.version, f.err = f.store.commit(f.ctx, f.upload, f.tail, want)
+	f.dirty = false
 }
 
-func (f *file) Flush() error {
+func (f *appendFile) Flush() error {
 	if f.err == nil && len(f.tail) >= maxTail {
 		f.send()
 	}
 	f.commit()
-	return f.store.failed("flush", f.name, f.err)
+	return f.store.pathError("flush", f.name, f.err)
 }
 
-func (f *file) Sync() error { return f.Flush() }
+func (f *appendFile) Sync() error { return f.Flush() }
 
-func (f *file) Close() error {
+func (f *appendFile) Close() error {
 	f.commit()
 	err := f.err
 	f.tail, f.err = nil, fs.ErrClosed
 	if err != nil && !errors.Is(err, fs.ErrClosed) {
 		abortUpload(f.ctx, f.upload)
 	}
-	return f.store.failed("close", f.name, err)
+	return f.store.pathError("close", f.name, err)
 }

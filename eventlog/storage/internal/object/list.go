@@ -41,7 +41,7 @@ func (s *Store) List(ctx context.Context, dir string) ([]storage.Entry, error) {
 	prefix, found, exists := prefixOf(dir), directory{}, false
 	for o, err := range s.objects(ctx, Query{Prefix: prefix, Delimiter: "/"}) {
 		if err != nil {
-			return nil, s.failed("list", dir, err)
+			return nil, s.pathError("list", dir, err)
 		}
 		exists = true
 		found.add(strings.TrimPrefix(o.Key, prefix), o)
@@ -51,7 +51,7 @@ func (s *Store) List(ctx context.Context, dir string) ([]storage.Entry, error) {
 		if err == nil && !o.IsDir {
 			err = errors.New("not a directory")
 		}
-		return nil, s.failed("list", dir, err)
+		return nil, s.pathError("list", dir, err)
 	}
 	return found.sorted(), nil
 }
@@ -61,7 +61,7 @@ func (s *Store) ListEach(ctx context.Context, dir, prefix string) (map[string][]
 	parent, found := prefixOf(dir), map[string]directory{}
 	for o, err := range s.objects(ctx, Query{Prefix: parent + prefix}) {
 		if err != nil {
-			return nil, s.failed("list", dir, err)
+			return nil, s.pathError("list", dir, err)
 		}
 		name, rest, inside := strings.Cut(strings.TrimPrefix(o.Key, parent), "/")
 		if !inside && !o.IsDir {

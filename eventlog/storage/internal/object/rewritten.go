@@ -19,20 +19,27 @@ const costlySize = 64 << 10
 // none is a size that no commit has.
 const none = -1
 
-// A rewrittenFile is a file on a store that cannot append. One interval after a
-// flush, a goroutine replaces the object with one that holds all that was
-// flushed. The writer does not wait for that, and if it fails the bytes are kept
-// for the next try.
+// A rewrittenFile is an open file on a store that cannot append, such as S3 or GCS.
+// It grows by replacing its object with a longer one, which is called a commit:
+//
+//  1. Write buffers bytes in tail. A full tail is uploaded as a part, which readers do not see yet.
+//  2. Flush records the size that readers should see, and starts a timer. It does not wait.
+//  3. When the timer fires, a commit replaces the object with one of that size.
+//  4. The next upload starts with the committed object, which the service copies itself, and
+//     tail drops those bytes. If the object is too small for that, tail keeps them to send again.
+//  5. A commit that fails may still have taken effect. So it stays pending, and is repeated
+//     unchanged, at each interval and before any other request.
+//  6. Close commits everything, and waits for the result.
 type rewrittenFile struct {
-	store *Store
-	ctx   context.Context
-	name  string
-	stamp string
+	store    *Store
+	ctx      context.Context
+	name     string
+	writerID string
 
-	busy     sync.Mutex // held across requests; taken before mu
+	uploadMu sync.Mutex // held across requests; taken before mu
 	upload   Upload
 	previous *rewrittenFile // must be whole before any of this one is stored
-	attempt  int64          // the size of a commit that is not confirmed, or none
+	pending  int64          // the size of a commit that is not confirmed, or none
 	failing  bool           // the latest timed commit failed
 
 	mu        sync.Mutex
@@ -40,14 +47,14 @@ type rewrittenFile struct {
 	offset    int64  // of tail
 	flushed   int64
 	committed int64       // the object's size, or none
-	timer     *time.Timer // not nil while a commit is planned
+	timer     *time.Timer // not nil while a commit is scheduled
 	overdue   bool        // the next flush is committed at once
 	err       error       // ends the file; what follows a lost part must not be stored
 }
 
 func (s *Store) newRewrittenFile(ctx context.Context, name string) *rewrittenFile {
-	f := &rewrittenFile{store: s, ctx: ctx, name: name, stamp: rand.Text(), attempt: none, committed: none}
-	f.upload = s.Bucket.Upload(keyOf(name), f.stamp)
+	f := &rewrittenFile{store: s, ctx: ctx, name: name, writerID: rand.Text(), pending: none, committed: none}
+	f.upload = s.Bucket.Upload(keyOf(name), f.writerID)
 	return f
 }
 
@@ -62,7 +69,7 @@ func (f *rewrittenFile) Write(p []byte) (n int, err error) {
 		}
 		f.mu.Unlock()
 		if n == len(p) || err != nil {
-			return n, f.store.failed("write", f.name, err)
+			return n, f.store.pathError("write", f.name, err)
 		}
 		f.sendPart()
 	}
@@ -70,10 +77,10 @@ func (f *rewrittenFile) Write(p []byte) (n int, err error) {
 
 // sendPart makes room in a full tail, or ends the file.
 func (f *rewrittenFile) sendPart() {
-	f.busy.Lock()
-	defer f.busy.Unlock()
-	err := f.settle()
-	// Only the holder of busy shortens the tail, and only this goroutine adds to it.
+	f.uploadMu.Lock()
+	defer f.uploadMu.Unlock()
+	err := f.finishPending()
+	// Only the holder of uploadMu shortens the tail, and only this goroutine adds to it.
 	full := len(f.tail) == PartSize
 	if err == nil && full {
 		err = f.upload.Send(f.ctx, f.tail)
@@ -91,13 +98,13 @@ func (f *rewrittenFile) Flush() error {
 	defer f.mu.Unlock()
 	if size := f.offset + int64(len(f.tail)); size > f.flushed {
 		f.flushed = size
-		f.planCommit()
+		f.scheduleCommit()
 	}
-	return f.store.failed("flush", f.name, f.err)
+	return f.store.pathError("flush", f.name, f.err)
 }
 
-// planCommit starts the timer unless it is running. The caller holds mu.
-func (f *rewrittenFile) planCommit() {
+// scheduleCommit starts the timer unless it is running. The caller holds mu.
+func (f *rewrittenFile) scheduleCommit() {
 	wait := f.store.Rewrite.Interval
 	if f.timer != nil || f.err != nil || wait == 0 {
 		return
@@ -107,16 +114,16 @@ func (f *rewrittenFile) planCommit() {
 	}
 	f.timer = time.AfterFunc(wait, func() {
 		// The logger may write to this very file, so it is called with no lock held.
-		if err := f.commitOnTime(); err != nil {
-			slog.Warn("cannot store the latest lines yet, and will try again", "error", f.store.failed("write", f.name, err))
+		if err := f.timedCommit(); err != nil {
+			slog.Warn("cannot store the latest lines yet, and will try again", "error", f.store.pathError("write", f.name, err))
 		}
 	})
 }
 
-// commitOnTime commits what was flushed. It returns only the first of a run of failures.
-func (f *rewrittenFile) commitOnTime() error {
-	f.busy.Lock()
-	defer f.busy.Unlock()
+// timedCommit commits what was flushed. It returns only the first of a run of failures.
+func (f *rewrittenFile) timedCommit() error {
+	f.uploadMu.Lock()
+	defer f.uploadMu.Unlock()
 	f.mu.Lock()
 	// A part can end inside a line or a block, which readers must not see.
 	f.timer, f.overdue = nil, f.flushed < f.offset
@@ -133,44 +140,43 @@ func (f *rewrittenFile) commitOnTime() error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.planCommit()
+	f.scheduleCommit()
 	if repeated {
 		return nil
 	}
 	return err
 }
 
-// commit makes the object hold the file's first size bytes. The caller holds busy.
+// commit makes the object hold the file's first size bytes. The caller holds uploadMu.
 func (f *rewrittenFile) commit(size int64) error {
-	if err := f.settle(); err != nil || size <= f.committed {
+	if err := f.finishPending(); err != nil || size <= f.committed {
 		return err
 	}
-	f.attempt = size
-	return f.settle()
+	f.pending = size
+	return f.finishPending()
 }
 
-// settle completes the previous file, and then any commit that is not confirmed.
-// One that failed may yet have taken effect, so it is repeated unchanged before
-// anything else is sent. The caller holds busy.
-func (f *rewrittenFile) settle() (err error) {
+// finishPending completes the previous file, and then any commit that is pending (steps 4 and 5).
+// The caller holds uploadMu.
+func (f *rewrittenFile) finishPending() (err error) {
 	if f.previous != nil {
 		if err := f.previous.commitAll(); err != nil {
 			return err
 		}
 		f.previous = nil
 	}
-	if f.attempt == none {
+	if f.pending == none {
 		return nil
 	}
 	f.mu.Lock()
-	tail := f.tail[:f.attempt-f.offset]
+	tail := f.tail[:f.pending-f.offset]
 	f.mu.Unlock()
-	stored := Object{Key: keyOf(f.name), Size: f.attempt, Stamp: f.stamp}
+	stored := Object{Key: keyOf(f.name), Size: f.pending, WriterID: f.writerID}
 	if stored.Version, err = f.store.commit(f.ctx, f.upload, tail, stored); err != nil {
 		return err
 	}
 	keep := stored.Size >= f.store.Rewrite.MinKept
-	f.upload, f.attempt = f.store.Rewrite.Replace(stored, keep), none
+	f.upload, f.pending = f.store.Rewrite.Replace(stored, keep), none
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.committed = stored.Size
@@ -182,8 +188,8 @@ func (f *rewrittenFile) settle() (err error) {
 
 // commitAll commits all that was written, to a file that gets no more.
 func (f *rewrittenFile) commitAll() error {
-	f.busy.Lock()
-	defer f.busy.Unlock()
+	f.uploadMu.Lock()
+	defer f.uploadMu.Unlock()
 	if f.err != nil {
 		return f.err
 	}
@@ -192,22 +198,22 @@ func (f *rewrittenFile) commitAll() error {
 
 // Sync waits for a commit that is under way, so that Close has all its time for its own.
 func (f *rewrittenFile) Sync() error {
-	f.busy.Lock()
-	_ = f.settle() // Close tries again
-	f.busy.Unlock()
+	f.uploadMu.Lock()
+	_ = f.finishPending() // Close tries again
+	f.uploadMu.Unlock()
 	return f.Flush()
 }
 
 func (f *rewrittenFile) Close() error {
 	err := f.commitAll()
 	f.end(err != nil && !errors.Is(err, fs.ErrClosed))
-	return f.store.failed("close", f.name, err)
+	return f.store.pathError("close", f.name, err)
 }
 
 // end stops the commits of the file, and of a previous one that is not whole.
 func (f *rewrittenFile) end(abort bool) {
-	f.busy.Lock()
-	defer f.busy.Unlock()
+	f.uploadMu.Lock()
+	defer f.uploadMu.Unlock()
 	if f.previous != nil {
 		f.previous.end(abort)
 	}
@@ -219,7 +225,7 @@ func (f *rewrittenFile) end(abort bool) {
 	if f.timer != nil {
 		f.timer.Stop()
 	}
-	f.tail, f.err, f.previous, f.attempt = nil, fs.ErrClosed, nil, none
+	f.tail, f.err, f.previous, f.pending = nil, fs.ErrClosed, nil, none
 }
 
 // Costly implements [storage.Rewriter].

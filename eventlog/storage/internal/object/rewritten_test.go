@@ -22,6 +22,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/object"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remotetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // memory is a bucket with S3's limits that needs no network, so that days pass at once under synctest.
@@ -65,7 +66,7 @@ func (m *memory) Head(_ context.Context, key string) (object.Object, error) {
 	defer m.mu.Unlock()
 	data, ok := m.objects[key]
 	if !ok {
-		return object.Object{}, object.Refusal(http.StatusNotFound)
+		return object.Object{}, object.StatusError(http.StatusNotFound)
 	}
 	return object.Object{Key: key, Size: int64(len(data))}, nil
 }
@@ -141,7 +142,7 @@ type run struct {
 func startRun(t *testing.T, settings ...string) *run {
 	current = &memory{objects: map[string][]byte{}}
 	w, err := eventlog.NewWriter(t.Context(), conf.Empty().Set("spark.eventLog.dir", "bucket://logs/").SetPairs(settings...), "app", "")
-	remotetest.Must(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = w.Abandon() })
 	return &run{T: t, bucket: current, writer: w}
 }
@@ -151,7 +152,7 @@ func (r *run) write(size int, d time.Duration) {
 	r.Helper()
 	for range d / time.Second {
 		line := fmt.Appendf(nil, `{"Event":"Note","text":"%s"}`, base64.StdEncoding.EncodeToString(remotetest.Noise(size*3/4)))
-		remotetest.Must(r, r.writer.WriteLine(line))
+		testkit.Check(r, r.writer.WriteLine(line))
 		r.written = append(append(r.written, line...), '\n')
 		time.Sleep(time.Second)
 	}
@@ -162,7 +163,7 @@ func (r *run) stored() (text []byte, log *eventlog.Log) {
 	r.Helper()
 	synctest.Wait()
 	log, err := eventlog.OpenLog(r.Context(), r.writer.UnfinishedLocation(), nil)
-	remotetest.Must(r, err)
+	testkit.Check(r, err)
 	reader := log.NewReader(r.Context())
 	defer reader.Close()
 	for buf := make([]byte, 1<<20); ; {
@@ -226,7 +227,7 @@ func TestAnOutageOrAPanicOfTheStoreLosesNothing(t *testing.T) {
 				r.bucket.setFault(nil)
 				time.Sleep(8 * time.Second)
 				r.wantAllBut(0)
-				remotetest.Must(t, r.writer.Close())
+				testkit.Check(t, r.writer.Close())
 				if text, log := r.stored(); log.InProgress || !bytes.Equal(text, r.written) {
 					t.Errorf("stored %d of %d bytes in %+v", len(text), len(r.written), log)
 				}
@@ -239,7 +240,7 @@ func TestWithNoIntervalAFileIsStoredOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startRun(t, "spark.eventLog.uploadInterval=0", "spark.eventLog.rolling.enabled=false")
 		r.write(100, time.Minute)
-		remotetest.Must(t, r.writer.Close())
+		testkit.Check(t, r.writer.Close())
 		r.wantAllBut(0)
 		if r.bucket.commits != 1 {
 			t.Errorf("%d commits", r.bucket.commits)
@@ -255,7 +256,7 @@ func TestALongRunMakesFewPartsAndSendsLittleAgain(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			r := startRun(t, "spark.eventLog.compress=false", fmt.Sprint("spark.eventLog.rolling.enabled=", c.rolling))
 			r.write(c.perSecond, time.Hour)
-			remotetest.Must(t, r.writer.Close())
+			testkit.Check(t, r.writer.Close())
 			text, log := r.stored()
 			t.Logf("%+v: %d parts, %d commits, sent %d bytes for %d", c, len(log.Parts), r.bucket.commits, r.bucket.sent, log.Size)
 			if !slices.Equal(text, r.written) || len(log.Parts) > 21 || r.bucket.commits > 540 || r.bucket.sent > c.timesTheSize*len(text) {

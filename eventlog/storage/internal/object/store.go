@@ -31,7 +31,7 @@ type Rewrite struct {
 	// MinKept is the size of the smallest object that Replace can keep. It is at most [PartSize].
 	MinKept int64
 
-	// Replace prepares an object to take the place of old, with the same stamp. With
+	// Replace prepares an object to take the place of old, with the same writer id. With
 	// keep set, its content starts with old's, which the service copies itself.
 	Replace func(old Object, keep bool) Upload
 }
@@ -52,7 +52,7 @@ func (s *Store) Location(name string) string { return s.URL + "/" + keyOf(name) 
 // Withholds implements [storage.Withholder].
 func (s *Store) Withholds() bool { return s.Rewrite != nil }
 
-func (s *Store) failed(op, name string, err error) error {
+func (s *Store) pathError(op, name string, err error) error {
 	return remote.Failure(op, s.Location(name), err)
 }
 
@@ -60,7 +60,7 @@ func (s *Store) failed(op, name string, err error) error {
 func (s *Store) Stat(ctx context.Context, name string) (storage.Entry, error) {
 	o, err := s.find(ctx, name)
 	if err != nil {
-		return storage.Entry{}, s.failed("stat", name, err)
+		return storage.Entry{}, s.pathError("stat", name, err)
 	}
 	return entryOf(path.Base(name), o), nil
 }
@@ -88,7 +88,7 @@ func (s *Store) find(ctx context.Context, name string) (Object, error) {
 // Open implements [storage.Store].
 func (s *Store) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
 	if keyOf(name) == "" {
-		return nil, s.failed("open", name, errIsDir)
+		return nil, s.pathError("open", name, errIsDir)
 	}
 	fetch := func(ctx context.Context, offset, length int64) (remote.Range, error) {
 		content, err := s.Bucket.Get(ctx, keyOf(name), Span{offset, length})
@@ -105,7 +105,7 @@ func (s *Store) Open(ctx context.Context, name string, offset, length int64) (io
 
 // Mkdir implements [storage.Store]. It has nothing to do.
 func (s *Store) Mkdir(ctx context.Context, name string) error {
-	return s.failed("mkdir", name, ctx.Err())
+	return s.pathError("mkdir", name, ctx.Err())
 }
 
 // Rename implements [storage.Store]. The service copies the bytes itself.
@@ -116,12 +116,12 @@ func (s *Store) Rename(ctx context.Context, from, to string) error {
 			err = s.delete(ctx, source.Key)
 		}
 	}
-	return s.failed("rename", from, err)
+	return s.pathError("rename", from, err)
 }
 
 // Remove implements [storage.Store].
 func (s *Store) Remove(ctx context.Context, name string) error {
-	return s.failed("remove", name, s.remove(ctx, name))
+	return s.pathError("remove", name, s.remove(ctx, name))
 }
 
 func (s *Store) remove(ctx context.Context, name string) error {
@@ -148,7 +148,7 @@ func (s *Store) remove(ctx context.Context, name string) error {
 // delete removes what was just seen. If it is gone, an earlier try got through.
 func (s *Store) delete(ctx context.Context, key string) error {
 	err := s.Bucket.Delete(ctx, key)
-	if r, ok := errors.AsType[*refusal](err); ok && errors.Is(r, fs.ErrNotExist) {
+	if r, ok := errors.AsType[*statusError](err); ok && errors.Is(r, fs.ErrNotExist) {
 		return nil
 	}
 	return err

@@ -46,7 +46,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	if err != nil {
 		return nil, err
 	}
-	return &conn{Conn: c, disown: context.AfterFunc(d.open, func() { _ = c.Close() })}, nil
+	return &conn{Conn: c, unregister: context.AfterFunc(d.open, func() { _ = c.Close() })}, nil
 }
 
 // Tune makes t use the Dialer, and keep enough connections for a parallel scan.
@@ -64,7 +64,7 @@ func (d *Dialer) Client() *http.Client {
 
 type conn struct {
 	net.Conn
-	disown func() bool
+	unregister func() bool
 }
 
 func (c *conn) Read(p []byte) (int, error) {
@@ -85,6 +85,6 @@ func (c *conn) Write(p []byte) (n int, err error) {
 }
 
 func (c *conn) Close() error {
-	c.disown()
+	c.unregister()
 	return c.Conn.Close()
 }

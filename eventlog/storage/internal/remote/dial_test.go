@@ -13,7 +13,7 @@ func TestOnlyAStallEndsASlowTransfer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		defer far.Close()
-		c := &conn{Conn: near, disown: func() bool { return true }}
+		c := &conn{Conn: near, unregister: func() bool { return true }}
 		defer c.Close()
 		const pieces, piece = 8, 256 << 10
 		go func() {

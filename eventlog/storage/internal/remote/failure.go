@@ -8,7 +8,7 @@ import (
 )
 
 // Failure returns the error of an operation on a file, or nil if cause is nil.
-// It keeps only the words of a cause that callers would misread: a connection's
+// It keeps only the text of a cause that callers would misread: a connection's
 // end is not the end of the file, and a missing key file is not a deleted log.
 func Failure(op, location string, cause error) error {
 	if cause == nil {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 // ErrReplaced reports that the rest of a file cannot be had, because another
@@ -55,7 +57,7 @@ type reader struct {
 	body        io.ReadCloser // nil once broken
 	version     string
 	offset, end int64
-	latest      []byte // the bytes just before offset
+	lastBytes   []byte // the bytes just before offset
 	closed      bool
 }
 
@@ -86,37 +88,37 @@ func (r *reader) Read(p []byte) (n int, err error) {
 func (r *reader) advance(p []byte) (int, error) {
 	n, err := io.ReadAtLeast(r.body, p, min(1, len(p)))
 	if err != nil {
-		return 0, r.broke(err)
+		return 0, r.disconnect(err)
 	}
 	r.offset += int64(n)
 	fresh := p[max(0, n-overlap):n]
-	stale := max(0, len(r.latest)+len(fresh)-overlap)
-	r.latest = append(append(r.latest[:0], r.latest[stale:]...), fresh...)
+	stale := max(0, len(r.lastBytes)+len(fresh)-overlap)
+	r.lastBytes = append(append(r.lastBytes[:0], r.lastBytes[stale:]...), fresh...)
 	return n, nil
 }
 
 func (r *reader) resume(p []byte) (int, error) {
-	from := r.offset - int64(len(r.latest))
+	from := r.offset - int64(len(r.lastBytes))
 	rest, err := r.Fetch(r.ctx, from, r.end-from)
 	if err != nil {
-		return 0, Final(err)
+		return 0, retry.Permanent(err)
 	}
 	r.body = rest.Body
 	if rest.Length < r.end-from || rest.Version != r.version && !r.Grows {
-		return 0, Final(r.broke(ErrReplaced))
+		return 0, retry.Permanent(r.disconnect(ErrReplaced))
 	}
-	repeated := make([]byte, len(r.latest))
+	repeated := make([]byte, len(r.lastBytes))
 	if _, err := io.ReadFull(r.body, repeated); err != nil {
-		return 0, r.broke(err)
+		return 0, r.disconnect(err)
 	}
-	if !bytes.Equal(repeated, r.latest) {
-		return 0, Final(r.broke(ErrReplaced))
+	if !bytes.Equal(repeated, r.lastBytes) {
+		return 0, retry.Permanent(r.disconnect(ErrReplaced))
 	}
 	return r.advance(p)
 }
 
-// broke drops the connection, and returns cause.
-func (r *reader) broke(cause error) error {
+// disconnect drops the connection, and returns cause.
+func (r *reader) disconnect(cause error) error {
 	if r.body != nil {
 		_ = r.body.Close()
 		r.body = nil
@@ -126,5 +128,5 @@ func (r *reader) broke(cause error) error {
 
 func (r *reader) Close() error {
 	r.closed = true
-	return r.broke(nil)
+	return r.disconnect(nil)
 }

@@ -40,7 +40,8 @@ func TestAnyRangeSurvivesAnyBreaks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		content := rapid.SliceOfN(rapid.Byte(), 3000, 3000).Draw(t, "content")
 		offset, length := rapid.Int64Range(0, 3100).Draw(t, "offset"), rapid.Int64Range(-1, 3100).Draw(t, "length")
-		got, err := read(source(false, func(int) ([]byte, int) { return content, rapid.IntRange(513, 1500).Draw(t, "good") }), offset, length)
+		got, err := read(source(false, func(int) ([]byte, int) { return content, rapid.IntRange(513, 1500).Draw(t, "good") }), offset,
+			length)
 		want := content[min(offset, 3000):]
 		if length >= 0 {
 			want = want[:min(length, int64(len(want)))]
@@ -56,7 +57,10 @@ func TestGrowthIsToldFromReplacement(t *testing.T) {
 		grows bool
 		then  string
 		want  error
-	}{{true, "abcdefgh", nil}, {true, "aXcdefgh", remote.ErrReplaced}, {true, "abcd", remote.ErrReplaced}, {false, "abcdefgh", remote.ErrReplaced}} {
+	}{
+		{true, "abcdefgh", nil}, {true, "aXcdefgh", remote.ErrReplaced}, {true, "abcd", remote.ErrReplaced},
+		{false, "abcdefgh", remote.ErrReplaced},
+	} {
 		got, err := read(source(c.grows, func(n int) ([]byte, int) {
 			if n == 1 {
 				return []byte("abcdef"), 3

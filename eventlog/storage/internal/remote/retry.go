@@ -2,39 +2,23 @@ package remote
 
 import (
 	"context"
-	"math/rand/v2"
+	"errors"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
-// An operation is tried Attempts times. The pauses double from FirstPause, and
-// come to between six and ten seconds.
-const (
-	Attempts   = 7
-	FirstPause = 100 * time.Millisecond
-)
+// Retries is the retry policy of every remote store. Its delays add up to between six and ten seconds.
+var Retries = retry.Policy{FirstDelay: 100 * time.Millisecond, MaxDelay: 10 * time.Second, MaxAttempts: 7}
 
-// Pause returns how long to wait after the nth failure in a row.
-func Pause(n int) time.Duration {
-	least := FirstPause << (n - 1)
-	return least + rand.N(least/2)
-}
-
-type pauses struct{ failures int }
-
-func (p *pauses) Reset() { p.failures = 0 }
-
-func (p *pauses) NextBackOff() time.Duration {
-	p.failures++
-	return Pause(p.failures)
-}
-
-// Retry calls op until it succeeds, returns an error wrapped by [Final], or has
-// had all its attempts.
+// Retry calls op under [Retries]. op returns an error marked by [retry.Permanent] to stop at once.
 func Retry[T any](ctx context.Context, op func() (T, error)) (T, error) {
-	return backoff.Retry(ctx, op, backoff.WithBackOff(&pauses{}), backoff.WithMaxTries(Attempts))
+	value, err := retry.Value(ctx, Retries, op)
+	switch {
+	case retry.IsPermanent(err):
+		err = errors.Unwrap(err) // the mark must not stop a caller's own retries
+	case err != nil && ctx.Err() != nil:
+		err = context.Cause(ctx)
+	}
+	return value, err
 }
-
-// Final marks an error that another try would not cure.
-func Final(err error) error { return backoff.Permanent(err) }

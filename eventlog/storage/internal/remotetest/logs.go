@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // sample is a log of real Spark's, from the directory of a back end's package.
@@ -18,18 +19,19 @@ const sample = "../../../testdata/logs/local-1798896085886"
 // checkLog writes a real log in bursts while a reader follows it.
 func checkLog(t *testing.T, p Place, rolling, appends bool) {
 	burst, err := os.ReadFile(sample)
-	Must(t, err)
-	c := p.Conf.Clone().SetPairs("spark.eventLog.dir="+p.URL, fmt.Sprint("spark.eventLog.rolling.enabled=", rolling), "spark.eventLog.rolling.maxFileSize=2m")
+	testkit.Check(t, err)
+	c := p.Conf.Clone().SetPairs("spark.eventLog.dir="+p.URL, fmt.Sprint("spark.eventLog.rolling.enabled=", rolling),
+		"spark.eventLog.rolling.maxFileSize=2m")
 	w, err := eventlog.NewWriter(t.Context(), c, "app-1", "")
-	Must(t, err)
+	testkit.Check(t, err)
 
 	f := follower{T: t, place: p}
 	var written []byte
 	for range 9 {
 		for line := range bytes.Lines(burst) {
-			Must(t, w.WriteLine(bytes.TrimSuffix(line, []byte("\n"))))
+			testkit.Check(t, w.WriteLine(bytes.TrimSuffix(line, []byte("\n"))))
 		}
-		Must(t, w.Flush())
+		testkit.Check(t, w.Flush())
 		written = append(written, burst...)
 		if appends || rolling {
 			f.catchUp(eventlog.ErrNoMoreYet)
@@ -38,7 +40,7 @@ func checkLog(t *testing.T, p Place, rolling, appends bool) {
 			t.Fatalf("followed %d bytes of %d", len(f.read), len(written))
 		}
 	}
-	Must(t, w.Close())
+	testkit.Check(t, w.Close())
 	f.catchUp(io.EOF)
 	if !bytes.Equal(f.read, written) {
 		t.Errorf("followed %d bytes that are not the %d written", len(f.read), len(written))
@@ -46,7 +48,7 @@ func checkLog(t *testing.T, p Place, rolling, appends bool) {
 	if log := f.reader.Log(); log.InProgress || rolling && len(log.Parts) != 3 {
 		t.Errorf("ended with %+v", log)
 	}
-	Must(t, f.reader.Log().Delete(t.Context()))
+	testkit.Check(t, f.reader.Log().Delete(t.Context()))
 	// SeaweedFS goes on listing the emptied directory, which a scan must not mind.
 	logs, skipped, err := f.source.List(t.Context())
 	if len(logs)+len(skipped) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) { // a directory can go with its last object
@@ -69,11 +71,11 @@ func (f *follower) catchUp(want error) {
 	if f.source == nil {
 		var err error
 		f.source, err = eventlog.OpenSource(f.Context(), f.place.URL, f.place.Conf)
-		Must(f, err)
+		testkit.Check(f, err)
 		f.Cleanup(func() { _ = f.source.Close() })
 	}
 	logs, _, err := f.source.List(f.Context())
-	Must(f, err)
+	testkit.Check(f, err)
 	if len(logs) == 0 || logs[0].Fingerprint() == f.fingerprint {
 		return
 	}

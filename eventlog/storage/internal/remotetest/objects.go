@@ -17,6 +17,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage/internal/object"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/remote"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // RunObjects is [Run] for an object store at the URL server, and then the same
@@ -26,7 +27,7 @@ func RunObjects(t *testing.T, traits storagetest.Traits, server string, place fu
 	runProxied(t, server, place, map[string]func(proxied){
 		"ManyRollingLogs": checkManyRollingLogs, "BrokenReads": checkBrokenReads, "ReplacedDuringRead": checkReplacedDuringRead,
 		"IgnoredRange": checkIgnoredRange, "BusyServer": checkBusyServer, "LostAnswers": checkLostAnswers,
-		"TwoWriters": checkTwoWriters, "RefusedPart": checkRefusedPart,
+		"TwoWriters": checkTwoWriters, "RejectedPart": checkRejectedPart,
 	})
 }
 
@@ -62,9 +63,9 @@ func checkManyRollingLogs(p proxied) {
 			})
 		}
 	}
-	Must(p, writes.Wait())
+	testkit.Check(p, writes.Wait())
 	source, err := eventlog.OpenSource(p.Context(), p.place.URL, p.place.Conf)
-	Must(p, err)
+	testkit.Check(p, err)
 	defer source.Close()
 	p.proxy.Set(nil)
 	logs, skipped, err := source.List(p.Context())
@@ -79,7 +80,7 @@ func checkManyRollingLogs(p proxied) {
 
 func checkBrokenReads(p proxied) {
 	content := Noise(1 << 20)
-	Must(p, Write(p, p.store, p.file, content))
+	testkit.Check(p, Write(p, p.store, p.file, content))
 	p.proxy.Set(nil)
 	WantContent(p, p.store, p.file, content)
 	if requests := p.proxy.Set(cutAfter(50_001)); requests != 1 {
@@ -93,21 +94,21 @@ func checkBrokenReads(p proxied) {
 
 func checkReplacedDuringRead(p proxied) {
 	content := Noise(100_000)
-	Must(p, Write(p, p.store, p.file, content))
-	Must(p, Write(p, p.store, p.file+".new", Noise(100_000)))
+	testkit.Check(p, Write(p, p.store, p.file, content))
+	testkit.Check(p, Write(p, p.store, p.file+".new", Noise(100_000)))
 	p.proxy.Set(cutAfter(5000))
 	r, err := p.store.Open(p.Context(), p.file, 0, storage.ToEnd)
-	Must(p, err)
+	testkit.Check(p, err)
 	defer r.Close()
 	p.proxy.Set(nil)
-	Must(p, p.store.Rename(p.Context(), p.file+".new", p.file))
+	testkit.Check(p, p.store.Rename(p.Context(), p.file+".new", p.file))
 	if got, err := io.ReadAll(r); !errors.Is(err, remote.ErrReplaced) || !bytes.HasPrefix(content, got) {
 		p.Errorf("read %d bytes; error %v", len(got), err)
 	}
 }
 
 func checkIgnoredRange(p proxied) {
-	Must(p, Write(p, p.store, p.file, []byte("0123456789")))
+	testkit.Check(p, Write(p, p.store, p.file, []byte("0123456789")))
 	p.proxy.Set(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { _, _ = io.WriteString(w, "0123456789") })
 	_, err := p.store.Open(p.Context(), p.file, 4, storage.ToEnd)
 	WantError(p, err, "asked for bytes from 4", "/file")
@@ -115,7 +116,7 @@ func checkIgnoredRange(p proxied) {
 
 func checkBusyServer(p proxied) {
 	p.proxy.Set(failEveryOther(false, false))
-	Must(p, Write(p, p.store, p.file, []byte("x")))
+	testkit.Check(p, Write(p, p.store, p.file, []byte("x")))
 	WantContent(p, p.store, p.file, []byte("x"))
 	if entries, err := p.store.List(p.Context(), p.dir); err != nil || len(entries) != 1 {
 		p.Errorf("listed %v; error %v", entries, err)
@@ -126,17 +127,17 @@ func checkLostAnswers(p proxied) {
 	p.proxy.Set(failEveryOther(true, true))
 	for _, size := range []int{1, object.PartSize + 1} {
 		content := Noise(size)
-		Must(p, Write(p, p.store, p.file+".new", content))
-		Must(p, p.store.Rename(p.Context(), p.file+".new", p.file))
+		testkit.Check(p, Write(p, p.store, p.file+".new", content))
+		testkit.Check(p, p.store.Rename(p.Context(), p.file+".new", p.file))
 		WantContent(p, p.store, p.file, content)
 	}
 }
 
 func checkTwoWriters(p proxied) {
 	slow, err := p.store.Create(p.Context(), p.file)
-	Must(p, err)
+	testkit.Check(p, err)
 	_, err = io.WriteString(slow, "slow")
-	Must(p, err)
+	testkit.Check(p, err)
 	fastErr := Write(p, p.store, p.file, []byte("fast"))
 	winner, loserErr := "fast", slow.Close()
 	if loserErr == nil {
@@ -149,9 +150,9 @@ func checkTwoWriters(p proxied) {
 }
 
 // What follows a lost part must never be stored as if it were the whole file.
-func checkRefusedPart(p proxied) {
+func checkRejectedPart(p proxied) {
 	f, err := p.store.Create(p.Context(), p.file)
-	Must(p, err)
+	testkit.Check(p, err)
 	p.proxy.Set(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.WriteHeader(http.StatusForbidden)

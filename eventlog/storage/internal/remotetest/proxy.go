@@ -9,12 +9,14 @@ import (
 	"net/url"
 	"sync"
 	"testing"
+
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // A Fault stands between a request and the server, which is next.
 type Fault func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
-// Proxy counts the requests to a server, and spoils them on request.
+// Proxy counts the requests to a server, and makes them fail on request.
 type Proxy struct {
 	URL string
 
@@ -27,7 +29,7 @@ type Proxy struct {
 // signatures cover.
 func NewProxy(t testing.TB, server string) *Proxy {
 	target, err := url.Parse(server)
-	Must(t, err)
+	testkit.Check(t, err)
 	transport := &http.Transport{DisableCompression: true}
 	next := &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host },
@@ -74,7 +76,8 @@ type cutWriter struct {
 
 func (w *cutWriter) Write(p []byte) (int, error) {
 	n, err := w.ResponseWriter.Write(p[:min(len(p), w.left)])
-	if w.left -= n; n < len(p) {
+	w.left -= n
+	if n < len(p) {
 		_ = http.NewResponseController(w.ResponseWriter).Flush()
 		panic(http.ErrAbortHandler)
 	}

@@ -17,12 +17,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/object"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // RunRewrites checks a store that cannot append, and so replaces an open file as it grows.
@@ -40,23 +40,12 @@ func RunRewrites(t *testing.T, server string, place func(endpoint string) Place)
 	})
 }
 
-// await returns once done is true.
-func await(t testing.TB, done func() bool) {
-	t.Helper()
-	for giveUp := time.Now().Add(time.Minute); !done(); {
-		if time.Now().After(giveUp) {
-			t.Fatal("what the test waits for has not happened")
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
-}
-
 // Grow adds data to the open file at name, and waits until the store shows size bytes.
 func Grow(t testing.TB, store storage.Store, f storage.File, name string, data []byte, size int) {
 	t.Helper()
 	_, err := f.Write(data)
-	Must(t, errors.Join(err, f.Flush()))
-	await(t, func() bool {
+	testkit.Check(t, err, f.Flush())
+	testkit.Eventually(t, "the store shows the new size", func() bool {
 		entry, _ := store.Stat(t.Context(), name)
 		return entry.Size == int64(size)
 	})
@@ -65,7 +54,7 @@ func Grow(t testing.TB, store storage.Store, f storage.File, name string, data [
 // startFile creates the file with content, which the store then shows.
 func (p proxied) startFile(content []byte) storage.File {
 	f, err := p.store.Create(p.Context(), p.file)
-	Must(p, err)
+	testkit.Check(p, err)
 	Grow(p, p.store, f, p.file, content, len(content))
 	return f
 }
@@ -83,7 +72,7 @@ func checkOnlyNewBytesAreSent(p proxied) {
 	})
 	Grow(p, p.store, f, p.file, content[object.PartSize+1:len(content)-1000], len(content)-1000)
 	Grow(p, p.store, f, p.file, content[len(content)-1000:], len(content))
-	Must(p, f.Close())
+	testkit.Check(p, f.Close())
 	if sent.Load() > 5000 || changes.Load() > 12 { // four for each, and any that a store makes us repeat
 		p.Errorf("adding 3,000 bytes in two steps sent %d in %d requests", sent.Load(), changes.Load())
 	}
@@ -112,16 +101,16 @@ func checkOutage(p proxied) {
 				_, _ = io.Copy(io.Discard, r.Body)
 				w.WriteHeader(http.StatusForbidden)
 			})
-			await(p, func() bool {
+			testkit.Eventually(p, "four requests are refused", func() bool {
 				content = append(content, byte(len(content)))
 				_, err := f.Write(content[len(content)-1:])
-				Must(p, errors.Join(err, f.Flush()))
+				testkit.Check(p, err, f.Flush())
 				return refused.Load() > 3
 			})
 			p.proxy.Set(nil)
 			Grow(p, p.store, f, p.file, nil, len(content))
 		}
-		Must(p, f.Close())
+		testkit.Check(p, f.Close())
 		WantContent(p, p.store, p.file, content)
 	}
 }
@@ -137,11 +126,11 @@ func checkHangingCommit(p proxied) {
 	})
 	for _, text := range []string{"b", "c"} {
 		_, err := io.WriteString(f, text)
-		Must(p, errors.Join(err, f.Flush()))
-		await(p, hanging.Load)
+		testkit.Check(p, err, f.Flush())
+		testkit.Eventually(p, "a commit hangs", hanging.Load)
 	}
 	close(release)
-	Must(p, f.Close())
+	testkit.Check(p, f.Close())
 	WantContent(p, p.store, p.file, []byte("abc"))
 }
 
@@ -150,23 +139,23 @@ func checkGrowthDuringRead(p proxied) {
 	f := p.startFile(content)
 	p.proxy.Set(cutAfter(5000))
 	r, err := p.store.Open(p.Context(), p.file, 0, storage.ToEnd)
-	Must(p, err)
+	testkit.Check(p, err)
 	defer r.Close()
 	p.proxy.Set(nil)
 	Grow(p, p.store, f, p.file, []byte("more"), len(content)+4)
 	if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, content) {
 		p.Errorf("read %d bytes; error %v", len(got), err)
 	}
-	Must(p, f.Close())
+	testkit.Check(p, f.Close())
 }
 
 func checkReplacedWhileOpen(p proxied) {
 	for _, size := range []int{100, 5 << 20} {
 		p.file += "x"
 		f := p.startFile(Noise(size))
-		Must(p, f.Sync())
-		Must(p, p.store.Remove(p.Context(), p.file))
-		Must(p, Write(p, p.store, p.file, []byte("another's")))
+		testkit.Check(p, f.Sync())
+		testkit.Check(p, p.store.Remove(p.Context(), p.file))
+		testkit.Check(p, Write(p, p.store, p.file, []byte("another's")))
 		_, err := io.WriteString(f, "more")
 		if errors.Join(err, f.Close()) == nil {
 			p.Error("the first writer got no error")
@@ -198,23 +187,23 @@ func checkKilledWriter(p proxied, rolling bool) {
 	writer := exec.CommandContext(p.Context(), os.Args[0])
 	writer.Env, writer.Stderr = append(os.Environ(), writerSettings+"="+settings), os.Stderr
 	input, err := writer.StdinPipe()
-	Must(p, err)
-	Must(p, Write(p, p.store, path.Join(p.dir, ".directory"), nil))
-	Must(p, writer.Start())
+	testkit.Check(p, err)
+	testkit.Check(p, Write(p, p.store, path.Join(p.dir, ".directory"), nil))
+	testkit.Check(p, writer.Start())
 
 	f := follower{T: p.T, place: p.place}
 	var written []byte
 	for _, size := range []int{10, 300_000, 10} {
 		line := fmt.Appendf(nil, `{"Event":"Note","text":"%s"}`+"\n", base64.StdEncoding.EncodeToString(Noise(size)))
 		_, err := input.Write(line)
-		Must(p, err)
+		testkit.Check(p, err)
 		written = append(written, line...)
-		await(p, func() bool {
+		testkit.Eventually(p, "the follower has read all that was written", func() bool {
 			f.catchUp(eventlog.ErrNoMoreYet)
 			return len(f.read) >= len(written)
 		})
 	}
-	Must(p, writer.Process.Kill())
+	testkit.Check(p, writer.Process.Kill())
 	_ = writer.Wait() // reports the kill
 
 	afresh := follower{T: p.T, place: p.place}
@@ -222,7 +211,7 @@ func checkKilledWriter(p proxied, rolling bool) {
 	if !bytes.Equal(f.read, written) || !bytes.Equal(afresh.read, written) {
 		p.Errorf("of %d bytes, followed %d and found %d", len(written), len(f.read), len(afresh.read))
 	}
-	Must(p, afresh.reader.Log().Delete(p.Context()))
+	testkit.Check(p, afresh.reader.Log().Delete(p.Context()))
 	if _, err := afresh.reader.Log().Refresh(p.Context()); !errors.Is(err, fs.ErrNotExist) {
 		p.Errorf("after Delete: %v", err)
 	}

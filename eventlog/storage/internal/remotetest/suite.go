@@ -17,6 +17,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage"
 	"github.com/sparklog/sparklog/eventlog/storage/internal/object"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // Main runs a package's tests apart from the machine's own Hadoop settings and
@@ -65,17 +66,9 @@ func NewPlace(root string, c *conf.SparkConf) Place { return Place{root + "/" + 
 func (p Place) Open(t testing.TB) (storage.Store, string) {
 	t.Helper()
 	store, dir, err := storage.Open(t.Context(), p.URL, p.Conf)
-	Must(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store, dir
-}
-
-// Must ends the test if there is an error.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // WantError checks that there is an error, and that its text has all the words.
@@ -102,7 +95,7 @@ func Write(t testing.TB, store storage.Store, name string, content []byte) error
 func WantContent(t testing.TB, store storage.Store, name string, want []byte) {
 	t.Helper()
 	r, err := store.Open(t.Context(), name, 0, storage.ToEnd)
-	Must(t, err)
+	testkit.Check(t, err)
 	defer r.Close()
 	if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("%s: read %d bytes that are not the %d written; error %v", name, len(got), len(want), err)
@@ -127,26 +120,26 @@ func Run(t *testing.T, traits storagetest.Traits, place func(*testing.T) Place) 
 
 func checkLargeFiles(t *testing.T, p Place) {
 	store, dir := p.Open(t)
-	Must(t, store.Mkdir(t.Context(), dir))
+	testkit.Check(t, store.Mkdir(t.Context(), dir))
 	for _, size := range []int{object.PartSize, 2*object.PartSize + 1} {
 		content, name := Noise(size), path.Join(dir, "large")
-		Must(t, Write(t, store, name+".new", content))
-		Must(t, store.Rename(t.Context(), name+".new", name))
+		testkit.Check(t, Write(t, store, name+".new", content))
+		testkit.Check(t, store.Rename(t.Context(), name+".new", name))
 		WantContent(t, store, name, content)
 	}
 }
 
 func checkOddNames(t *testing.T, p Place) {
 	store, dir := p.Open(t)
-	Must(t, store.Mkdir(t.Context(), dir))
+	testkit.Check(t, store.Mkdir(t.Context(), dir))
 	from, to := path.Join(dir, "a b+c%2F?é&#=.inprogress"), path.Join(dir, "a b+c%2F?é&#=")
-	Must(t, Write(t, store, from, []byte("x")))
-	Must(t, store.Rename(t.Context(), from, to))
+	testkit.Check(t, Write(t, store, from, []byte("x")))
+	testkit.Check(t, store.Rename(t.Context(), from, to))
 	WantContent(t, store, to, []byte("x"))
 	listed, err := store.List(t.Context(), dir)
-	Must(t, err)
+	testkit.Check(t, err)
 	alone, err := store.Stat(t.Context(), to)
-	Must(t, err)
+	testkit.Check(t, err)
 	// A difference would pass for a change, and cost a replay.
 	if len(listed) != 1 || listed[0] != alone || alone.Name != path.Base(to) {
 		t.Errorf("listed %+v, but Stat gave %+v", listed, alone)

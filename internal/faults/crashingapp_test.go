@@ -18,11 +18,12 @@ import (
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 )
 
-// A doomed application is all that a seed decides: its events, its log's form, and when it dies.
-type doomed struct {
+// A crashingApp is all that a seed decides: its events, its log's form, and when it dies.
+type crashingApp struct {
 	id     string
 	form   int
 	events []events.Event
@@ -30,9 +31,9 @@ type doomed struct {
 	delay  time.Duration
 }
 
-func newDoomed(seed int) *doomed {
+func newCrashingApp(seed int) *crashingApp {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	d := &doomed{id: fmt.Sprint("app-", seed), form: seed, delay: time.Duration(random.IntN(1500)) * time.Microsecond}
+	d := &crashingApp{id: fmt.Sprint("app-", seed), form: seed, delay: time.Duration(random.IntN(1500)) * time.Microsecond}
 	d.events = logtest.Start(d.id, epoch)[1:] // the listener writes LogStart
 	var rolling int
 	for job := range 8 {
@@ -51,13 +52,15 @@ func newDoomed(seed int) *doomed {
 }
 
 func padding(size int) events.Event {
-	return &events.Unknown{Name: "test.Padding", JSON: fmt.Appendf(nil, `{"Event":"test.Padding","text":"%s"}`, strings.Repeat("spark", size/5))}
+	return &events.Unknown{
+		Name: "test.Padding", JSON: fmt.Appendf(nil, `{"Event":"test.Padding","text":"%s"}`, strings.Repeat("spark", size/5)),
+	}
 }
 
 // writeUntilKilled is a child process.
 func writeUntilKilled(args []string) error {
 	seed, _ := strconv.Atoi(args[0])
-	d := newDoomed(seed)
+	d := newCrashingApp(seed)
 	err := d.write(args[1], func(moment int) {
 		if moment == d.moment {
 			time.AfterFunc(d.delay, func() {
@@ -78,14 +81,14 @@ func writeUntilFull(args []string) error {
 	if err := limitTo(syscall.RLIMIT_FSIZE, args[2]); err != nil {
 		return err
 	}
-	if err := newDoomed(seed).write(args[1], func(int) {}); !errors.Is(err, syscall.EFBIG) {
+	if err := newCrashingApp(seed).write(args[1], func(int) {}); !errors.Is(err, syscall.EFBIG) {
 		return fmt.Errorf("the writer did not report a full disk: %w", err)
 	}
 	return nil
 }
 
 // write logs the application. After each event that is flushed, it prints how many lines there are.
-func (d *doomed) write(dir string, reach func(moment int)) error {
+func (d *crashingApp) write(dir string, reach func(moment int)) error {
 	ctx := context.Background()
 	reach(-1)
 	logger, err := eventlog.NewEventLoggingListener(ctx, inForm(d.form, dir), eventlog.ListenerConfig{AppID: d.id, Logger: quiet})
@@ -123,19 +126,19 @@ func (*lineRecorder) Flush() error                      { return nil }
 func (*lineRecorder) Close(context.Context, bool) error { return nil }
 
 // lines returns the log that the application would write if it lived.
-func (d *doomed) lines(t *testing.T) [][]byte {
+func (d *crashingApp) lines(t *testing.T) [][]byte {
 	var lines lineRecorder
 	logger, err := eventlog.NewEventLoggingListener(t.Context(), nil, eventlog.ListenerConfig{AppID: d.id, Sinks: []eventlog.Sink{&lines}})
-	check(t, err)
+	testkit.Check(t, err)
 	for _, e := range d.events {
 		logger.OnEvent(e)
 	}
-	check(t, logger.Stop(t.Context()))
+	testkit.Check(t, logger.Stop(t.Context()))
 	return lines
 }
 
 // wantPrefix checks what the child left in dir against what it printed.
-func (d *doomed) wantPrefix(t *testing.T, dir string, printed []byte) (*eventlog.Log, [][]byte) {
+func (d *crashingApp) wantPrefix(t *testing.T, dir string, printed []byte) (*eventlog.Log, [][]byte) {
 	counts := strings.Fields("0 " + string(printed))
 	flushed, _ := strconv.Atoi(counts[len(counts)-1])
 

@@ -9,7 +9,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-func TestNoValueThatSparkChokesOnIsWritten(t *testing.T) {
+func TestNoValueThatSparkRejectsIsWritten(t *testing.T) {
 	const gap = `"Event":"sparklog.Gap"`
 	fetchFailed := events.TaskEndReason{Reason: events.FetchFailed, BlockManager: events.Some(events.BlockManagerID{})}
 	for _, test := range []struct {

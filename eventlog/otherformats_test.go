@@ -8,14 +8,15 @@ import (
 
 	"github.com/sparklog/sparklog/codec"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func tarred(t *testing.T, content string) string {
 	var out strings.Builder
 	archive := tar.NewWriter(&out)
-	check(t, archive.WriteHeader(&tar.Header{Name: "app", Size: int64(len(content))}))
+	testkit.Check(t, archive.WriteHeader(&tar.Header{Name: "app", Size: int64(len(content))}))
 	_, err := io.WriteString(archive, content)
-	check(t, err, archive.Close())
+	testkit.Check(t, err, archive.Close())
 	return out.String()
 }
 
@@ -47,7 +48,8 @@ func TestALogSavedInAnotherFormatIsNamed(t *testing.T) {
 					t.Error(message)
 				}
 			}
-			got := readWhole(t, tree{"appstatus_a": "", "events_1_a": clean, "events_2_a": test.content, "events_3_a": clean}.asLog(t), 1000)
+			got := readWhole(t, tree{"appstatus_a": "", "events_1_a": clean, "events_2_a": test.content, "events_3_a": clean}.asLog(t),
+				1000)
 			got.want(t, clean+"<foreignPart>\n"+clean, io.EOF)
 			if message := got.problems[0].Error(); !strings.HasPrefix(message, "events_2_a: ") || !strings.Contains(message, test.format) {
 				t.Error(message)

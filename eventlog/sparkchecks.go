@@ -9,11 +9,11 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-// Spark checks a few values as it reads a log. One that fails costs the whole
-// log, or in silence all that follows it, so none may be written.
+// Spark checks a few values as it reads a log. If a check fails, Spark rejects the whole
+// log or silently ignores the rest of it, so no such value may be written.
 
-// standInPort is for a block manager that listens on none. Spark demands one above 0.
-const standInPort = 1
+// placeholderPort is for a block manager that listens on none. Spark demands one above 0.
+const placeholderPort = 1
 
 var (
 	// uuid also takes an empty id, as Spark does.
@@ -24,9 +24,9 @@ var (
 // identity is the application attempt that a log is of.
 type identity struct{ appID, attemptID string }
 
-// fit returns e as Spark can read it, or why there is no such form. Other queues
+// makeReadable returns e in a form that Spark can read, or an error if there is none. Other queues
 // are reading e, so a change makes a copy.
-func (id identity) fit(e events.Event) (events.Event, error) {
+func (id identity) makeReadable(e events.Event) (events.Event, error) {
 	switch e := e.(type) {
 	case *events.TaskStart:
 		return e, checkLocality(&e.Task)
@@ -35,7 +35,7 @@ func (id identity) fit(e events.Event) (events.Event, error) {
 	case *events.TaskEnd:
 		if e.Reason.BlockManager.Valid {
 			e = new(*e)
-			fitAddress(&e.Reason.BlockManager.Value)
+			fixAddress(&e.Reason.BlockManager.Value)
 		}
 		return e, cmp.Or(checkLocality(&e.Task), checkReason(e.Reason.Reason))
 	case *events.JobEnd:
@@ -50,18 +50,18 @@ func (id identity) fit(e events.Event) (events.Event, error) {
 		return e, nil
 	case *events.BlockManagerAdded:
 		e = new(*e)
-		fitAddress(&e.ID)
+		fixAddress(&e.ID)
 		return e, nil
 	case *events.BlockManagerRemoved:
 		e = new(*e)
-		fitAddress(&e.ID)
+		fixAddress(&e.ID)
 		return e, nil
 	case *events.BlockUpdated:
 		if !blockID.MatchString(e.Block.BlockID) {
 			return e, unreadable("block id", e.Block.BlockID, "one such as rdd_4_0 or broadcast_1")
 		}
 		e = new(*e)
-		fitAddress(&e.Block.BlockManager)
+		fixAddress(&e.Block.BlockManager)
 		return e, nil
 	case *events.QueryStarted:
 		return e, checkQueryIDs(e.ID, e.RunID)
@@ -75,8 +75,8 @@ func (id identity) fit(e events.Event) (events.Event, error) {
 	return e, nil
 }
 
-func fitAddress(id *events.BlockManagerID) {
-	id.Port = max(id.Port, standInPort)
+func fixAddress(id *events.BlockManagerID) {
+	id.Port = max(id.Port, placeholderPort)
 	if strings.Contains(id.Host, ":") && !strings.HasPrefix(id.Host, "[") {
 		id.Host = "[" + id.Host + "]"
 	}

@@ -8,7 +8,7 @@ const (
 	tarMagicAt = 257
 )
 
-var foreignMagics = []struct{ magic, format string }{
+var otherMagics = []struct{ magic, format string }{
 	{"\xff\xfe\x00\x00", "UTF-32 text; save it as UTF-8"},
 	{"\x00\x00\xfe\xff", "UTF-32 text; save it as UTF-8"},
 	{"\xff\xfe", utf16Text},
@@ -25,11 +25,11 @@ var foreignMagics = []struct{ magic, format string }{
 	{zipMagic, "a zip; end its name with .zip"},
 }
 
-// foreignFormat names a format that people save logs in, and the way out of it,
-// from the start of a file as it is stored and as it decompresses. More bytes never
-// take an answer back, and one flipped bit never makes a log look foreign.
-func foreignFormat(stored, text []byte) string {
-	for _, f := range foreignMagics {
+// otherFormat recognizes a format that people save logs in, from the start of a file as it is stored and as it
+// decompresses. It returns the format's name and how to convert it, or "". More bytes never change
+// a match, and one flipped bit never makes a real log match.
+func otherFormat(stored, text []byte) string {
+	for _, f := range otherMagics {
 		if bytes.HasPrefix(stored, []byte(f.magic)) || bytes.HasPrefix(text, []byte(f.magic)) {
 			return f.format
 		}
