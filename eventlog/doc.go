@@ -26,6 +26,7 @@
 // A [Source] lists logs, and [OpenLog] opens one. A [Reader] gives chunks of whole
 // lines, and a [LineReader] one line at a time.
 //
+//   - Errors name the file, so a caller passes them on as they are.
 //   - Reading never changes a log, and the content decides the codec.
 //   - No link inside a source is followed. Whatever is skipped is reported.
 //   - A damaged block or a missing part is skipped, and is reported as a

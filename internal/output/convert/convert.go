@@ -7,15 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"sync/atomic"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/history/catalog"
-	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/pipeline"
 )
 
@@ -48,15 +45,8 @@ type Result struct {
 
 // Log converts log. The new one is in progress if log is. After an error there is none.
 func Log(ctx context.Context, log *eventlog.Log, options Options) (Result, error) {
-	var attempt *apps.Attempt
-	err := panics.Catch(log.Path, func() (err error) {
-		attempt, err = catalog.Describe(ctx, log, nil)
-		return err
-	})
+	attempt, err := apps.Describe(ctx, log, nil)
 	if err != nil {
-		if !strings.HasPrefix(err.Error(), log.Path) {
-			err = fmt.Errorf("%s: %w", log.Path, err)
-		}
 		return Result{}, err
 	}
 	settings := options.Conf.Clone().Set(conf.EventLogOverwrite.Key(), "false")
