@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -45,8 +44,7 @@ func newPublish(s *session) *cobra.Command {
 				Choose: func(ctx context.Context, logs []*eventlog.Log) (chosen []*eventlog.Log, others []supervisor.Duplicate) {
 					chosen, passed, _ := chooser.Choose(ctx, logs) // it fails only with ctx
 					for _, log := range passed {
-						otherUser := strings.Contains(log.Reason, "this log's user is")
-						others = append(others, supervisor.Duplicate{Skipped: log, OtherUser: otherUser})
+						others = append(others, supervisor.Duplicate(log))
 					}
 					return chosen, others
 				},
