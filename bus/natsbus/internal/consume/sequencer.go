@@ -46,6 +46,7 @@ type sequencer struct {
 	held     int
 }
 
+// TrackerKey names a tracker.
 type TrackerKey struct {
 	Log   wire.LogID
 	event string // only if byEvent

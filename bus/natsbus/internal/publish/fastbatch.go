@@ -28,6 +28,10 @@ const roleStart, roleMiddle, roleEnd, roleClose, rolePing = "0", "1", "2", "3", 
 
 // A fastBatch is an open fast-ingest batch (NATS 2.14). It spans groups so that they can overlap: a new batch would have
 // to wait for the sequence at which the last one ended.
+//
+// The FastPublisher of orbit.go/jetstreamext v0.4.0 cannot replace this. It hides the batch's id, which abortStoredBatch
+// needs to keep a stalled publisher from storing lines twice. Its Add blocks without a context, and it reports
+// acknowledgements only through a later Add or a commit, so a sink could not confirm a line and keep the batch open.
 type fastBatch struct {
 	id   string
 	size int // so far

@@ -112,6 +112,11 @@ func (p *publisher) confirmOldest(ctx context.Context, wake <-chan struct{}) err
 
 // asAtomicBatch sends a group so that all of it is stored or none, and only directly after the log's last message. So
 // neither a retry nor a second publisher can repeat or reorder lines.
+//
+// The BatchPublisher of orbit.go/jetstreamext v0.4.0 is not used. Its commit blocks, so the next lines could not be read while
+// the server stores these, and it copies each message's headers. Publishing 20,000 task events to three embedded servers took
+// 486 ms with it and 473 ms without (medians of 7 alternating runs), with 3 more allocations for each message. It would
+// replace only this function, since streams without batches need the ackTracker anyway.
 func (p *publisher) asAtomicBatch(g *group) func(int, *nats.Msg) {
 	g.onReply = func(_ string, ack pubAck) error {
 		g.due, g.last = 0, ack.Sequence
