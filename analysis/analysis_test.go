@@ -90,7 +90,8 @@ func TestSecretsAreHiddenByDefaultAndByTheSettings(t *testing.T) {
 	settings := events.Properties{{Key: "spark.db.password", Value: "hunter2"}, {Key: "spark.db.colour", Value: "magenta"}}
 	for c, showsColour := range map[*conf.SparkConf]bool{nil: true, conf.Empty().Set("spark.redaction.regex", "password|colour"): false} {
 		text := string(testkit.Must(json.Marshal(testkit.Must(analysis.Compare(load(c), load(c, settings...))))))
-		if !strings.Contains(text, "spark.db.password") || strings.Contains(text, "hunter2") || strings.Contains(text, "magenta") != showsColour {
+		if !strings.Contains(text, "spark.db.password") || strings.Contains(text, "hunter2") ||
+			strings.Contains(text, "magenta") != showsColour {
 			t.Error(text)
 		}
 	}
@@ -108,7 +109,7 @@ func TestAnErrorNamesTheFileOnce(t *testing.T) {
 
 func TestItLinksNoWebPagesNATSOrCloudSDK(t *testing.T) {
 	linked := string(testkit.Must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()))
-	for _, banned := range []string{"internal/web", "internal/history", "html/template", "nats", "aws", "azure", "oauth2", "hdfs", "parquet"} {
+	for banned := range strings.FieldsSeq("internal/web internal/history html/template nats aws azure oauth2 hdfs parquet") {
 		if strings.Contains(linked, banned) {
 			t.Errorf("it links %s", banned)
 		}

@@ -62,7 +62,9 @@ func (f *meteredFile) Read(p []byte) (int, error) {
 
 func (h *harness) awaitFleet(want string) {
 	h.t.Helper()
-	testkit.Eventually(h.t, "the fleet has "+want, func() bool { return strings.Contains(h.ask("/api/sparklog/fleet?period=all").body, want) })
+	testkit.Eventually(h.t, "the fleet has "+want, func() bool {
+		return strings.Contains(h.ask("/api/sparklog/fleet?period=all").body, want)
+	})
 }
 
 func TestAnApplicationThatCannotFitIsRefusedOnce(t *testing.T) {

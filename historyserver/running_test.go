@@ -129,7 +129,9 @@ func TestTwoServersOnOneBucketAgree(t *testing.T) {
 	early.details("first")
 	upload("second", "false")
 	late := serveDirectory(t, source, append(settings, "spark.history.store.path="+t.TempDir())...)
-	testkit.Eventually(t, "the lists agree", func() bool { return early.ask("/api/v1/applications").body == late.ask("/api/v1/applications").body })
+	testkit.Eventually(t, "the lists agree", func() bool {
+		return early.ask("/api/v1/applications").body == late.ask("/api/v1/applications").body
+	})
 	if got := early.listed(); got != "first second" {
 		t.Errorf("listed: %s", got)
 	}
@@ -172,5 +174,7 @@ func TestAReportFollowsARunToItsEnd(t *testing.T) {
 	testkit.Eventually(t, "it has succeeded", func() bool { return strings.Contains(h.ask(report).body, `"outcome": "succeeded"`) })
 
 	saveFile(t, dir, "app", strings.TrimSuffix(finished, "}\n")+`,"ExitCode":1}`+"\n")
-	testkit.Eventually(t, "the rewritten log has failed", func() bool { return strings.Contains(h.ask(report).body, `"outcome": "failed"`) })
+	testkit.Eventually(t, "the rewritten log has failed", func() bool {
+		return strings.Contains(h.ask(report).body, `"outcome": "failed"`)
+	})
 }

@@ -44,7 +44,9 @@ func TestAnotherUsersLogDoesNotHideAnApplication(t *testing.T) {
 			for _, v := range []struct{ user, attempt, other string }{{"bo", c.forgedAttempt, "ana"}, {"ana", c.attempt, "bo"}} {
 				who, app := as(v.user), strings.TrimSuffix("app/"+v.attempt, "/")
 				const fleet = "/api/sparklog/fleet?period=all"
-				testkit.Eventually(t, "the run is ranked", func() bool { return strings.Contains(h.ask(fleet, who...).body, `"pending": 0`) })
+				testkit.Eventually(t, "the run is ranked", func() bool {
+					return strings.Contains(h.ask(fleet, who...).body, `"pending": 0`)
+				})
 				for path, want := range map[string]string{
 					"/": ">@<", "/api/v1/applications": `"@"`, "/api/v1/applications/app": `"@"`, fleet: `"@"`,
 					"/api/v1/applications/" + app + "/environment": "work-of-@", "/history/app/environment/": "work-of-@",

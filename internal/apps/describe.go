@@ -107,7 +107,8 @@ func (d *describer) describe(ctx context.Context, log *eventlog.Log, redactor *c
 	case log.InProgress && !d.started && !d.anyWork:
 		return nil, noApplicationError{log.Path, ErrNotStarted}
 	case !d.anyEvent && d.firstLoss != nil:
-		return nil, noApplicationError{log.Path, fmt.Errorf("%w: what is left holds no event of Spark's: %w", eventlog.ErrNotALog, d.firstLoss)}
+		reason := fmt.Errorf("%w: what is left holds no event of Spark's: %w", eventlog.ErrNotALog, d.firstLoss)
+		return nil, noApplicationError{log.Path, reason}
 	case !d.anyEvent:
 		return nil, noApplicationError{log.Path, fmt.Errorf("%w: it holds no event of Spark's", eventlog.ErrNotALog)}
 	}

@@ -61,7 +61,8 @@ func (c *Cache) meter(s *slot) func(*status.AppStatusStore) bool {
 	}
 }
 
-// reserveExactly sets the reservation of s to exactly what a reading has left in memory. It fails if the slot has been dropped, and so may lack events.
+// reserveExactly sets the reservation of s to exactly what a reading has left in memory.
+// It fails if the slot has been dropped, and so may lack events.
 func (c *Cache) reserveExactly(s *slot, r *reading) error {
 	size := r.app.Store.Footprint()
 	if r.replay != nil && r.log.InProgress && size <= c.MaxMemory {

@@ -35,7 +35,8 @@ func (c *Cache) knownTooLarge(log *eventlog.Log) bool {
 	c.mu.Unlock()
 	if r == nil && c.Store != nil {
 		// Without a readable record, the log is tried again.
-		_ = c.Store.Load(tooLargeName(log), c.tooLargeStamp(), func(file *io.SectionReader) error { return json.NewDecoder(file).Decode(&r) })
+		decode := func(file *io.SectionReader) error { return json.NewDecoder(file).Decode(&r) }
+		_ = c.Store.Load(tooLargeName(log), c.tooLargeStamp(), decode)
 	}
 	return r.covers(log)
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"iter"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,21 +15,13 @@ import (
 // fallbackID is the stand-in for blocks that were moved to shared storage.
 const fallbackID = "fallback"
 
-func (c *call) allExecutors() error {
-	c.list(func() {
-		for _, e := range rows(c, slices.All, c.app.Executors) {
-			if e.ID != fallbackID {
-				c.executor(e)
-			}
-		}
-	})
-	return nil
-}
+func (c *call) allExecutors() error    { return c.executors(slices.All, true) }
+func (c *call) activeExecutors() error { return c.executors(slices.Backward, false) }
 
-func (c *call) activeExecutors() error {
+func (c *call) executors(order func([]*status.Executor) iter.Seq2[int, *status.Executor], removedToo bool) error {
 	c.list(func() {
-		for _, e := range rows(c, slices.Backward, c.app.Executors) {
-			if e.ID != fallbackID && !e.Removed {
+		for _, e := range rows(c, order, c.app.Executors) {
+			if e.ID != fallbackID && (removedToo || !e.Removed) {
 				c.executor(e)
 			}
 		}

@@ -28,7 +28,11 @@ func NewOwn(provider apps.Provider, logger *slog.Logger) http.Handler {
 		"problems": problems, "report": report, "diff": h.diff,
 	} {
 		ofAttempt := h.asJSON(func(r *http.Request) (any, error) {
-			opened, err := h.openAttempt(r)
+			_, attempt, err := apps.Resolve(r.Context(), provider, r.PathValue("app"), r.PathValue("attempt"))
+			if err != nil {
+				return nil, err
+			}
+			opened, err := provider.Open(r.Context(), attempt)
 			if err != nil {
 				return nil, err
 			}
@@ -51,15 +55,6 @@ func (h handler) asJSON(answer func(*http.Request) (any, error)) http.HandlerFun
 		// It fails only if the client has gone.
 		_ = json.MarshalWrite(w, result, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	}
-}
-
-// openAttempt opens the attempt that a path's {app} and {attempt} name, or the latest if it names none.
-func (h handler) openAttempt(r *http.Request) (*apps.Opened, error) {
-	_, attempt, err := apps.Resolve(r.Context(), h.provider, r.PathValue("app"), r.PathValue("attempt"))
-	if err != nil {
-		return nil, err
-	}
-	return h.provider.Open(r.Context(), attempt)
 }
 
 func (h handler) skipped(r *http.Request) (any, error) { return h.provider.Skipped(r.Context()), nil }
