@@ -152,18 +152,21 @@ func (m *AllocationManager) reconsider() {
 	}
 }
 
+// retarget lowers the target at once to what the tasks need, and raises it by a doubling step while tasks wait.
 func (m *AllocationManager) retarget() {
-	var unfinished, running int
+	var waiting, running int
 	for _, load := range m.stages {
-		unfinished += load.unfinished
+		waiting += load.unfinished - load.running
+	}
+	for _, load := range m.executors { // also counts killed tasks, which hold their slots after their stage has ended
 		running += load.running
 	}
-	needed := min(max(int(math.Ceil(float64(unfinished)/m.tasksPerExecutor)), m.least), m.most)
+	needed := min(max(int(math.Ceil(float64(waiting+running)/m.tasksPerExecutor)), m.least), m.most)
 	if m.begun {
 		m.target = min(m.target, needed)
 	}
 	switch now := time.Now(); {
-	case unfinished <= running:
+	case waiting <= 0:
 		m.addAt, m.step = time.Time{}, 1
 	case m.addAt.IsZero():
 		m.addAt = now.Add(m.backlog)

@@ -36,6 +36,11 @@ func blockManagerID(executorID, host string) events.BlockManagerID {
 
 func (e *slots) blockManager() events.BlockManagerID { return blockManagerID(e.ID, e.Host) }
 
+// executorIndex returns an executor's place in s.executors, or -1.
+func (s *TaskScheduler) executorIndex(id string) int {
+	return slices.IndexFunc(s.executors, func(e *slots) bool { return e.ID == id })
+}
+
 // Slots returns how many tasks can run at once.
 func (s *TaskScheduler) Slots() (total int) {
 	s.mu.Lock()
@@ -86,7 +91,7 @@ func (s *TaskScheduler) ExecutorLeft(id, reason string) { s.remove(id, reason, l
 func (s *TaskScheduler) remove(id, reason string, why departure) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.executors, func(e *slots) bool { return e.ID == id })
+	i := s.executorIndex(id)
 	if i < 0 || s.executors[i].busy > 0 && why == idle {
 		return
 	}

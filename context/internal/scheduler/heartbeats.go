@@ -77,11 +77,14 @@ func (h *HeartbeatReceiver) Receive(beat executor.Heartbeat) {
 	}
 }
 
-// postHeartbeat leaves out the tasks whose end has overtaken it.
+// postHeartbeat posts a heartbeat, leaving out an executor that has been removed and tasks that have ended.
 func (s *TaskScheduler) postHeartbeat(beat executor.Heartbeat) {
 	e := &events.ExecutorMetricsUpdate{ExecutorID: beat.ExecutorID, Stages: beat.Stages}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if beat.ExecutorID != events.DriverID && s.executorIndex(beat.ExecutorID) < 0 {
+		return
+	}
 	for _, progress := range beat.Tasks {
 		if t := s.running[progress.TaskID]; t != nil {
 			e.Tasks = append(e.Tasks, events.TaskUpdate{

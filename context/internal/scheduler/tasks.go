@@ -103,7 +103,7 @@ func (s *TaskScheduler) steal(set *taskSet) (int, bool) {
 			continue
 		}
 		left := s.localityWait - time.Since(set.lastPreferred)
-		if left <= 0 || !slices.ContainsFunc(s.executors, func(e *slots) bool { return e.ID == id }) {
+		if left <= 0 || s.executorIndex(id) < 0 {
 			set.preferred[id] = queue[1:]
 			return queue[0], true
 		}
