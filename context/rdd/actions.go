@@ -11,7 +11,7 @@ import (
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/context/internal/graph"
 	"github.com/sparklog/sparklog/context/internal/scheduler"
-	"github.com/sparklog/sparklog/context/internal/serial"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // ErrEmpty is returned by [RDD.Reduce] for a dataset with no records.
@@ -107,8 +107,8 @@ func (r *RDD[T]) reduce(f func(T, T) T) executor.Work {
 
 // private returns a copy of v that a reducing function can modify, or v itself if its type cannot be copied.
 func private[T any](v T) (T, error) {
-	coder, err := serial.NewCoder[T]()
-	if err != nil || coder.Flat() {
+	coder, err := binenc.NewCoder[T]()
+	if err != nil || coder.PointerFree() {
 		return v, nil //nolint:nilerr // Reduce itself needs no serialization
 	}
 	encoded, err := coder.Append(nil, v)

@@ -7,7 +7,7 @@ import (
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/context/internal/graph"
 	"github.com/sparklog/sparklog/context/internal/scheduler"
-	"github.com/sparklog/sparklog/context/internal/serial"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // Job is a named way to build datasets from arguments of type A. P holds whatever
@@ -35,7 +35,7 @@ func Define[A, P any](name string, build func(s Scope, arguments A) (P, error)) 
 }
 
 func (j *Job[A, P]) buildFrom(g *graph.Graph, encoded []byte) (plan P, err error) {
-	arguments, err := serial.Unmarshal[A](encoded)
+	arguments, err := binenc.Unmarshal[A](encoded)
 	if err != nil {
 		return plan, err
 	}
@@ -49,7 +49,7 @@ func (j *Job[A, P]) Build(s Scope, arguments A) (plan P, err error) {
 		return j.build(g, arguments)
 	}
 	var encoded []byte
-	coder, err := serial.NewCoder[A]()
+	coder, err := binenc.NewCoder[A]()
 	if err == nil {
 		encoded, err = coder.Append(nil, arguments)
 	}
@@ -77,7 +77,7 @@ func Share[F any](s Scope, f F) F {
 			out := fn.Call([]reflect.Value{reflect.ValueOf(&Task{t})})
 			err, _ := out[1].Interface().(error)
 			if err == nil {
-				err = serial.Check(out[0].Type())
+				err = binenc.Check(out[0].Type())
 			}
 			return out[0].Interface(), executor.Blame(f, err)
 		}, nil

@@ -18,9 +18,9 @@ import (
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/context/internal/graph"
 	"github.com/sparklog/sparklog/context/internal/scheduler"
-	"github.com/sparklog/sparklog/context/internal/serial"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // wire is a backend whose two executors share nothing with the driver but bytes and a store, as in other
@@ -42,7 +42,7 @@ func init() {
 	})
 }
 
-func sent[T any](v T) T { return Must(serial.Unmarshal[T](Must(serial.Marshal(v)))) }
+func sent[T any](v T) T { return Must(binenc.Unmarshal[T](Must(binenc.Marshal(v)))) }
 
 func (w *wire) Describe() scheduler.BackendInfo {
 	return scheduler.BackendInfo{Summary: "wire", ApplicationID: "wire", Store: w.store, ExecutorSlots: 1, MaxFailures: 2}

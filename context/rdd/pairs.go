@@ -9,8 +9,8 @@ import (
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/context/internal/graph"
 	"github.com/sparklog/sparklog/context/internal/scheduler"
-	"github.com/sparklog/sparklog/context/internal/serial"
 	"github.com/sparklog/sparklog/context/internal/shuffle"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // Pair is a record with a key.
@@ -96,7 +96,7 @@ func Join[K comparable, V, W any](left *RDD[Pair[K, V]], right *RDD[Pair[K, W]],
 	}
 	return newRDD(g, node, err, func(t *executor.Task, emit func(Pair[K, Joined[V, W]]) error) error {
 		leftCoders, _ := newPairCoders[K, V]() // shuffleOf has tried
-		rightValues, _ := serial.NewCoder[W]()
+		rightValues, _ := binenc.NewCoder[W]()
 		var k K
 		var held []V
 		return readShuffles(t, node, func(key, value []byte, first bool) (err error) {
@@ -139,13 +139,13 @@ func readShuffles(t *executor.Task, node *scheduler.Node, emit func(key, value [
 }
 
 type pairCoders[K comparable, V any] struct {
-	keys   *serial.Coder[K]
-	values *serial.Coder[V]
+	keys   *binenc.Coder[K]
+	values *binenc.Coder[V]
 }
 
 func newPairCoders[K comparable, V any]() (pairCoders[K, V], error) {
-	keys, keyErr := serial.NewKeyCoder[K]()
-	values, valueErr := serial.NewCoder[V]()
+	keys, keyErr := binenc.NewKeyCoder[K]()
+	values, valueErr := binenc.NewCoder[V]()
 	return pairCoders[K, V]{keys, values}, cmp.Or(keyErr, valueErr)
 }
 
@@ -214,7 +214,7 @@ func (w *pairWriter[K, V]) merge(p Pair[K, V]) (err error) {
 		return err
 	}
 	grown := 0
-	if !w.values.Flat() {
+	if !w.values.PointerFree() {
 		// A copy can be modified by combine, keeps nothing else alive, and has a known size.
 		if w.value, err = w.values.Append(w.value[:0], p.Value); err != nil {
 			return err

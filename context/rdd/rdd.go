@@ -10,7 +10,7 @@ import (
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/context/internal/graph"
 	"github.com/sparklog/sparklog/context/internal/scheduler"
-	"github.com/sparklog/sparklog/context/internal/serial"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // Scope is where datasets are made: a *SparkContext, or what a named job's function is given.
@@ -156,7 +156,7 @@ func (r *RDD[T]) each(t *executor.Task, emit func(T) error) error {
 	if !slices.Contains(t.Stage.Cached, r.node.ID) {
 		return r.compute(t, emit)
 	}
-	coder, err := serial.NewCoder[T]()
+	coder, err := binenc.NewCoder[T]()
 	if err != nil {
 		return err
 	}
@@ -186,7 +186,7 @@ func (r *RDD[T]) each(t *executor.Task, emit func(T) error) error {
 	return t.Commit(out)
 }
 
-func readCached[T any](t *executor.Task, in *block.Reader, coder *serial.Coder[T], emit func(T) error) error {
+func readCached[T any](t *executor.Task, in *block.Reader, coder *binenc.Coder[T], emit func(T) error) error {
 	for t.Ctx.Err() == nil {
 		record, err := in.Next()
 		if errors.Is(err, io.EOF) {

@@ -1,6 +1,8 @@
 package binenc
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"hash"
 	"hash/fnv"
@@ -10,78 +12,92 @@ import (
 	"unsafe"
 )
 
-// A coder saves and loads the value of one type at an address.
+type format int
+
+const (
+	snapshotFormat format = iota
+	recordFormat
+	keyFormat // a record in which equal values have equal bytes
+)
+
+// A coder encodes and decodes the value of one type at an address. It decodes into a zero value.
 type coder struct {
-	encode    func(*encoder, unsafe.Pointer)
-	decode    func(*decoder, unsafe.Pointer)
-	plain     bool  // it is saved as it lies in memory
-	leastSize int64 // of a saved value
+	encode      func(*encoder, unsafe.Pointer)
+	decode      func(*decoder, unsafe.Pointer)
+	raw         bool // the encoding is a copy of the value's memory
+	pointerFree bool
+	minSize     int64 // of an encoded value; 0 only for a type of size 0
 
 	// Only for the type of a whole value.
 	layout uint64
 	types  int // how many it is made of
 }
 
-var coders sync.Map // reflect.Type → *coder
+var coders [keyFormat + 1]sync.Map // for each format, reflect.Type → *coder
 
-func coderOf(t reflect.Type) *coder {
-	if c, ok := coders.Load(t); ok {
-		return c.(*coder)
+func coderOf(t reflect.Type, f format) (*coder, error) {
+	if t == nil {
+		return nil, errors.New("a nil interface cannot be serialized")
 	}
-	b := builder{map[reflect.Type]*coder{}, fnv.New64a()}
+	if c, ok := coders[f].Load(t); ok {
+		return c.(*coder), nil
+	}
+	b := builder{f, map[reflect.Type]*coder{}, fnv.New64a()}
 	fmt.Fprint(b.layout, runtime.GOARCH)
-	c := b.build(t)
+	c, err := b.build(t)
+	if err != nil {
+		return nil, fmt.Errorf("%v cannot be serialized: %w", t, err)
+	}
 	c.layout, c.types = b.layout.Sum64(), len(b.built)
-	coders.Store(t, c)
-	return c
+	coders[f].Store(t, c)
+	return c, nil
 }
 
+// builder makes the coders of one type and of all the types in it.
 type builder struct {
+	format format
 	built  map[reflect.Type]*coder
 	layout hash.Hash64
 }
 
-func (b builder) build(t reflect.Type) *coder {
-	fmt.Fprint(b.layout, t, t.Size())
+func (b builder) build(t reflect.Type) (c *coder, err error) {
+	if b.format == snapshotFormat {
+		fmt.Fprint(b.layout, t, t.Size())
+	}
 	if c := b.built[t]; c != nil {
-		return c
+		return c, nil
 	}
-	c := &coder{leastSize: 1}
-	id := len(b.built)
-	b.built[t] = c // filled in below: a type may point to itself
-	switch kind := t.Kind(); {
-	case kind == reflect.String:
-		c.encode = func(e *encoder, p unsafe.Pointer) { e.text(*(*string)(p)) }
-		c.decode = func(d *decoder, p unsafe.Pointer) { *(*string)(p) = d.text() }
-	case kind == reflect.Pointer:
-		c.forPointer(id, t.Elem(), b.build(t.Elem()))
-	case kind == reflect.Slice:
-		c.forSlice(id, t.Elem(), b.build(t.Elem()))
-	case kind == reflect.Map:
-		c.forMap(t, b.build(t.Key()), b.build(t.Elem()))
-	case kind == reflect.Array:
-		c.forArray(t, b.build(t.Elem()))
-	case kind == reflect.Struct:
-		c.forStruct(b.members(t))
-	case kind <= reflect.Complex128:
-		*c = *plain(t.Size())
+	c = &coder{minSize: 1}
+	slabID := len(b.built)
+	b.built[t] = c // before it is filled in, because a type may refer to itself
+	if leaf, ok := b.leafCoder(t); ok {
+		*c = leaf
+		return c, nil
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		*c, err = b.pointerCoder(t, slabID)
+	case reflect.Slice:
+		*c, err = b.sliceCoder(t, slabID)
+	case reflect.Array:
+		*c, err = b.arrayCoder(t)
+	case reflect.Complex64:
+		*c, err = b.arrayCoder(reflect.TypeFor[[2]float32]())
+	case reflect.Complex128:
+		*c, err = b.arrayCoder(reflect.TypeFor[[2]float64]())
+	case reflect.Map:
+		*c, err = b.mapCoder(t)
+	case reflect.Struct:
+		*c, err = b.structCoder(t)
 	default:
-		panic(fmt.Sprintf("flat: cannot save %v", t))
+		err = fmt.Errorf("%v is of the kind %v; use a concrete type that holds only data", t, t.Kind())
 	}
-	return c
+	return c, err
 }
 
-func plain(size uintptr) *coder {
-	return &coder{
-		encode:    func(e *encoder, p unsafe.Pointer) { e.memory(p, size) },
-		decode:    func(d *decoder, p unsafe.Pointer) { d.memory(p, size) },
-		plain:     true,
-		leastSize: int64(size),
-	}
-}
-
+// encodeEach encodes n consecutive values of the given size.
 func (c *coder) encodeEach(e *encoder, first unsafe.Pointer, n int, size uintptr) {
-	if c.plain {
+	if c.raw || size == 0 {
 		e.memory(first, uintptr(n)*size)
 		return
 	}
@@ -91,7 +107,7 @@ func (c *coder) encodeEach(e *encoder, first unsafe.Pointer, n int, size uintptr
 }
 
 func (c *coder) decodeEach(d *decoder, first unsafe.Pointer, n int, size uintptr) {
-	if c.plain {
+	if c.raw || size == 0 {
 		d.memory(first, uintptr(n)*size)
 		return
 	}
@@ -100,138 +116,176 @@ func (c *coder) decodeEach(d *decoder, first unsafe.Pointer, n int, size uintptr
 	}
 }
 
-func (c *coder) forPointer(id int, target reflect.Type, item *coder) {
-	size := target.Size()
-	c.encode = func(e *encoder, p unsafe.Pointer) {
-		if p = *(*unsafe.Pointer)(p); p == nil {
-			e.number(0)
-			return
-		}
-		e.number(1)
-		item.encode(e, p)
+func (b builder) pointerCoder(t reflect.Type, slabID int) (coder, error) {
+	if b.format == keyFormat {
+		return coder{}, fmt.Errorf("a key cannot hold the pointer %v, whose identity does not survive a shuffle", t)
 	}
-	c.decode = func(d *decoder, p unsafe.Pointer) {
-		if d.number() != 0 && d.claim(1, item.leastSize) == 1 {
-			value := d.slabs[id].take(target, size, 1)
-			*(*unsafe.Pointer)(p) = value
-			item.decode(d, value)
-		}
-	}
+	target, err := b.build(t.Elem())
+	sliceType, size := reflect.SliceOf(t.Elem()), t.Elem().Size()
+	return coder{
+		minSize: 1,
+		encode: func(e *encoder, p unsafe.Pointer) {
+			to := *(*unsafe.Pointer)(p)
+			if e.length(0, to == nil) {
+				target.encode(e, to)
+				e.levelsLeft++
+			}
+		},
+		decode: func(d *decoder, p unsafe.Pointer) {
+			if d.number() != 0 && d.claim(1, target.minSize) == 1 && d.descend() {
+				to := d.slab(slabID).take(sliceType, size, 1)
+				*(*unsafe.Pointer)(p) = to
+				target.decode(d, to)
+				d.levelsLeft++
+			}
+		},
+	}, err
 }
 
-// forSlice writes 0 for nil, and else one more than the length.
-func (c *coder) forSlice(id int, element reflect.Type, item *coder) {
-	size := element.Size()
-	c.encode = func(e *encoder, p unsafe.Pointer) {
-		slice := *(*[]byte)(p) // only for its address and length, which every slice has alike
-		if slice == nil {
-			e.number(0)
-			return
-		}
-		e.number(uint64(len(slice)) + 1)
-		item.encodeEach(e, unsafe.Pointer(unsafe.SliceData(slice)), len(slice), size)
-	}
-	c.decode = func(d *decoder, p unsafe.Pointer) {
-		switch count := d.number(); count {
-		case 0:
-		case 1:
-			*(*[]struct{})(p) = []struct{}{}
-		default:
-			if n := d.claim(count-1, item.leastSize); n > 0 {
-				first := d.slabs[id].take(element, size, n)
+// sliceCoder treats every slice as a []byte, but only for its address and length, which all slices keep alike.
+func (b builder) sliceCoder(t reflect.Type, slabID int) (coder, error) {
+	item, err := b.build(t.Elem())
+	size := t.Elem().Size()
+	return coder{
+		minSize: 1,
+		encode: func(e *encoder, p unsafe.Pointer) {
+			slice := *(*[]byte)(p)
+			if e.length(len(slice), slice == nil) {
+				item.encodeEach(e, unsafe.Pointer(unsafe.SliceData(slice)), len(slice), size)
+				e.levelsLeft++
+			}
+		},
+		decode: func(d *decoder, p unsafe.Pointer) {
+			count := d.number()
+			if count == 0 || !d.descend() {
+				return
+			}
+			n := d.claim(count-1, item.minSize)
+			if n == 0 || size == 0 { // no memory is needed
+				*(*[]struct{})(p) = make([]struct{}, n)
+			} else {
+				first := d.slab(slabID).take(t, size, n)
 				*(*[]byte)(p) = unsafe.Slice((*byte)(first), n)
 				item.decodeEach(d, first, n, size)
 			}
-		}
-	}
+			d.levelsLeft++
+		},
+	}, err
 }
 
-func (c *coder) forArray(t reflect.Type, item *coder) {
+func (b builder) arrayCoder(t reflect.Type) (coder, error) {
+	item, err := b.build(t.Elem())
 	n, size := t.Len(), t.Elem().Size()
-	c.plain, c.leastSize = item.plain, int64(n)*item.leastSize
-	c.encode = func(e *encoder, p unsafe.Pointer) { item.encodeEach(e, p, n, size) }
-	c.decode = func(d *decoder, p unsafe.Pointer) { item.decodeEach(d, p, n, size) }
+	return coder{
+		raw: item.raw, pointerFree: item.pointerFree, minSize: int64(n) * item.minSize,
+		encode: func(e *encoder, p unsafe.Pointer) { item.encodeEach(e, p, n, size) },
+		decode: func(d *decoder, p unsafe.Pointer) { item.decodeEach(d, p, n, size) },
+	}, err
 }
 
-func (c *coder) forMap(t reflect.Type, key, value *coder) {
-	c.encode = func(e *encoder, p unsafe.Pointer) {
-		m := reflect.NewAt(t, p).Elem()
-		if m.IsNil() {
-			e.number(0)
-			return
-		}
-		e.number(uint64(m.Len()) + 1)
-		k, v := reflect.New(t.Key()), reflect.New(t.Elem())
-		for entries := m.MapRange(); entries.Next(); {
-			k.Elem().SetIterKey(entries)
-			v.Elem().SetIterValue(entries)
-			key.encode(e, k.UnsafePointer())
-			value.encode(e, v.UnsafePointer())
-		}
-	}
-	c.decode = func(d *decoder, p unsafe.Pointer) {
-		count := d.number()
-		if count == 0 {
-			return
-		}
-		n := d.claim(count-1, key.leastSize+value.leastSize)
-		m := reflect.MakeMapWithSize(t, n)
-		d.mapBytes += 48 + int64(max(n, 5))*int64(t.Key().Size()+t.Elem().Size()+1)*7/4 // a header, and a table that is over half full
-		reflect.NewAt(t, p).Elem().Set(m)
-		for range n {
-			k, v := reflect.New(t.Key()), reflect.New(t.Elem())
-			key.decode(d, k.UnsafePointer())
-			value.decode(d, v.UnsafePointer())
-			m.SetMapIndex(k.Elem(), v.Elem())
-		}
-	}
+func (b builder) mapCoder(t reflect.Type) (coder, error) {
+	keys, keyErr := b.build(t.Key())
+	values, valueErr := b.build(t.Elem())
+	slotSize := int64(t.Key().Size() + t.Elem().Size() + 1)
+	return coder{
+		minSize: 1,
+		encode: func(e *encoder, p unsafe.Pointer) {
+			m := reflect.NewAt(t, p).Elem()
+			if !e.length(m.Len(), m.IsNil()) {
+				return
+			}
+			key, value := reflect.New(t.Key()), reflect.New(t.Elem())
+			for entry := m.MapRange(); entry.Next(); {
+				key.Elem().SetIterKey(entry)
+				value.Elem().SetIterValue(entry)
+				keys.encode(e, key.UnsafePointer())
+				values.encode(e, value.UnsafePointer())
+			}
+			e.levelsLeft++
+		},
+		decode: func(d *decoder, p unsafe.Pointer) {
+			count := d.number()
+			if count == 0 || !d.descend() {
+				return
+			}
+			n := d.claim(count-1, keys.minSize+values.minSize)
+			if keys.minSize == 0 { // such a type has only one value, and the input does not bound n
+				n = min(n, 1)
+			}
+			m := reflect.MakeMapWithSize(t, n)
+			d.heap.allocated += 48 + int64(max(n, 5))*slotSize*7/4 // a header, and a table that is over half full
+			reflect.NewAt(t, p).Elem().Set(m)
+			key, value := reflect.New(t.Key()), reflect.New(t.Elem())
+			for range n {
+				key.Elem().SetZero()
+				value.Elem().SetZero()
+				keys.decode(d, key.UnsafePointer())
+				values.decode(d, value.UnsafePointer())
+				m.SetMapIndex(key.Elem(), value.Elem())
+			}
+			d.levelsLeft++
+		},
+	}, cmp.Or(keyErr, valueErr)
 }
 
-// A member is a field, or a run of plain fields with the padding between them.
+// A member is a field of a struct, or in a snapshot a run of raw fields with the padding between them.
 type member struct {
 	offset uintptr
 	*coder
 }
 
-func (b builder) members(t reflect.Type) (members []member, whole bool) {
-	whole, inRun := true, false
+// members returns what is encoded of a struct, and whether that is all its fields.
+func (b builder) members(t reflect.Type) (members []member, all bool, err error) {
+	tag := "serial"
+	if b.format == snapshotFormat {
+		tag = "snapshot"
+	}
+	all, inRun := true, false
 	for field := range t.Fields() {
-		if field.Tag.Get("snapshot") == "-" {
-			whole, inRun = false, false
+		if field.Name == "_" || field.Tag.Get(tag) == "-" {
+			all, inRun = false, false
 			continue
 		}
 		fmt.Fprint(b.layout, field.Name, field.Offset)
-		c := b.build(field.Type)
-		if c.plain && inRun {
+		c, err := b.build(field.Type)
+		if err != nil {
+			return nil, false, fmt.Errorf("field %s: %w", field.Name, err)
+		}
+		if c.raw && inRun {
 			run := &members[len(members)-1]
-			run.coder = plain(field.Offset + field.Type.Size() - run.offset)
+			run.coder = new(rawCoder(field.Offset + field.Type.Size() - run.offset))
 			continue
 		}
-		members, inRun = append(members, member{field.Offset, c}), c.plain
+		members = append(members, member{field.Offset, c})
+		inRun = c.raw && b.format == snapshotFormat // padding would make equal keys differ
 	}
-	if whole = whole && len(members) == 1 && inRun; whole {
-		members[0].coder = plain(t.Size())
-	}
-	return members, whole
+	return members, all, nil
 }
 
-func (c *coder) forStruct(members []member, wholeAndPlain bool) {
-	if wholeAndPlain {
-		*c = *members[0].coder
-		return
+func (b builder) structCoder(t reflect.Type) (coder, error) {
+	members, all, err := b.members(t)
+	if b.format == snapshotFormat && all && len(members) == 1 && members[0].raw {
+		return rawCoder(t.Size()), nil
 	}
-	c.leastSize = 0
+	c := coder{
+		pointerFree: true,
+		encode: func(e *encoder, p unsafe.Pointer) {
+			for _, m := range members {
+				m.encode(e, unsafe.Add(p, m.offset))
+			}
+		},
+		decode: func(d *decoder, p unsafe.Pointer) {
+			for _, m := range members {
+				m.decode(d, unsafe.Add(p, m.offset))
+			}
+		},
+	}
 	for _, m := range members {
-		c.leastSize += m.leastSize
+		c.minSize += m.minSize
+		c.pointerFree = c.pointerFree && m.pointerFree
 	}
-	c.encode = func(e *encoder, p unsafe.Pointer) {
-		for _, m := range members {
-			m.encode(e, unsafe.Add(p, m.offset))
-		}
+	if c.minSize == 0 && t.Size() > 0 {
+		return placeholderCoder, err
 	}
-	c.decode = func(d *decoder, p unsafe.Pointer) {
-		for _, m := range members {
-			m.decode(d, unsafe.Add(p, m.offset))
-		}
-	}
+	return c, err
 }

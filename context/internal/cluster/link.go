@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sparklog/sparklog/context/internal/serial"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // A message on a link is one of these bytes, its number, and its body.
@@ -116,7 +116,7 @@ func (l *link[Out, In]) receive(handle func(In)) error {
 		if encoded = append(encoded, body...); kind == morePieces {
 			continue
 		}
-		batch, err := serial.Unmarshal[[]In](encoded)
+		batch, err := binenc.Unmarshal[[]In](encoded)
 		if err != nil {
 			return fmt.Errorf("a message from %s: %w", l.peerName, err)
 		}
@@ -138,7 +138,7 @@ func (l *link[Out, In]) transmit() error {
 		case <-l.ctx.Done():
 			return nil
 		}
-		encoded, err := serial.Marshal(l.take())
+		encoded, err := binenc.Marshal(l.take())
 		for ; err == nil && len(encoded) > 0; number++ {
 			kind, size := byte(lastPiece), min(len(encoded), chunkSize)
 			if size < len(encoded) {

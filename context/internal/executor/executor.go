@@ -13,9 +13,9 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/context/internal/block"
-	"github.com/sparklog/sparklog/context/internal/serial"
 	"github.com/sparklog/sparklog/context/internal/shuffle"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // Config is what an executor is made of.
@@ -188,7 +188,7 @@ func (e *Executor) perform(t *Task, result *Result) (err error) {
 
 func (e *Executor) encode(t *Task, result *Result) error {
 	began := time.Now()
-	encoded, err := serial.Marshal(result.Value)
+	encoded, err := binenc.Marshal(result.Value)
 	result.Value = nil
 	result.Metrics.ResultSize, result.Metrics.ResultSerializationTime = int64(len(encoded)), time.Since(began).Milliseconds()
 	if err != nil || int64(len(encoded)) <= e.MaxDirectResult {

@@ -7,7 +7,7 @@ import (
 )
 
 // Everything here passes between the driver and executors, and survives package
-// serial. Fields that it skips are shortcuts within one process.
+// binenc. Fields that it skips are shortcuts within one process.
 
 // Work computes one partition. A map task's value is its *[shuffle.MapStatus].
 type Work func(*Task) (any, error)
@@ -68,7 +68,7 @@ type Result struct {
 	Blocks          []block.Status // the partitions that the task cached
 }
 
-// Encoded is a task's value as package serial wrote it.
+// Encoded is a task's value as package binenc wrote it.
 type Encoded []byte
 
 // Update is what a task added to an accumulator, which is of integers or of floats.

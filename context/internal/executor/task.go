@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/context/internal/block"
-	"github.com/sparklog/sparklog/context/internal/serial"
 	"github.com/sparklog/sparklog/context/internal/shuffle"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // Task is a running task, as its [Work] sees it.
@@ -57,7 +57,7 @@ func (t *Task) Commit(w *block.Writer) error {
 // ValueAs returns a task's value, whether or not it has been through another process.
 func ValueAs[T any](value any) (T, error) {
 	if encoded, ok := value.(Encoded); ok {
-		return serial.Unmarshal[T](encoded)
+		return binenc.Unmarshal[T](encoded)
 	}
 	typed, _ := value.(T) // a nil of an interface type has lost its type
 	return typed, nil

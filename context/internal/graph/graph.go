@@ -11,7 +11,7 @@ import (
 	"github.com/sparklog/sparklog/context/internal/block"
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/context/internal/scheduler"
-	"github.com/sparklog/sparklog/context/internal/serial"
+	"github.com/sparklog/sparklog/internal/binenc"
 )
 
 // Graph is where datasets are made: a context's root, or one building of a named
@@ -63,12 +63,12 @@ func Settle[T any](g *Graph, about string, decide func(*Driver) (T, error)) (val
 		if g.facts++; g.facts > len(g.recipe.Facts) || g.recipe.Facts[g.facts-1].About != about {
 			return value, errDiverged(g.recipe, "at "+about)
 		}
-		return serial.Unmarshal[T](g.recipe.Facts[g.facts-1].Value)
+		return binenc.Unmarshal[T](g.recipe.Facts[g.facts-1].Value)
 	}
 	if value, err = decide(g.Driver); err != nil || g.recipe == nil {
 		return value, err
 	}
-	encoded, err := serial.Marshal(value)
+	encoded, err := binenc.Marshal(value)
 	g.recipe.Facts = append(g.recipe.Facts, executor.Fact{About: about, Value: encoded})
 	return value, err
 }
@@ -150,7 +150,7 @@ func (g *Graph) Shared(object int) any { return g.funcs[object] }
 
 // Broadcast sets *value to what load returns on the driver, and keeps a copy in the store while value is reachable.
 func Broadcast[T any](g *Graph, value *T, load func() (T, error)) error {
-	coder, err := serial.NewCoder[T]()
+	coder, err := binenc.NewCoder[T]()
 	if err != nil {
 		g.Spoil(err)
 		return err
