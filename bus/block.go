@@ -10,7 +10,7 @@ import (
 const (
 	// blockBytes ends a block early, so that a run of huge events is not encoded or loaded all at once.
 	blockBytes = 1 << 20
-	// keptCost is the least that an event kept in memory counts against the overflow's size, which so bounds them too.
+	// keptCost is the least that an event kept in memory counts against the overflow's size, so that this limits them too.
 	keptCost = 1 << 10
 )
 

@@ -81,7 +81,7 @@ func (b *LiveListenerBus) start() {
 		}
 	}
 	b.early = nil
-	b.settle()
+	b.checkEmpty()
 }
 
 // Post hands e to every queue, first waiting for room in those that hold posters back. It reports false if e is
@@ -108,14 +108,14 @@ func (b *LiveListenerBus) post(e events.Event, from *queue) bool {
 	}
 	b.posted++
 	if b.busy == 0 {
-		b.settle() // a held poster may have outlived the last queue
+		b.checkEmpty() // a held poster may have outlived the last queue
 	}
 	b.mu.Unlock()
 	return true
 }
 
 // mustWait reports whether a full queue holds this poster back. A listener waits neither on its own queue nor on one
-// whose listener is waiting too, so no circle of waiting listeners can close.
+// whose listener is waiting too, so waiting listeners cannot deadlock.
 func (b *LiveListenerBus) mustWait(from *queue) bool {
 	for _, q := range b.queues {
 		if q.waiting.len() >= q.holdAt && (from == nil || q != from && q.heldListeners == 0) {
@@ -125,7 +125,7 @@ func (b *LiveListenerBus) mustWait(from *queue) bool {
 	return false
 }
 
-// waitForRoom reports false if the bus was discarded meanwhile.
+// waitForRoom waits until no queue holds the poster back. It reports false if the bus was discarded meanwhile.
 func (b *LiveListenerBus) waitForRoom(from *queue) bool {
 	b.held++
 	b.watch()
@@ -146,7 +146,7 @@ func (b *LiveListenerBus) refuseAndUnlock(e events.Event) bool {
 	b.refused++
 	refused := b.refused
 	b.mu.Unlock()
-	if worthLogging(refused) {
+	if shouldLog(refused) {
 		cause := ErrStopped.Error()
 		if e == nil {
 			cause = "the event is nil"
@@ -156,8 +156,8 @@ func (b *LiveListenerBus) refuseAndUnlock(e events.Event) bool {
 	return false
 }
 
-// worthLogging picks the 1st, 10th, 100th... occurrence of a fault, so that one which repeats cannot flood the log.
-func worthLogging(count int64) bool {
+// shouldLog picks the 1st, 10th, 100th... occurrence of a fault, so that one which repeats cannot flood the log.
+func shouldLog(count int64) bool {
 	for count >= 10 && count%10 == 0 {
 		count /= 10
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestAllQueuesSeeOneOrder(t *testing.T) {
@@ -95,7 +96,7 @@ func TestEventsPostedBeforeStartAreKept(t *testing.T) {
 			equal(t, f.Stats().Queue("q").Depth, 100)
 			f.start()
 			equal(t, errors.Is(f.Start(), bus.ErrStarted), true)
-			f.must(f.WaitUntilEmpty(t.Context()))
+			testkit.Check(f.t, f.WaitUntilEmpty(t.Context()))
 			equal(t, numbers(r), upTo(100))
 		})
 	}
@@ -173,7 +174,7 @@ func TestStopReportsWhatWasLeft(t *testing.T) {
 		g.open()
 		<-f.Done()
 		equal(t, numbers(r), upTo(10))
-		f.must(f.Stop(ctx))
+		testkit.Check(f.t, f.Stop(ctx))
 	})
 }
 
@@ -199,7 +200,7 @@ func TestDiscardThrowsTheRestAway(t *testing.T) {
 func TestWaitUntilEmptyCountsTheEventInProgress(t *testing.T) {
 	inBubble(t, bus.Config{}, func(t *testing.T, f *fixture) {
 		g := f.gate("q")
-		f.must(f.WaitUntilEmpty(t.Context()))
+		testkit.Check(f.t, f.WaitUntilEmpty(t.Context()))
 		f.post(0, 1)
 		wait := func() error {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -212,7 +213,7 @@ func TestWaitUntilEmptyCountsTheEventInProgress(t *testing.T) {
 
 		began := time.Now()
 		time.AfterFunc(time.Millisecond, g.open)
-		f.must(wait())
+		testkit.Check(f.t, wait())
 		equal(t, time.Since(began), time.Millisecond)
 	})
 }

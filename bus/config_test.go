@@ -7,6 +7,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func configOf(pairs ...string) (bus.Config, error) {
@@ -26,12 +27,13 @@ func TestSettingsConfigureQueues(t *testing.T) {
 		{"status", nil, bus.QueueConfig{10000, bus.Block}},
 		{"shared", []string{"eventqueue.capacity=7", "eventqueue.status.capacity=1"}, bus.QueueConfig{7, bus.Overflow}},
 		{"status", []string{"eventqueue.appStatus.capacity=5"}, bus.QueueConfig{5, bus.Block}},
-		{"status", []string{"eventqueue.appStatus.capacity=5", "eventqueue.appStatus.whenFull=drop", "eventqueue.status.capacity=6"}, bus.QueueConfig{6, bus.Drop}},
+		{"status", []string{"eventqueue.appStatus.capacity=5", "eventqueue.appStatus.whenFull=drop", "eventqueue.status.capacity=6"},
+			bus.QueueConfig{6, bus.Drop}},
 		{"com.example", []string{"eventqueue.com.example.whenFull=Block"}, bus.QueueConfig{10000, bus.Block}},
 	} {
 		config, err := configOf(c.settings...)
 		f := newFixture(t, config)
-		f.must(err)
+		testkit.Check(f.t, err)
 		f.record(c.queue)
 		equal(t, f.Stats().Queue(c.queue).QueueConfig, c.want)
 	}
@@ -48,7 +50,8 @@ func TestSettingsConfigureTheBus(t *testing.T) {
 }
 
 func TestABadSettingNamesItsKey(t *testing.T) {
-	for _, pair := range []string{"eventqueue.capacity=0", "eventqueue.shared.capacity=-1", "eventqueue.shared.whenFull=spill", "exitTimeout=-1"} {
+	for _, pair := range []string{"eventqueue.capacity=0", "eventqueue.shared.capacity=-1",
+		"eventqueue.shared.whenFull=spill", "exitTimeout=-1"} {
 		key, _, _ := strings.Cut(pair, "=")
 		if _, err := configOf(pair); err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s: %v", pair, err)

@@ -55,9 +55,9 @@ func (d *dispatcher) advance(to cursor) bool {
 	return d.shared.CompareAndSwap(int64(from), int64(to))
 }
 
-// leaveCall lets a new dispatcher go on after the call to h that is in progress, if there is one. The old one ends
+// abandonCall lets a new dispatcher go on after the call to h that is in progress, if there is one. The old one ends
 // when that call returns. The caller holds the bus's lock.
-func (d *dispatcher) leaveCall(h *Handle) {
+func (d *dispatcher) abandonCall(h *Handle) {
 	at := cursor(d.shared.Load())
 	if at.listener() < 0 || d.listeners[at.listener()] != h || !d.shared.CompareAndSwap(int64(at), -1) {
 		return
@@ -76,7 +76,7 @@ func (d *dispatcher) start() {
 }
 
 func (d *dispatcher) run() {
-	defer d.survive()
+	defer d.recoverListener()
 	for d.deliver() {
 		if !d.refill() {
 			d.end()
@@ -120,13 +120,13 @@ func (d *dispatcher) deliver() bool {
 		return false
 	}
 	if len(d.batch) > 1 {
-		d.stopwatch.shareOut(d.listeners)
+		d.stopwatch.endBatch(d.listeners)
 	}
 	return true
 }
 
-// survive reports a listener that panicked or called runtime.Goexit, and goes on with the next one.
-func (d *dispatcher) survive() {
+// recoverListener reports a listener that panicked or called runtime.Goexit, and goes on with the next one.
+func (d *dispatcher) recoverListener() {
 	if d.at.listener() < 0 {
 		return
 	}
@@ -136,7 +136,7 @@ func (d *dispatcher) survive() {
 		cause = "runtime.Goexit"
 	}
 	e := d.batch[d.event]
-	if panics := h.panics.Add(1); worthLogging(panics) {
+	if panics := h.panics.Add(1); shouldLog(panics) {
 		d.queue.log.Error("listener panicked", "listener", h.name, "event", typeName(e), "panic", cause,
 			"panics", panics, "stack", string(debug.Stack()))
 	}

@@ -1,5 +1,15 @@
 // Package bus delivers an application's events to listeners, and drops none unless it is told that it may.
 //
+// Make a bus, add listeners, start it, post, and stop it:
+//
+//	b := bus.New(bus.Config{})
+//	_, err := bus.Subscribe(b, bus.SharedQueue, func(e *events.JobEnd) { fmt.Println("job", e.JobID, "ended") })
+//	if err := errors.Join(err, b.Start()); err != nil {
+//		return err
+//	}
+//	b.Post(&events.JobEnd{JobID: 1})
+//	return b.Stop(ctx) // returns once the listener has printed "job 1 ended"
+//
 // A [LiveListenerBus] has named queues, each with its own goroutine and capacity. Every event goes to every queue.
 // Each promise below has a test of the same name.
 //
@@ -36,7 +46,7 @@
 //   - A stuck listener is removed and reported by Stop. The other listeners of its queue miss nothing.
 //   - A stuck listener does not hold posters for ever.
 //   - A slow listener loses nothing, however long its backlog takes. Nor does one that holds nobody up.
-//   - The event log is never removed. It has a time limit of its own.
+//   - The event log is never removed. It has a time limit of its own. See [EventLog].
 //   - KeepOnlyEventLog does not wait for the timeout.
 //
 // # A full queue

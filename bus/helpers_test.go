@@ -17,6 +17,7 @@ import (
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/bus/bustest"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -34,10 +35,10 @@ type tick struct {
 
 func (*tick) EventName() string { return "test.Tick" }
 
-// stranger is not registered.
-type stranger struct{ N int }
+// unregistered is an event whose type is not passed to events.Register.
+type unregistered struct{ N int }
 
-func (*stranger) EventName() string { return "test.Stranger" }
+func (*unregistered) EventName() string { return "test.Unregistered" }
 
 // fixture is a bus and its log.
 type fixture struct {
@@ -91,15 +92,8 @@ lines:
 	}
 }
 
-func (f *fixture) must(err error) {
-	f.t.Helper()
-	if err != nil {
-		f.t.Fatal(err)
-	}
-}
-
-func (f *fixture) start() { f.t.Helper(); f.must(f.Start()) }
-func (f *fixture) stop()  { f.t.Helper(); f.must(f.Stop(context.Background())) }
+func (f *fixture) start() { f.t.Helper(); testkit.Check(f.t, f.Start()) }
+func (f *fixture) stop()  { f.t.Helper(); testkit.Check(f.t, f.Stop(context.Background())) }
 
 func (f *fixture) record(queue string) *bustest.Recorder {
 	return bustest.Record(f.t, f.LiveListenerBus, queue)
@@ -110,7 +104,7 @@ func (f *fixture) onTick(queue string, handle func(*bus.Handle, *tick)) *bus.Han
 	h, err := f.AddWith(queue, func(h *bus.Handle) events.Listener {
 		return bus.On(func(e *tick) { handle(h, e) })
 	})
-	f.must(err)
+	testkit.Check(f.t, err)
 	return h
 }
 
@@ -136,7 +130,7 @@ func (f *fixture) gate(queue string) *gate {
 	f.t.Cleanup(g.open)
 	var err error
 	g.handle, err = f.Add(queue, g)
-	f.must(err)
+	testkit.Check(f.t, err)
 	return g
 }
 
@@ -163,14 +157,14 @@ func (f *fixture) postAside(first, end int) (wait func()) {
 	return poster.Wait
 }
 
-// numbers gives each tick's and stranger's N, and each gap's count negated.
+// numbers gives each tick's and unregistered's N, and each gap's count negated.
 func numbers(r *bustest.Recorder) []int {
 	var ns []int
 	for _, e := range r.Events() {
 		switch e := e.(type) {
 		case *tick:
 			ns = append(ns, e.N)
-		case *stranger:
+		case *unregistered:
 			ns = append(ns, e.N)
 		case *events.Gap:
 			ns = append(ns, -int(e.Dropped))

@@ -10,6 +10,7 @@ import (
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/bus/bustest"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestAnAddedListenerGetsOnlyLaterEvents(t *testing.T) {
@@ -53,7 +54,8 @@ func TestAListenerMayAddAndRemove(t *testing.T) {
 		var seen []int
 		var successor *bustest.Recorder
 		f.onTick("q", func(h *bus.Handle, e *tick) {
-			if seen = append(seen, e.N); e.N == 1 {
+			seen = append(seen, e.N)
+			if e.N == 1 {
 				h.Remove()
 				successor = f.record("q")
 				h.Post(&tick{N: 99})
@@ -61,7 +63,7 @@ func TestAListenerMayAddAndRemove(t *testing.T) {
 		})
 		f.post(0, 5)
 		f.start()
-		f.must(f.WaitUntilEmpty(t.Context()))
+		testkit.Check(f.t, f.WaitUntilEmpty(t.Context()))
 		equal(t, seen, []int{0, 1})
 		equal(t, numbers(successor), []int{99})
 	})
@@ -156,7 +158,8 @@ func TestAHandleCanPostDuringTheDrain(t *testing.T) {
 	inBubble(t, bus.Config{}, func(t *testing.T, f *fixture) {
 		log := f.record(bus.EventLogQueue)
 		f.onTick("q", func(h *bus.Handle, e *tick) {
-			if time.Sleep(time.Millisecond); e.N < 3 {
+			time.Sleep(time.Millisecond)
+			if e.N < 3 {
 				h.Post(&tick{N: e.N + 1})
 			}
 		})
@@ -196,7 +199,8 @@ func TestTimeIsChargedToTheListenerThatTookIt(t *testing.T) {
 				f.stop()
 				var surplus time.Duration
 				for i, l := range f.Stats().Queue("q").Listeners {
-					if surplus += l.Time - want[i]; (l.Time - want[i]).Abs() > want[i]/4 {
+					surplus += l.Time - want[i]
+					if (l.Time - want[i]).Abs() > want[i]/4 {
 						t.Errorf("listener %d: %v, want about %v", i, l.Time, want[i])
 					}
 				}
@@ -233,7 +237,7 @@ func TestListenersHaveUniqueNames(t *testing.T) {
 		f.record("q")
 		f.record("q")
 		_, err := bus.Subscribe(f.LiveListenerBus, "q", ignoreTick)
-		f.must(err)
+		testkit.Check(f.t, err)
 		equal(t, f.Stats().Queue("q").Listeners, []bus.ListenerStats{
 			{Name: "*bustest.Recorder"}, {Name: "*bustest.Recorder#2"},
 			{Name: "github.com/sparklog/sparklog/bus_test.ignoreTick"},

@@ -27,7 +27,7 @@ type overflow struct {
 	failures int64 // belongs to the goroutine
 }
 
-// begin is called for each event above capacity.
+// begin starts or wakes the goroutine. It is called for each event above capacity.
 func (o *overflow) begin() {
 	if !o.active {
 		o.active = true
@@ -90,7 +90,8 @@ func (o *overflow) spill(batch []events.Event, encoder *blockEncoder, file *over
 	var err error
 	o.unlocked(func() {
 		if blk.extent, err = file.write(data); err != nil {
-			if o.failures++; worthLogging(o.failures) {
+			o.failures++
+			if shouldLog(o.failures) {
 				q.log.Error("cannot write the overflow file: events stay in memory and posters wait",
 					"error", err, "failures", o.failures)
 			}

@@ -66,7 +66,9 @@ func sweepOverflow(t *testing.T, fault func(file *os.File, since int64) error, w
 			for _, n := range numbers(r) {
 				if n < 0 {
 					next, gaps = next-n, gaps-n
-				} else if next++; n != next-1 {
+				} else if n == next {
+					next++
+				} else {
 					t.Fatalf("operation %d: %v", first, numbers(r))
 				}
 			}

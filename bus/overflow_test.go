@@ -13,6 +13,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // disk is a real overflow file with faults to switch on.
@@ -89,11 +90,11 @@ func TestTheOverflowFileIsPrivateAndUnlinked(t *testing.T) {
 		f.postSlowly(6, 20)
 
 		info, err := d.latest.Load().Stat()
-		f.must(err)
+		testkit.Check(f.t, err)
 		equal(t, info.Mode(), 0o600)
 		equal(t, filepath.Dir(d.latest.Load().Name()), dir)
 		names, err := os.ReadDir(dir)
-		f.must(err)
+		testkit.Check(f.t, err)
 		equal(t, len(names), 0)
 
 		g.open()
@@ -146,7 +147,7 @@ func (*fuse) MarshalJSON() ([]byte, error) { panic("blown") }
 func TestAnEventThatWouldNotSurviveEncodingWaitsInMemory(t *testing.T) {
 	inBubble(t, bus.Config{Capacity: 1, OverflowSize: 1 << 20}, func(t *testing.T, f *fixture) {
 		kept := []events.Event{
-			&stranger{}, &odd{hidden: 1}, &odd{Number: math.NaN()}, &odd{Text: "\xff"}, &odd{Any: 1},
+			&unregistered{}, &odd{hidden: 1}, &odd{Number: math.NaN()}, &odd{Text: "\xff"}, &odd{Any: 1},
 			&odd{Any: make(chan int)}, &odd{Fuse: &fuse{}}, (*odd)(nil), &odd{Text: strings.Repeat("x", 600<<10)},
 		}
 		plain := &odd{Number: 0.1, Text: "a\nb", Any: "c", List: []int{1}, Table: map[string]int{"d": 2}}
@@ -179,7 +180,7 @@ func TestEventsKeptInMemoryAreBoundedByTheOverflowSize(t *testing.T) {
 		f.gate("q")
 		f.start()
 		go func() {
-			for f.Post(&stranger{}) {
+			for f.Post(&unregistered{}) {
 			}
 		}()
 		synctest.Wait()
@@ -239,7 +240,7 @@ func TestADiskThatCannotBeReadBackLeavesAGap(t *testing.T) {
 				g, r := f.gate("q"), f.record("q")
 				f.start()
 				f.postSlowly(0, 3)
-				f.Post(&stranger{N: 3})
+				f.Post(&unregistered{N: 3})
 				f.postSlowly(4, 100)
 				late := f.record("q")
 				f.post(100, 101)

@@ -21,7 +21,9 @@ func TestEveryEventIsDeliveredOrCounted(t *testing.T) {
 			policies := []bus.Policy{bus.Block, bus.Overflow, bus.Overflow, bus.Drop}
 			config := bus.Config{OverflowSize: 1 << random.IntN(18), Queues: map[string]bus.QueueConfig{}}
 			for i := range 3 {
-				config.Queues[fmt.Sprint(i)] = bus.QueueConfig{Capacity: 1 + random.IntN(1<<random.IntN(8)), WhenFull: policies[random.IntN(4)]}
+				config.Queues[fmt.Sprint(i)] = bus.QueueConfig{
+					Capacity: 1 + random.IntN(1<<random.IntN(8)), WhenFull: policies[random.IntN(4)],
+				}
 			}
 			d := watchDisk(t)
 			inBubble(t, config, func(t *testing.T, f *fixture) {
@@ -53,7 +55,7 @@ func TestEveryEventIsDeliveredOrCounted(t *testing.T) {
 					}
 					var e events.Event = &tick{N: n, Text: strings.Repeat("x", random.IntN(200))}
 					if random.IntN(10) == 0 {
-						e = &stranger{N: n}
+						e = &unregistered{N: n}
 					}
 					f.Post(e)
 				}

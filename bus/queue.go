@@ -112,7 +112,7 @@ func (q *queue) take(batch []events.Event) ([]events.Event, *block) {
 			q.release(len(batch))
 			return batch, nil
 		}
-		q.rest()
+		q.markIdle()
 		if q.closed {
 			return batch, nil
 		}
@@ -131,19 +131,19 @@ func (q *queue) release(n int) {
 	}
 }
 
-// rest notes that every event has been handled.
-func (q *queue) rest() {
+// markIdle notes that every event has been handled.
+func (q *queue) markIdle() {
 	if len(q.waiting.slots)/4 > max(q.Capacity, maxBatch) { // grown by events posted before Start or by listeners
 		q.waiting.slots = nil
 	}
 	if q.busy {
 		q.busy = false
 		q.bus.busy--
-		q.bus.settle()
+		q.bus.checkEmpty()
 	}
 }
 
-// handled leaves out the rest of a batch that the dispatcher skips after a close.
+// handled counts the events that were delivered, which leaves out those that the dispatcher skips after a close.
 func (q *queue) handled() int64 {
 	if q.closed {
 		return q.handledAtClose
@@ -152,7 +152,7 @@ func (q *queue) handled() int64 {
 	return position
 }
 
-// depth counts the event in progress.
+// depth counts the events that are not yet handled, including the one in progress.
 func (q *queue) depth() int64 {
 	if q.closed {
 		return 0

@@ -91,7 +91,7 @@ func (b *LiveListenerBus) Discard() error {
 			}
 		}
 		b.finish()
-		b.settle()
+		b.checkEmpty()
 	}
 	return b.discarded
 }
@@ -107,7 +107,7 @@ func (b *LiveListenerBus) beginStop() {
 	}
 	if b.state == running {
 		b.state = draining
-		b.settle()
+		b.checkEmpty()
 	}
 	b.watch()
 }
@@ -151,8 +151,8 @@ func (b *LiveListenerBus) backlogs() []Backlog {
 
 func (b *LiveListenerBus) empty() bool { return b.busy == 0 && b.held == 0 && len(b.early) == 0 }
 
-// settle must follow every change that can leave the bus empty.
-func (b *LiveListenerBus) settle() {
+// checkEmpty wakes those who wait for an empty bus, and ends a drain. Call it after every change that can leave the bus empty.
+func (b *LiveListenerBus) checkEmpty() {
 	if b.emptied != nil && (b.empty() || b.state == stopped) {
 		close(b.emptied)
 		b.emptied = nil

@@ -12,10 +12,13 @@ const (
 	longestTick  = 5 * time.Millisecond
 )
 
-// stopwatch divides a queue's time among its listeners. Reading the clock costs more than delivering an event, so it
-// is read at the ends of a batch, for the batch's first event, and after a call during which a timer ticked.
-// That call is charged the time since the last reading: right to a tick for a long call, and a fair sample of short
-// ones. What is left at the end of a batch is shared in the proportions of its first event.
+// stopwatch divides a queue's time among its listeners. It samples, because reading the clock after every call
+// takes BenchmarkTwoQueues from 41 ns of CPU an event to 105 ns.
+//
+//  1. Each call for a batch's first event is timed exactly.
+//  2. Later in the batch, the clock is read only after a call during which a timer ticked. That call is charged the time
+//     since the last reading: right to within a tick for a long call, and a fair sample of short ones.
+//  3. The time that is left at the end of the batch is divided in the proportions of step 1.
 type stopwatch struct {
 	queue      *queue
 	dispatcher *dispatcher
@@ -90,8 +93,8 @@ func (s *stopwatch) sample(h *Handle, e events.Event) {
 	s.samples = append(s.samples, sample{h, s.lap(h, e) + 1})
 }
 
-// shareOut ends a batch.
-func (s *stopwatch) shareOut(listeners []*Handle) {
+// endBatch ends a batch.
+func (s *stopwatch) endBatch(listeners []*Handle) {
 	if len(s.samples) == 0 {
 		for _, h := range listeners {
 			s.samples = append(s.samples, sample{h, 1})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/events"
 )
 
 // ErrStuck is the cause of an [UndeliveredError] for listeners that the bus removed because they did not return in time.
@@ -29,9 +30,16 @@ type removal struct {
 	posted int64 // the bus's count at the time
 }
 
-// isEventLog recognizes the listener of package eventlog, which this package does not import.
+// EventLog is the listener that writes the event log, such as eventlog.EventLoggingListener. The bus never removes one:
+// not when it is stuck, since it limits its own writes, and not in [LiveListenerBus.KeepOnlyEventLog].
+type EventLog interface {
+	events.Listener
+	// Abandon closes a log that has missed events. The bus's owner calls it, if [Handle.CaughtUp] is false after a stop.
+	Abandon(context.Context) error
+}
+
 func (h *Handle) isEventLog() bool {
-	_, ok := h.listener.(interface{ Abandon(context.Context) error })
+	_, ok := h.listener.(EventLog)
 	return ok
 }
 
@@ -64,7 +72,7 @@ func (b *LiveListenerBus) removeStuck() {
 }
 
 // noteStall counts a check against the call in progress if that holds up a stop or a poster.
-// A listener that waits for room in another queue is not to blame.
+// A listener that waits for room in another queue does not count as stuck.
 func (q *queue) noteStall() {
 	position, h := q.dispatcher.progress()
 	holdsUp := q.bus.state >= draining || q.bus.held > 0 && q.waiting.len() >= q.holdAt
@@ -83,10 +91,10 @@ func (b *LiveListenerBus) evict(h *Handle, left int64) {
 	q := h.queue
 	b.removals = append(b.removals, removal{Backlog{q.name, max(left, 1), h.name}, b.posted})
 	q.remove(h)
-	q.dispatcher.leaveCall(h)
+	q.dispatcher.abandonCall(h)
 }
 
-// KeepOnlyEventLog removes every listener but the event log's, without waiting for calls in progress. It is for a
+// KeepOnlyEventLog removes every listener but an [EventLog], without waiting for calls in progress. It is for a
 // program that must end now, with a whole log. Stop reports the listeners that were being called as stuck.
 func (b *LiveListenerBus) KeepOnlyEventLog() {
 	b.mu.Lock()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 const gateName = "*bus_test.gate"
@@ -83,14 +84,16 @@ func TestASlowListenerLosesNothing(t *testing.T) {
 // slowLog stands for the event log's listener on storage that hangs for a while.
 type slowLog struct{}
 
+var _ bus.EventLog = slowLog{}
+
 func (slowLog) OnEvent(events.Event)          { time.Sleep(time.Minute) }
 func (slowLog) Abandon(context.Context) error { return nil }
 
 func TestTheEventLogIsNeverRemoved(t *testing.T) {
 	inBubble(t, bus.Config{Capacity: 2}, func(t *testing.T, f *fixture) {
 		log, err := f.Add(bus.EventLogQueue, slowLog{})
-		f.must(err)
-		f.onTick(bus.SharedQueue, func(h *bus.Handle, _ *tick) { h.Post(&stranger{}) }) // and so waits for the log
+		testkit.Check(f.t, err)
+		f.onTick(bus.SharedQueue, func(h *bus.Handle, _ *tick) { h.Post(&unregistered{}) }) // and so waits for the log
 		f.start()
 		f.post(0, 10)
 		f.stop()
@@ -103,7 +106,7 @@ func TestKeepOnlyEventLogDoesNotWaitForTheTimeout(t *testing.T) {
 		f.gate(bus.EventLogQueue)
 		f.gate(bus.EventLogQueue)
 		log, err := f.Add(bus.EventLogQueue, slowLog{})
-		f.must(err)
+		testkit.Check(f.t, err)
 		f.start()
 		f.postSlowly(0, 3)
 		equal(t, log.CaughtUp(), false)

@@ -12,8 +12,8 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-// patience is long enough for a loaded machine, and shorter than go test's own limit.
-const patience = time.Minute
+// drainTimeout is long enough for a loaded machine, and shorter than go test's own limit.
+const drainTimeout = time.Minute
 
 // New returns a started bus that logs to the test's output, unless config has a logger. When the test ends the bus
 // is stopped, and the test fails if it does not drain or a listener has panicked.
@@ -27,7 +27,7 @@ func New(t testing.TB, config bus.Config) *bus.LiveListenerBus {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
 		if err := b.Stop(ctx); err != nil {
 			t.Error(err)
@@ -47,7 +47,7 @@ func New(t testing.TB, config bus.Config) *bus.LiveListenerBus {
 // Drain waits until b is empty, and fails the test if that takes a minute.
 func Drain(t testing.TB, b *bus.LiveListenerBus) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
 	if err := b.WaitUntilEmpty(ctx); err != nil {
 		t.Fatal(err)
