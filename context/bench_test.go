@@ -6,6 +6,7 @@ import (
 	appctx "github.com/sparklog/sparklog/context"
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
+	. "github.com/sparklog/sparklog/internal/testkit"
 )
 
 // With -benchtime 1x this is a process's first start.
@@ -27,7 +28,8 @@ func BenchmarkEmptyTasks(b *testing.B) {
 	sc := Must(appctx.New(Conf(b, "spark.eventLog.enabled=true")))
 	defer sc.Stop() //nolint:errcheck // only the time matters
 	for b.Loop() {
-		if count := Must(rdd.Parallelize(sc, make([]int, n), n).Count(b.Context())); count != n || sc.Bus().WaitUntilEmpty(b.Context()) != nil {
+		count := Must(rdd.Parallelize(sc, make([]int, n), n).Count(b.Context()))
+		if count != n || sc.Bus().WaitUntilEmpty(b.Context()) != nil {
 			b.Fatal(count)
 		}
 	}

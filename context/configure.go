@@ -35,7 +35,8 @@ var active struct {
 	contexts []*SparkContext
 }
 
-func (sc *SparkContext) claim() error {
+// markActive adds sc to the active contexts, unless another forbids that.
+func (sc *SparkContext) markActive() error {
 	active.Lock()
 	defer active.Unlock()
 	if len(active.contexts) > 0 && !get(sc, conf.DriverAllowMultiple) {
@@ -57,7 +58,7 @@ func (sc *SparkContext) configure() (detail string, err error) {
 		}
 	}
 	sc.redactor = get(sc, conf.RedactionRegex)
-	if err := sc.claim(); err != nil {
+	if err := sc.markActive(); err != nil {
 		return "", err
 	}
 	defer func() {
@@ -77,7 +78,7 @@ func (sc *SparkContext) configure() (detail string, err error) {
 		Set("spark.executor.id", events.DriverID).Set("spark.app.startTime", strconv.FormatInt(sc.began, 10)).
 		SetIfMissing("spark.scheduler.mode", "FIFO")
 	if get(sc, conf.LogConf) {
-		for _, p := range sc.shown(sc.conf.All()) {
+		for _, p := range sc.redacted(sc.conf.All()) {
 			sc.logger.Info("setting", "key", p.Key, "value", p.Value)
 		}
 	}
@@ -92,8 +93,8 @@ func (sc *SparkContext) unconfigure() error {
 	return err
 }
 
-// shown returns settings for an event. Their secrets are hidden here, so that no listener gets one either.
-func (sc *SparkContext) shown(settings iter.Seq2[string, string]) events.Properties {
+// redacted returns settings for an event. Their secrets are hidden here, so that no listener gets one either.
+func (sc *SparkContext) redacted(settings iter.Seq2[string, string]) events.Properties {
 	properties := events.MapOf(maps.Collect(settings))
 	for i, p := range properties {
 		properties[i].Value = sc.redactor.Redact(p.Key, p.Value)
@@ -102,7 +103,7 @@ func (sc *SparkContext) shown(settings iter.Seq2[string, string]) events.Propert
 }
 
 func (sc *SparkContext) readStorageSettings() (string, error) {
-	sc.hadoop = sc.shown(sc.conf.WithPrefix("spark.hadoop."))
+	sc.hadoop = sc.redacted(sc.conf.WithPrefix("spark.hadoop."))
 	sc.driver.Conf, sc.executor.Conf = sc.conf, sc.conf
 	return fmt.Sprintf("settings under spark.hadoop. for the files that jobs read and write: %d", len(sc.hadoop)), nil
 }
@@ -110,7 +111,8 @@ func (sc *SparkContext) readStorageSettings() (string, error) {
 // memorySetting returns an executor's memory in bytes, and what set it.
 func memorySetting(c *conf.SparkConf) (bytes int64, source string, err error) {
 	key := conf.ExecutorMemory.Key()
-	if source = key; !conf.ExecutorMemory.IsSet(c) {
+	source = key
+	if !conf.ExecutorMemory.IsSet(c) {
 		source = "the default"
 		if share, ok := cluster.LocalClusterMemory(c); ok {
 			c, source = conf.Empty().Set(key, fmt.Sprint(share>>20, "m")), conf.Master.Key()
@@ -151,7 +153,8 @@ func (sc *SparkContext) sizeExecutors() (string, error) {
 	cpus := get(sc, conf.TaskCPUs)
 	sc.bus.Post(&events.ResourceProfileAdded{
 		ExecutorResources: events.MapOf(map[string]events.ExecutorResourceRequest{
-			"cores": request("cores", int64(cmp.Or(get(sc, conf.ExecutorCores), cpus))), "memory": request("memory", memory>>20), "offHeap": request("offHeap", 0),
+			"cores":  request("cores", int64(cmp.Or(get(sc, conf.ExecutorCores), cpus))),
+			"memory": request("memory", memory>>20), "offHeap": request("offHeap", 0),
 		}),
 		TaskResources: events.MapOf(map[string]events.TaskResourceRequest{"cpus": {Name: "cpus", Amount: events.Float(cpus)}}),
 	})
@@ -175,8 +178,10 @@ func (sc *SparkContext) environment() *events.EnvironmentUpdate {
 		}
 	}
 	return &events.EnvironmentUpdate{
-		JVMInformation:  events.MapOf(map[string]string{"Java Home": "", "Java Version": "none (" + runtime.Version() + ")", "Scala Version": "none"}),
-		SparkProperties: sc.shown(sc.conf.All()), HadoopProperties: sc.hadoop,
+		JVMInformation: events.MapOf(map[string]string{
+			"Java Home": "", "Java Version": "none (" + runtime.Version() + ")", "Scala Version": "none",
+		}),
+		SparkProperties: sc.redacted(sc.conf.All()), HadoopProperties: sc.hadoop,
 		SystemProperties: events.MapOf(system), MetricsProperties: events.Properties{}, ClasspathEntries: events.MapOf(sc.classpath),
 	}
 }

@@ -58,7 +58,7 @@ type SparkContext struct {
 	eventLog       *eventlog.EventLoggingListener
 	eventLogHandle *bus.Handle
 	allocation     *scheduler.AllocationManager
-	announced      bool // whether the application's start was posted
+	startPosted    bool // whether the application's start was posted
 	hook           *shutdownHook
 
 	addedMu   sync.Mutex
@@ -113,7 +113,7 @@ func start(ctx context.Context, c *conf.SparkConf, site scheduler.CallSite, step
 		startup: ctx, forced: make(chan struct{}), undone: make(chan struct{}), done: make(chan struct{}),
 	}
 	sc.stopping, sc.setStopping = context.WithCancelCause(context.Background())
-	sc.driver.Perform = sc.perform
+	sc.driver.RunAction = sc.runAction
 	for _, option := range options {
 		option(sc)
 	}
@@ -145,7 +145,7 @@ func (sc *SparkContext) Logger() *slog.Logger { return sc.logger }
 // Bus returns the listener bus, to add listeners to and to post events of the program's own. Stop stops it.
 func (sc *SparkContext) Bus() *bus.LiveListenerBus { return sc.bus }
 
-// StatusTracker returns the means to ask how jobs and stages stand.
+// StatusTracker returns the tracker of jobs, stages and executors.
 func (sc *SparkContext) StatusTracker() *StatusTracker { return sc.tracker }
 
 // Resources returns the addresses of one of the driver's resources, such as "gpu".

@@ -58,8 +58,8 @@ func (sc *SparkContext) openDriverLog() error {
 	return nil
 }
 
-// persist starts the file in spark.driver.log.dfsDir, with the messages so far.
-func (l *driverLog) persist(c *conf.SparkConf, dir, appID, attemptID string) (err error) {
+// startStoredFile starts the file in spark.driver.log.dfsDir, with the messages so far.
+func (l *driverLog) startStoredFile(c *conf.SparkConf, dir, appID, attemptID string) (err error) {
 	if l == nil || !l.waiting {
 		return nil
 	}

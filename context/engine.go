@@ -34,7 +34,8 @@ func (sc *SparkContext) removeEnv() error { return os.RemoveAll(sc.driver.Dir) }
 func (sc *SparkContext) startHeartbeatReceiver() (string, error) {
 	interval, timeout := get(sc, conf.ExecutorHeartbeat), get(sc, conf.NetworkTimeout)
 	if timeout <= interval {
-		return "", fmt.Errorf("%s (%v) must be longer than %s (%v)", conf.NetworkTimeout.Key(), timeout, conf.ExecutorHeartbeat.Key(), interval)
+		return "", fmt.Errorf("%s (%v) must be longer than %s (%v)",
+			conf.NetworkTimeout.Key(), timeout, conf.ExecutorHeartbeat.Key(), interval)
 	}
 	sc.heartbeats = scheduler.NewHeartbeatReceiver(timeout)
 	return fmt.Sprintf("removes executors that are silent for %v", timeout), nil
@@ -92,7 +93,7 @@ func (sc *SparkContext) stopBackend() error { return sc.backend.Stop(context.Bac
 func (sc *SparkContext) takeApplicationID() (string, error) {
 	sc.appID = cmp.Or(get(sc, conf.AppID), sc.backend.Describe().ApplicationID)
 	sc.conf.Set(conf.AppID.Key(), sc.appID)
-	if err := sc.driverLog.persist(sc.conf, get(sc, conf.DriverLogDFSDir), sc.appID, get(sc, conf.AppAttemptID)); err != nil {
+	if err := sc.driverLog.startStoredFile(sc.conf, get(sc, conf.DriverLogDFSDir), sc.appID, get(sc, conf.AppAttemptID)); err != nil {
 		return "", fmt.Errorf("%s: %w", conf.DriverLogDFSDir.Key(), err)
 	}
 	return sc.appID, nil
@@ -141,7 +142,7 @@ func (sc *SparkContext) waitForBackend() (string, error) {
 	return fmt.Sprintf("task slots: %d", sc.driver.Tasks.Slots()), err
 }
 
-// cancelJobs fails the running jobs, and waits for their actions to tidy up unless the stop is forced.
+// cancelJobs fails the running jobs, and waits for their actions to clean up unless the stop is forced.
 func (sc *SparkContext) cancelJobs() error {
 	sc.driver.DAG.Stop()
 	returned := make(chan struct{})

@@ -30,6 +30,8 @@ func RegisterListener(name string, build func(*conf.SparkConf) (events.Listener,
 	}
 }
 
+var _ bus.EventLog = (*eventlog.EventLoggingListener)(nil)
+
 func isFalse(s conf.Setting[bool]) off { return off(s.Key() + " is false") }
 
 func (sc *SparkContext) resolveEventLog() (string, error) {
@@ -53,7 +55,7 @@ func (sc *SparkContext) createBus() (string, error) {
 	return fmt.Sprintf("queues of %d events", get(sc, conf.BusCapacity)), nil
 }
 
-// discardBus drops the events of a start-up that failed before the bus started. What a drain left, drainBus has reported.
+// discardBus drops the events of a start-up that failed before the bus started. Otherwise drainBus has reported what is left.
 func (sc *SparkContext) discardBus() error {
 	_ = sc.bus.Discard()
 	return nil
@@ -137,7 +139,7 @@ func (sc *SparkContext) stopLoggerAndCleaner() error {
 	switch {
 	case sc.eventLog == nil:
 		return nil
-	case !sc.announced: // the log of no application, which no server would list
+	case !sc.startPosted: // a log without the application's start, which no server would list
 		return errors.Join(sc.eventLog.Stop(ctx), sc.removeEventLog(ctx))
 	case !sc.eventLogHandle.CaughtUp():
 		return sc.eventLog.Abandon(ctx)
@@ -186,7 +188,7 @@ func (sc *SparkContext) postEnvironment() (string, error) {
 }
 
 func (sc *SparkContext) postApplicationStart() (string, error) {
-	sc.announced = sc.bus.Post(&events.ApplicationStart{
+	sc.startPosted = sc.bus.Post(&events.ApplicationStart{
 		AppName: get(sc, conf.AppName), AppID: sc.appID, AttemptID: sc.attemptID, Time: sc.began, User: sc.user,
 	})
 	return get(sc, conf.AppName), nil

@@ -25,6 +25,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/examples/demo"
 	"github.com/sparklog/sparklog/historyserver"
+	. "github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -54,7 +55,8 @@ func TestTheLiveAPIEqualsTheReplayedOne(t *testing.T) {
 	answers := func(server string) (all []any) {
 		for _, path := range []string{"/jobs", "/stages?details=true&withSummaries=true", "/stages/0/0/taskList?length=99"} {
 			var answer []any
-			if _, body := fetch(server + "/api/v1/applications/" + app.ApplicationID() + path); json.Unmarshal([]byte(body), &answer) != nil || len(answer) < 5 {
+			_, body := fetch(server + "/api/v1/applications/" + app.ApplicationID() + path)
+			if json.Unmarshal([]byte(body), &answer) != nil || len(answer) < 5 {
 				t.Fatalf("%s: %s", path, body)
 			}
 			all = append(all, answer)
@@ -95,7 +97,8 @@ func TestARunningJobShowsInTheTrackerTheMetricsAndThePages(t *testing.T) {
 		return len(beats) > 0 && beats[0].Stages[0].Metrics.JVMHeapMemory > 0
 	})
 	for path, want := range map[string]string{
-		"/metrics/prometheus":           `sparklog_tasks_running{application_id="` + app.ApplicationID() + `",application_name="` + t.Name() + `"} 2`,
+		"/metrics/prometheus": `sparklog_tasks_running{application_id="` + app.ApplicationID() +
+			`",application_name="` + t.Name() + `"} 2`,
 		"/metrics/executors/prometheus": `metrics_executor_activeTasks{`,
 		"/jobs/":                        `href="/proxy/7/stages/`,
 	} {
@@ -109,7 +112,8 @@ func TestARunningJobShowsInTheTrackerTheMetricsAndThePages(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if response.Body.Close(); response.StatusCode != http.StatusForbidden {
+	response.Body.Close()
+	if response.StatusCode != http.StatusForbidden {
 		t.Error("under another name:", response.Status)
 	}
 	var stops sync.WaitGroup
@@ -120,7 +124,8 @@ func TestARunningJobShowsInTheTrackerTheMetricsAndThePages(t *testing.T) {
 	if err := <-ended; !errors.Is(err, appctx.ErrStopped) {
 		t.Error(err)
 	}
-	if jobs := tracker.JobsInGroup("nightly"); len(jobs) != 1 || jobs[0].Status != status.JobFailed || len(app.Ended(events.TaskKilled)) != 2 {
+	jobs := tracker.JobsInGroup("nightly")
+	if len(jobs) != 1 || jobs[0].Status != status.JobFailed || len(app.Ended(events.TaskKilled)) != 2 {
 		t.Errorf("jobs %v, killed tasks %v", jobs, app.Ended(events.TaskKilled))
 	}
 	if _, err := rdd.Parallelize(app, []int{1}, 1).Count(t.Context()); !errors.Is(err, appctx.ErrStopped) {
@@ -131,7 +136,9 @@ func TestARunningJobShowsInTheTrackerTheMetricsAndThePages(t *testing.T) {
 func TestTimesRunOnWhenTheClockStepsBackAndFollowItForwards(t *testing.T) {
 	var step atomic.Int64
 	recorder := new(bustest.Recorder)
-	sc := Must(appctx.New(Conf(t), appctx.WithListener(recorder), appctx.WithWallClock(func() time.Time { return time.Now().Add(time.Duration(step.Load())) })))
+	sc := Must(appctx.New(Conf(t), appctx.WithListener(recorder), appctx.WithWallClock(func() time.Time {
+		return time.Now().Add(time.Duration(step.Load()))
+	})))
 	for _, to := range []time.Duration{-time.Hour, time.Hour, 0} {
 		Must(rdd.RunJob(t.Context(), sc, 1, func(*rdd.Task) (int, error) {
 			step.Store(int64(to))
@@ -142,7 +149,8 @@ func TestTimesRunOnWhenTheClockStepsBackAndFollowItForwards(t *testing.T) {
 	Must(0, sc.Stop())
 	times := []int64{bustest.Of[*events.ApplicationStart](recorder)[0].Time}
 	for i, e := range bustest.Of[*events.TaskEnd](recorder) {
-		if took := time.Duration(e.Task.FinishTime-e.Task.LaunchTime) * time.Millisecond; took < 5*time.Millisecond || (took >= time.Hour) != (i == 1) {
+		took := time.Duration(e.Task.FinishTime-e.Task.LaunchTime) * time.Millisecond
+		if took < 5*time.Millisecond || (took >= time.Hour) != (i == 1) {
 			t.Errorf("task %d took %v", i, took)
 		}
 		stage := bustest.Of[*events.StageCompleted](recorder)[i].Stage

@@ -40,7 +40,8 @@ func TestNATSGetsTheLinesOfTheLogWithOrWithoutAFile(t *testing.T) {
 		defer client.Close()
 		var got []natsbus.Line
 		err = client.Subscribe(t.Context(), natsbus.Subscription{Apps: []string{sc.ApplicationID()}}, func(line natsbus.Line) error {
-			if got = append(got, line); strings.Contains(string(line.JSON), "hunter2") {
+			got = append(got, line)
+			if strings.Contains(string(line.JSON), "hunter2") {
 				t.Errorf("the password is in %s", line.JSON)
 			}
 			return nil
@@ -66,7 +67,7 @@ func TestNATSGetsTheLinesOfTheLogWithOrWithoutAFile(t *testing.T) {
 	}
 }
 
-func TestAnAbsentNATSCostsNeitherTheJobNorItsFile(t *testing.T) {
+func TestAnAbsentNATSFailsNeitherTheJobNorItsFile(t *testing.T) {
 	node := natstest.Start(t)
 	node.Stop()
 	sc, err := countWithNATS(t, conf.Empty().Set("spark.eventLog.nats.url", node.URL).Set("spark.eventLog.enabled", "true"))

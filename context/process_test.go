@@ -19,7 +19,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/conf"
@@ -27,13 +26,14 @@ import (
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
+	. "github.com/sparklog/sparklog/internal/testkit"
 )
 
 // programs are run by this test binary in processes of their own.
 var programs = map[string]func(*appctx.SparkContext){
-	"sleeps": func(*appctx.SparkContext) {
+	"waits": func(*appctx.SparkContext) {
 		fmt.Println("ready")
-		time.Sleep(time.Hour)
+		select {} // until the signal ends the process
 	},
 	"exits on an error": func(sc *appctx.SparkContext) {
 		_, _ = rdd.RunJob(context.Background(), sc, 1, waitForCancellation)
@@ -41,13 +41,13 @@ var programs = map[string]func(*appctx.SparkContext){
 	},
 	"saves": func(sc *appctx.SparkContext) {
 		_ = saveUntilCancelled(context.Background(), sc)
-		time.Sleep(time.Hour)
+		select {} // until the signal ends the process
 	},
 	"has a stuck listener": func(sc *appctx.SparkContext) {
 		Must(sc.Bus().Add(bus.EventLogQueue, stuckListener(nil)))
 		Must(rdd.Parallelize(sc, []int{1}, 1).Count(context.Background()))
 		fmt.Println("ready")
-		time.Sleep(time.Hour)
+		select {} // until the signal ends the process
 	},
 	"handles": func(sc *appctx.SparkContext) {
 		signals := make(chan os.Signal, 2)
@@ -63,7 +63,8 @@ var programs = map[string]func(*appctx.SparkContext){
 	},
 	"counts": func(sc *appctx.SparkContext) {
 		words := rdd.FlatMap(rdd.TextFile(sc, os.Args[1], 0), strings.Fields)
-		counts := rdd.ReduceByKey(rdd.Map(words, func(w string) rdd.Pair[string, int] { return rdd.KV(w, 1) }), func(a, b int) int { return a + b }, 0)
+		counts := rdd.ReduceByKey(rdd.Map(words, func(w string) rdd.Pair[string, int] { return rdd.KV(w, 1) }),
+			func(a, b int) int { return a + b }, 0)
 		if err := counts.SaveAsTextFile(context.Background(), os.Args[2]); err != nil || sc.Stop() != nil {
 			panic(err)
 		}
@@ -150,8 +151,8 @@ func TestASignalLeavesACompleteLog(t *testing.T) {
 		failure           string // how it begins
 	}{
 		{"handles", "", syscall.SIGTERM, "exit status 0", 9, ""},
-		{"sleeps", hook, syscall.SIGTERM, "signal: terminated", 143, "received SIGTERM"},
-		{"sleeps", hook, syscall.SIGINT, "signal: interrupt", 130, "received SIGINT"},
+		{"waits", hook, syscall.SIGTERM, "signal: terminated", 143, "received SIGTERM"},
+		{"waits", hook, syscall.SIGINT, "signal: interrupt", 130, "received SIGINT"},
 		{"exits on an error", hook, syscall.SIGTERM, "signal: terminated", 143, "received SIGTERM"},
 		{"saves", hook, syscall.SIGTERM, "signal: terminated", 143, "received SIGTERM"},
 		{"has a stuck listener", hook + soon, syscall.SIGTERM, "signal: terminated", 143, "received SIGTERM"},
@@ -192,7 +193,8 @@ func TestNewLeavesSignalsAlone(t *testing.T) {
 }
 
 func TestAWordCountOfFourTimesTheMemoryStaysWithinTwice(t *testing.T) {
-	if build, _ := debug.ReadBuildInfo(); testing.Short() || slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	build, _ := debug.ReadBuildInfo()
+	if testing.Short() || slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("takes seconds, and the race detector multiplies memory")
 	}
 	const memory = 32 << 20
@@ -209,9 +211,11 @@ func TestAWordCountOfFourTimesTheMemoryStaysWithinTwice(t *testing.T) {
 		t.Fatal("writing the input failed")
 	}
 	var peakKiB int
-	child := program(t, "counts", Conf(t, fmt.Sprint("spark.executor.memory=", memory, "b"), "spark.eventLog.enabled=true"), dir+"/in", dir+"/out")
+	child := program(t, "counts", Conf(t, fmt.Sprint("spark.executor.memory=", memory, "b"), "spark.eventLog.enabled=true"),
+		dir+"/in", dir+"/out")
 	Must(fmt.Sscan(string(Must(child.Output())), &peakKiB))
-	if t.Logf("the process's peak was %d MiB", peakKiB>>10); peakKiB<<10 > 2*memory {
+	t.Logf("the process's peak was %d MiB", peakKiB>>10)
+	if peakKiB<<10 > 2*memory {
 		t.Error("that is more than twice the executor's memory")
 	}
 	got := make([]int, len(want))

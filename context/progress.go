@@ -42,7 +42,7 @@ func (sc *SparkContext) stopProgressBar() error {
 	return nil
 }
 
-// progress draws the running stages as one bar. A terminal that cannot be written is no fault of the job's.
+// progress draws the running stages as one bar. It ignores write errors, which must not fail a job.
 type progress struct {
 	out   io.Writer
 	clock *scheduler.Clock
@@ -60,7 +60,8 @@ func (p *progress) countJobs(change int) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.jobs += change; p.jobs == 0 {
+	p.jobs += change
+	if p.jobs == 0 {
 		p.render(nil)
 	}
 }
@@ -87,7 +88,8 @@ func (p *progress) render(stages []StageInfo) {
 		_ = p.bar.Clear()
 		p.bar = nil
 	}
-	if p.label = label; label == "" {
+	p.label = label
+	if label == "" {
 		return
 	}
 	if p.bar == nil {

@@ -21,7 +21,8 @@ func TestTheProgressBarDrawsOnlyStagesThatLast(t *testing.T) {
 		t.Errorf("drew %q", got)
 	}
 	p.countJobs(-1)
-	if p.draw(stages); !strings.HasSuffix(out.String(), " \r") {
+	p.draw(stages)
+	if !strings.HasSuffix(out.String(), " \r") {
 		t.Errorf("the line was not cleared: %q", out.String())
 	}
 }

@@ -20,6 +20,7 @@ import (
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
+	. "github.com/sparklog/sparklog/internal/testkit"
 )
 
 func writeFile(t *testing.T, name, content string) string {
@@ -31,20 +32,27 @@ func writeFile(t *testing.T, name, content string) string {
 }
 
 func TestTheLogHoldsEveryStepAndSparksEventsInOrder(t *testing.T) {
-	app := Start(t, "spark.eventLog.enabled=true", "spark.eventLog.compress=false", "spark.eventLog.rolling.enabled=false", "spark.my.password=hunter2")
+	app := Start(t, "spark.eventLog.enabled=true", "spark.eventLog.compress=false",
+		"spark.eventLog.rolling.enabled=false", "spark.my.password=hunter2")
 	if err := app.StopWithExitCode(3); err != nil {
 		t.Fatal(err)
 	}
 	var standard []string
 	steps := 0
 	for _, e := range readLog(t, app.EventLogLocation()) {
-		if step, ok := e.(*events.StartupStep); !ok {
+		step, ok := e.(*events.StartupStep)
+		if !ok {
 			standard = append(standard, strings.TrimPrefix(e.EventName(), "SparkListener"))
-		} else if steps++; step.Number != steps || step.Name == "" || step.Detail == "" {
+			continue
+		}
+		steps++
+		if step.Number != steps || step.Name == "" || step.Detail == "" {
 			t.Errorf("step %d is %+v", steps, step)
 		}
 	}
-	want := []string{"LogStart", "ResourceProfileAdded", "ExecutorAdded", "BlockManagerAdded", "EnvironmentUpdate", "ApplicationStart", "ApplicationEnd"}
+	want := []string{
+		"LogStart", "ResourceProfileAdded", "ExecutorAdded", "BlockManagerAdded", "EnvironmentUpdate", "ApplicationStart", "ApplicationEnd",
+	}
 	if steps != 30 || !slices.Equal(standard, want) {
 		t.Errorf("%d steps, and %v", steps, standard)
 	}
@@ -79,7 +87,8 @@ func TestAStepThatFailsLeavesNothingBehind(t *testing.T) {
 			"spark.eventLog.enabled=true", "spark.eventLog.dir="+logs, "spark.driver.log.localDir="+t.TempDir(),
 			"spark.dynamicAllocation.enabled=true", "spark.dynamicAllocation.testing=true", "spark.dynamicAllocation.minExecutors=1")
 		_, err := appctx.NewFailingAt(c, number, failure)
-		if step, ok := errors.AsType[*appctx.StepError](err); !ok || step.Number != number || step.Error() != err.Error() || !errors.Is(err, failure) {
+		step, ok := errors.AsType[*appctx.StepError](err)
+		if !ok || step.Number != number || step.Error() != err.Error() || !errors.Is(err, failure) {
 			t.Fatalf("step %d: %v", number, err)
 		}
 		goleak.VerifyNone(t, before)
@@ -87,7 +96,7 @@ func TestAStepThatFailsLeavesNothingBehind(t *testing.T) {
 		if left := Must(os.ReadDir(local)); len(left) > 0 {
 			t.Errorf("step %d left %v", number, left)
 		}
-		// Once the application has been announced, its log stays as the record of the failure.
+		// Once the application has been startPosted, its log stays as the record of the failure.
 		complete := Must(filepath.Glob(logs + "/*/appstatus_*[0-9]"))
 		if left := Must(os.ReadDir(logs)); len(left) != len(complete) || (len(left) == 1) != (number > 27) {
 			t.Errorf("step %d left the logs %v, of which %v are complete", number, left, complete)
@@ -120,7 +129,8 @@ func TestMistakesNameTheirStepAndCause(t *testing.T) {
 		{"spark.master=local[0]", 14, "0 cores"},
 		{"spark.master=local[2,0]", 14, "no attempt"},
 		{"spark.eventLog.enabled=true spark.eventLog.dir=" + file, 23, file},
-		{"spark.dynamicAllocation.enabled=true spark.dynamicAllocation.testing=true spark.dynamicAllocation.minExecutors=3 spark.dynamicAllocation.maxExecutors=2", 24, "maxExecutors"},
+		{"spark.dynamicAllocation.enabled=true spark.dynamicAllocation.testing=true " +
+			"spark.dynamicAllocation.minExecutors=3 spark.dynamicAllocation.maxExecutors=2", 24, "maxExecutors"},
 		{"spark.extraListeners=unheard.Of", 25, "unheard.Of"},
 	} {
 		_, err := appctx.New(Conf(t, strings.Fields(c.settings)...))
@@ -144,8 +154,10 @@ func TestASecondContextIsRefusedWithTheFirstsCallSite(t *testing.T) {
 
 func TestResourcesComeFromTheFileAndThenFromScripts(t *testing.T) {
 	app := Start(t, "spark.driver.resource.gpu.amount=2", "spark.driver.resource.fpga.amount=1",
-		"spark.driver.resourcesFile="+writeFile(t, "r.json", "\ufeff"+`[{"id":{"componentName":"spark.driver","resourceName":"gpu"},"addresses":["0","1"]}]`+"\r\n"),
-		"spark.driver.resource.fpga.discoveryScript="+writeFile(t, "find", "#!/bin/sh\necho '{\"name\":\"fpga\",\"addresses\":[\"f7\"]}'\n"))
+		"spark.driver.resourcesFile="+writeFile(t, "r.json",
+			"\ufeff"+`[{"id":{"componentName":"spark.driver","resourceName":"gpu"},"addresses":["0","1"]}]`+"\r\n"),
+		"spark.driver.resource.fpga.discoveryScript="+writeFile(t, "find",
+			"#!/bin/sh\necho '{\"name\":\"fpga\",\"addresses\":[\"f7\"]}'\n"))
 	if got := fmt.Sprint(app.Resources("gpu"), app.Resources("fpga")); got != "[0 1] [f7]" {
 		t.Error(got)
 	}
@@ -157,14 +169,16 @@ func TestTheDriverLogIsKeptWithoutSecrets(t *testing.T) {
 		"spark.driver.log.persistToDfs.enabled=true", "spark.driver.log.dfsDir="+persisted)
 	app.Logger().Info("the program's own", "error", errors.New("cannot reach mysql://a:hunter2@db"))
 	for _, path := range []string{local + "/driver.log", persisted + "/" + app.ApplicationID() + "_driver.log"} {
-		if log := string(Must(os.ReadFile(path))); !strings.Contains(log, "spark.my.token") || strings.Contains(log, "hunter2") || !strings.Contains(log, "the program's own") {
+		log := string(Must(os.ReadFile(path)))
+		if !strings.Contains(log, "spark.my.token") || strings.Contains(log, "hunter2") || !strings.Contains(log, "the program's own") {
 			t.Errorf("%s:\n%s", path, log)
 		}
 	}
 }
 
 func TestExecutorMemoryHasFourSources(t *testing.T) {
-	for _, c := range [][4]string{{"", "", "", "1024m"}, {"", "", "2g", "2048m"}, {"", "300", "2g", "300m"}, {"spark.executor.memory=64m", "300", "2g", "64m"}} {
+	for _, c := range [][4]string{{"", "", "", "1024m"}, {"", "", "2g", "2048m"}, {"", "300", "2g", "300m"},
+		{"spark.executor.memory=64m", "300", "2g", "64m"}} {
 		t.Run(c[3], func(t *testing.T) {
 			t.Setenv("SPARK_EXECUTOR_MEMORY", c[1])
 			t.Setenv("SPARK_MEM", c[2])
@@ -192,7 +206,8 @@ func TestTasksOpenAddedFilesByName(t *testing.T) {
 		f := Must(t.OpenFile([]string{"a.jar", "empty", "later.txt"}[t.Partition()]))
 		return string(Must(io.ReadAll(f))), f.Close()
 	}))
-	if updates := Posted[*events.EnvironmentUpdate](app); !slices.Equal(got, []string{"jar", "", "later"}) || len(updates[1].ClasspathEntries) != 3 {
+	updates := Posted[*events.EnvironmentUpdate](app)
+	if !slices.Equal(got, []string{"jar", "", "later"}) || len(updates[1].ClasspathEntries) != 3 {
 		t.Error(got, updates[1].ClasspathEntries)
 	}
 }

@@ -63,8 +63,8 @@ func (sc *SparkContext) beginStop(code int, failure error) bool {
 
 func (sc *SparkContext) isStopping() bool { return sc.stopping.Err() != nil }
 
-// perform runs an action. A stop waits for it, so that it can tidy up before a signal ends the process.
-func (sc *SparkContext) perform(site scheduler.CallSite, action func() error) (err error) {
+// runAction runs an action. A stop waits for it, so that it can clean up before a signal ends the process.
+func (sc *SparkContext) runAction(site scheduler.CallSite, action func() error) (err error) {
 	if executor.InsideTask() { // it would wait for the slot that it holds
 		return fmt.Errorf("%s: a task cannot run a job; use Join, or Collect first and share the result", site.Short)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	. "github.com/sparklog/sparklog/internal/testkit"
 )
 
 const shortStuckTimeout = "spark.scheduler.listenerbus.stuckTimeout=500ms"
@@ -69,7 +70,7 @@ func TestAStuckListenerLeavesACompleteLogAndIsNamed(t *testing.T) {
 	}
 }
 
-func TestAStuckListenerAheadOfTheLogCostsAProgramWithoutAContextNoEvent(t *testing.T) {
+func TestAStuckListenerAheadOfTheLogLosesNoEventWithoutAContext(t *testing.T) {
 	settings, path := plainLog(t, shortStuckTimeout)
 	logger := Must(eventlog.NewEventLoggingListener(t.Context(), settings, eventlog.ListenerConfig{AppID: "app"}))
 	b := bus.New(Must(bus.ConfigFrom(settings)))

@@ -7,7 +7,7 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-// StatusTracker says how jobs and stages stand. It hears of them through the bus, and so may be a moment behind.
+// StatusTracker reports the state of jobs and stages. It is fed by the bus, and so may be a moment behind.
 type StatusTracker struct {
 	store        *status.AppStatusStore
 	hiddenGroups sync.Map // job id → its group, where the store has that redacted

@@ -36,7 +36,9 @@ func (sc *SparkContext) bindUI() (string, error) {
 		return "", err
 	}
 	ui := &liveUI{url: "http://" + listener.Addr().String(), mux: http.NewServeMux()}
-	ui.server = &http.Server{Handler: front.Wrap(ui.mux), ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(sc.logger.Handler(), slog.LevelWarn)}
+	ui.server = &http.Server{
+		Handler: front.Wrap(ui.mux), ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(sc.logger.Handler(), slog.LevelWarn),
+	}
 	ui.serving.Go(func() {
 		if err := ui.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			sc.logger.Error("the live UI has stopped", "error", err)
@@ -53,7 +55,8 @@ func listenFrom(first, retries int) (listener net.Listener, err error) {
 			return listener, nil
 		}
 	}
-	return nil, fmt.Errorf("no port from %d to %d is free; change %s or %s: %w", first, last, conf.UIPort.Key(), conf.PortMaxRetries.Key(), err)
+	return nil, fmt.Errorf("no port from %d to %d is free; change %s or %s: %w",
+		first, last, conf.UIPort.Key(), conf.PortMaxRetries.Key(), err)
 }
 
 func (sc *SparkContext) closeUI() error {

@@ -63,10 +63,10 @@ func RunJob[R any](ctx context.Context, s Scope, n int, f func(*Task) (R, error)
 		return nil, errWhileBuilding(g, site)
 	}
 	node := &scheduler.Node{Name: "ParallelCollectionRDD", Site: site, Partitions: n}
-	g.Open().AddNode(node, nil)
+	g.Current().AddNode(node, nil)
 	return submit[R](ctx, g, scheduler.Job{Node: node, Site: site, Code: g.CodeOf(f), Work: func(t *executor.Task) (any, error) {
 		result, err := f(&Task{t})
-		return result, executor.Blame(f, err)
+		return result, executor.WithStack(f, err)
 	}})
 }
 
@@ -97,7 +97,7 @@ func (r *RDD[T]) reduce(f func(T, T) T) executor.Work {
 				total[0] = f(total[0], v)
 				return nil
 			}
-			v, err = private(v)
+			v, err = deepCopy(v)
 			total = []T{v}
 			return err
 		})
@@ -105,8 +105,8 @@ func (r *RDD[T]) reduce(f func(T, T) T) executor.Work {
 	}
 }
 
-// private returns a copy of v that a reducing function can modify, or v itself if its type cannot be copied.
-func private[T any](v T) (T, error) {
+// deepCopy returns a copy of v that a reducing function can modify, or v itself if its type cannot be copied.
+func deepCopy[T any](v T) (T, error) {
 	coder, err := binenc.NewCoder[T]()
 	if err != nil || coder.PointerFree() {
 		return v, nil //nolint:nilerr // Reduce itself needs no serialization
@@ -121,11 +121,11 @@ func private[T any](v T) (T, error) {
 func (r *RDD[T]) foreach(f func(*Task, T) error) executor.Work {
 	return func(t *executor.Task) (any, error) {
 		task := &Task{t}
-		return true, r.each(t, func(v T) error { return executor.Blame(f, f(task, v)) })
+		return true, r.each(t, func(v T) error { return executor.WithStack(f, f(task, v)) })
 	}
 }
 
-// codeWith returns r's code with the number of the shared function f, or one that cannot travel.
+// codeWith returns r's code with the number of the shared function f, or one without a recipe if f is not shared.
 func (r *RDD[T]) codeWith(f any) executor.Code {
 	code, shared := r.code, r.graph.CodeOf(f)
 	code.Recipe, code.Argument = shared.Recipe, strconv.Itoa(shared.Object)
@@ -169,13 +169,13 @@ func (r *RDD[T]) runnable(site scheduler.CallSite) error {
 
 func errWhileBuilding(g *graph.Graph, site scheduler.CallSite) error {
 	err := fmt.Errorf("%s: a named job only builds datasets; call actions on what Build returns", site.Short)
-	g.Spoil(err)
+	g.Fail(err)
 	return err
 }
 
-// submit performs an action that is one job and nothing more.
+// submit runs an action that is one job and nothing more.
 func submit[R any](ctx context.Context, g *graph.Graph, job scheduler.Job) (results []R, err error) {
-	err = g.Driver.Perform(job.Site, func() (err error) {
+	err = g.Driver.RunAction(job.Site, func() (err error) {
 		results, err = runJob[R](ctx, g, job)
 		return err
 	})

@@ -9,7 +9,7 @@
 // # Functions
 //
 // The functions given to this package run on several goroutines at once, and
-// again when a task is retried. They must not modify their arguments, but for the
+// again when a task is retried. They must not modify their arguments, except the
 // first of a reducing function. A panic fails the task. [MapPartitions],
 // [RDD.Foreach] and [RunJob] get the [Task], and can return an error.
 //
@@ -22,6 +22,6 @@
 //
 // # Other processes
 //
-// A closure cannot travel. To run on executors in other processes, datasets are
+// A closure cannot be sent to another process. To run on executors in other processes, datasets are
 // made by a named job, which each process can build again; see [Define].
 package rdd

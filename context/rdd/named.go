@@ -23,7 +23,7 @@ type Job[A, P any] struct {
 // Each process calls build with a copy of the arguments. So build calls no action,
 // uses one goroutine, and makes the same datasets in the same order every time; if
 // not, its tasks fail and say so. What [TextFile] lists and [NewBroadcast] loads is
-// settled once, by the driver. Collect, Count and SaveAsTextFile then work on any of
+// decided once, by the driver. Collect, Count and SaveAsTextFile then work on any of
 // its datasets, and Reduce, Foreach and [RunJob] with a function that it passed to [Share].
 func Define[A, P any](name string, build func(s Scope, arguments A) (P, error)) *Job[A, P] {
 	j := &Job[A, P]{name, build}
@@ -68,7 +68,7 @@ func (j *Job[A, P]) Build(s Scope, arguments A) (plan P, err error) {
 func Share[F any](s Scope, f F) F {
 	g, site, fn := s.Graph(), scheduler.Caller("Share", 0), reflect.ValueOf(f)
 	if fn.Kind() != reflect.Func {
-		g.Spoil(fmt.Errorf("%s: %T is not a function", site.Short, f))
+		g.Fail(fmt.Errorf("%s: %T is not a function", site.Short, f))
 		return f
 	}
 	// Only RunJob names the function as its object, and has checked its type.
@@ -79,7 +79,7 @@ func Share[F any](s Scope, f F) F {
 			if err == nil {
 				err = binenc.Check(out[0].Type())
 			}
-			return out[0].Interface(), executor.Blame(f, err)
+			return out[0].Interface(), executor.WithStack(f, err)
 		}, nil
 	})
 	return f

@@ -21,6 +21,7 @@ import (
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/binenc"
+	. "github.com/sparklog/sparklog/internal/testkit"
 )
 
 // wire is a backend whose two executors share nothing with the driver but bytes and a store, as in other
@@ -31,14 +32,15 @@ type wire struct {
 	tasks     *scheduler.TaskScheduler
 	beats     *scheduler.HeartbeatReceiver
 	executors map[string]*executor.Executor
-	thawed    chan struct{}
+	resumed   chan struct{}
 	running   sync.WaitGroup
 }
 
 func init() {
 	scheduler.RegisterBackend("wire://", func(config scheduler.BackendConfig) (scheduler.Backend, error) {
 		dir, err := os.MkdirTemp(config.Driver.Dir, "wire")
-		return &wire{BackendConfig: config, store: block.DirStore(dir), executors: map[string]*executor.Executor{}, thawed: make(chan struct{})}, err
+		return &wire{BackendConfig: config, store: block.DirStore(dir), executors: map[string]*executor.Executor{},
+			resumed: make(chan struct{})}, err
 	})
 }
 
@@ -57,7 +59,7 @@ func (w *wire) Start(_ context.Context, tasks *scheduler.TaskScheduler, heartbea
 		tasks.ExecutorAdded(scheduler.ExecutorInfo{ID: id, Host: "elsewhere", Cores: 1})
 	}
 	if w.Master != "wire://frozen" {
-		close(w.thawed)
+		close(w.resumed)
 	}
 	return nil
 }
@@ -70,7 +72,7 @@ func (w *wire) Launch(id string, task *executor.Description) {
 	w.executors[id].Launch(sent(task), func(r *executor.Result) {
 		defer w.running.Done()
 		if id == "2" {
-			<-w.thawed
+			<-w.resumed
 		}
 		w.tasks.TaskEnded(sent(r))
 		w.tasks.TaskEnded(sent(r)) // a message may come twice
@@ -85,7 +87,7 @@ func (w *wire) Free(g executor.Garbage) {
 
 func (w *wire) WaitUntilReady(context.Context) error      { return nil }
 func (w *wire) Kill(id string, task int64, reason string) { w.executors[id].Kill(task, reason) }
-func (w *wire) Release(string)                            { close(w.thawed) }
+func (w *wire) Release(string)                            { close(w.resumed) }
 func (w *wire) Stop(context.Context) error                { w.running.Wait(); return nil }
 
 type sumsPlan struct {
@@ -121,13 +123,16 @@ var sums = rdd.Define("sums", func(s rdd.Scope, n int) (sumsPlan, error) {
 	return p, nil
 })
 
-func TestANamedJobRunsWhereClosuresCannotTravel(t *testing.T) {
-	app, ctx, out := Start(t, "spark.master=wire://", "spark.task.maxDirectResultSize=20", "spark.files=named_test.go"), t.Context(), t.TempDir()+"/out"
+func TestANamedJobRunsInOtherProcesses(t *testing.T) {
+	app, ctx, out := Start(t, "spark.master=wire://", "spark.task.maxDirectResultSize=20", "spark.files=named_test.go"),
+		t.Context(), t.TempDir()+"/out"
 	loads.Store(0)
 	p := Must(sums.Build(app, 300))
 	p.numbers.Cache()
-	got := fmt.Sprint(asMap(Must(p.sums.Collect(ctx))), Must(p.sums.Count(ctx)), Must(p.numbers.Reduce(ctx, p.add)), p.numbers.Foreach(ctx, p.see),
-		p.seen.Value(), Must(rdd.RunJob(ctx, p.scope, 2, p.read)), p.sums.SaveAsTextFile(ctx, out), len(Must(os.ReadDir(out))), loads.Load())
+	got := fmt.Sprint(asMap(Must(p.sums.Collect(ctx))), Must(p.sums.Count(ctx)),
+		Must(p.numbers.Reduce(ctx, p.add)), p.numbers.Foreach(ctx, p.see),
+		p.seen.Value(), Must(rdd.RunJob(ctx, p.scope, 2, p.read)), p.sums.SaveAsTextFile(ctx, out),
+		len(Must(os.ReadDir(out))), loads.Load())
 	if want := "map[0:14850 1:14950 2:15050] 3 44850 <nil> 3300 [package package] <nil> 7 1"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -151,7 +156,8 @@ func TestASilentExecutorIsRemovedAndItsLateResultIgnored(t *testing.T) {
 	if got := fmt.Sprint(asMap(Must(p.sums.Collect(t.Context()))), p.seen.Value()); got != "map[0:14850 1:14950 2:15050] 300" {
 		t.Error(got)
 	}
-	if lost, removed := app.Ended(events.ExecutorLostFailure), Posted[*events.ExecutorRemoved](app); len(lost) != 1 || len(removed) != 1 || len(app.Ended(events.Success)) != 12 {
+	lost, removed := app.Ended(events.ExecutorLostFailure), Posted[*events.ExecutorRemoved](app)
+	if len(lost) != 1 || len(removed) != 1 || len(app.Ended(events.Success)) != 12 {
 		t.Error(lost, removed)
 	}
 }
@@ -173,5 +179,34 @@ func TestANamedJobMustOnlyBuildAndAlwaysTheSame(t *testing.T) {
 	}
 	if _, err := unsteady.Build(app, true); err == nil || !strings.Contains(err.Error(), "only builds datasets") {
 		t.Error(err)
+	}
+}
+
+type reducer func(int, int) int
+
+type reducersPlan struct {
+	numbers  *rdd.RDD[int]
+	reducers []reducer
+}
+
+func addingExtra(extra int) reducer { return func(a, b int) int { return a + b + extra } }
+
+var manyReducers = rdd.Define("many reducers", func(s rdd.Scope, n int) (p reducersPlan, _ error) {
+	p.numbers = rdd.Parallelize(s, []int{0, 0}, 1)
+	for extra := range n {
+		p.reducers = append(p.reducers, rdd.Share(s, addingExtra(extra)))
+	}
+	return p, nil
+})
+
+func TestClosuresOfOneLiteralAreSharedApartWhateverTheirTypesName(t *testing.T) {
+	p := Must(manyReducers.Build(Start(t, "spark.master=wire://"), 3))
+	for extra, f := range p.reducers {
+		if got, err := p.numbers.Reduce(t.Context(), f); got != extra || err != nil {
+			t.Errorf("reducer %d gave %d, %v", extra, got, err)
+		}
+	}
+	if _, err := p.numbers.Reduce(t.Context(), addingExtra(7)); err == nil {
+		t.Error("a closure that was not shared passed for one that was")
 	}
 }

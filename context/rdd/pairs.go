@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"unsafe"
+	"reflect"
 
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/context/internal/graph"
@@ -42,13 +42,17 @@ func GroupByKey[K comparable, V any](r *RDD[Pair[K, V]], partitions int) *RDD[Pa
 }
 
 // byKey shuffles r, and folds the values of each key with begin and add. combine, if not nil, is used before the shuffle.
-func byKey[K comparable, V, C any](r *RDD[Pair[K, V]], operation string, partitions int, combine func(V, V) V, begin func(V) C, add func(C, V) C) *RDD[Pair[K, C]] {
-	g := r.graph.Open()
-	node := &scheduler.Node{Name: "ShuffledRDD", Site: scheduler.Caller(operation, 1), Partitions: reducers(g, partitions, r.node.Partitions)}
+func byKey[K comparable, V, C any](
+	r *RDD[Pair[K, V]], operation string, partitions int, combine func(V, V) V, begin func(V) C, add func(C, V) C,
+) *RDD[Pair[K, C]] {
+	g := r.graph.Current()
+	node := &scheduler.Node{
+		Name: "ShuffledRDD", Site: scheduler.Caller(operation, 1), Partitions: reducers(g, partitions, r.node.Partitions),
+	}
 	s, err := shuffleOf(g, r, node, nil, combine)
 	node.Shuffles = []*scheduler.Shuffle{s}
 	return newRDD(g, node, err, func(t *executor.Task, emit func(Pair[K, C]) error) error {
-		coders, _ := newPairCoders[K, V]() // shuffleOf has tried
+		coders, _ := newPairCoders[K, V]() // shuffleOf has checked the types
 		var current Pair[K, C]
 		begun := false
 		err := readShuffles(t, node, func(key, value []byte, first bool) error {
@@ -82,7 +86,7 @@ const leftSide, rightSide = 0, 1
 // Join returns a record for each two records of left and right that have the same
 // key. The left values of one key are held in memory, so the side with fewer goes there.
 func Join[K comparable, V, W any](left *RDD[Pair[K, V]], right *RDD[Pair[K, W]], partitions int) *RDD[Pair[K, Joined[V, W]]] {
-	g := left.graph.Open()
+	g := left.graph.Current()
 	node := &scheduler.Node{
 		Name: "CoGroupedRDD", Site: scheduler.Caller("Join", 0),
 		Partitions: reducers(g, partitions, max(left.node.Partitions, right.node.Partitions)),
@@ -91,11 +95,11 @@ func Join[K comparable, V, W any](left *RDD[Pair[K, V]], right *RDD[Pair[K, W]],
 	rights, rightErr := shuffleOf(g, right, node, []byte{rightSide}, nil)
 	node.Shuffles = []*scheduler.Shuffle{lefts, rights}
 	err := cmp.Or(leftErr, rightErr)
-	if other := right.graph.Open(); g.Driver != other.Driver || g != other && (g.Building() || other.Building()) {
+	if other := right.graph.Current(); g.Driver != other.Driver || g != other && (g.Building() || other.Building()) {
 		err = fmt.Errorf("%s: the two datasets belong to different contexts or named jobs", node.Site.Short)
 	}
 	return newRDD(g, node, err, func(t *executor.Task, emit func(Pair[K, Joined[V, W]]) error) error {
-		leftCoders, _ := newPairCoders[K, V]() // shuffleOf has tried
+		leftCoders, _ := newPairCoders[K, V]() // shuffleOf has checked the types
 		rightValues, _ := binenc.NewCoder[W]()
 		var k K
 		var held []V
@@ -150,7 +154,9 @@ func newPairCoders[K comparable, V any]() (pairCoders[K, V], error) {
 }
 
 // shuffleOf returns the shuffle that takes r's records to child, each value with prefix before it.
-func shuffleOf[K comparable, V any](g *graph.Graph, r *RDD[Pair[K, V]], child *scheduler.Node, prefix []byte, combine func(V, V) V) (*scheduler.Shuffle, error) {
+func shuffleOf[K comparable, V any](
+	g *graph.Graph, r *RDD[Pair[K, V]], child *scheduler.Node, prefix []byte, combine func(V, V) V,
+) (*scheduler.Shuffle, error) {
 	_, err := newPairCoders[K, V]()
 	if err != nil {
 		err = fmt.Errorf("%s: %w", child.Site.Short, err)
@@ -228,13 +234,14 @@ func (w *pairWriter[K, V]) merge(p Pair[K, V]) (err error) {
 		w.combined[i] = w.combine(w.combined[i], p.Value)
 	} else {
 		w.index[string(w.key)], w.combined = len(w.combined), append(w.combined, p.Value)
-		grown += combinerOverhead + len(w.key) + int(unsafe.Sizeof(p.Value))
+		grown += combinerOverhead + len(w.key) + int(reflect.TypeFor[V]().Size())
 	}
 	if grown == 0 {
 		return nil
 	}
 	w.task.Hold(int64(grown))
-	if w.held += int64(grown); w.held < w.limit {
+	w.held += int64(grown)
+	if w.held < w.limit {
 		return nil
 	}
 	return w.flush()

@@ -31,20 +31,22 @@ type computeFunc[T any] func(t *executor.Task, emit func(T) error) error
 func newRDD[T any](g *graph.Graph, node *scheduler.Node, err error, compute computeFunc[T]) *RDD[T] {
 	r := &RDD[T]{graph: g, node: node, compute: compute, err: err}
 	r.code = g.AddNode(node, r.action)
-	g.Spoil(err)
+	g.Fail(err)
 	return r
 }
 
 // derive returns a dataset that is computed from parent's partition of the same number.
 func derive[T, U any](parent *RDD[T], operation string, compute computeFunc[U]) *RDD[U] {
-	node := &scheduler.Node{Name: "MapPartitionsRDD", Site: scheduler.Caller(operation, 1), Partitions: parent.node.Partitions, Parent: parent.node}
-	return newRDD(parent.graph.Open(), node, parent.err, compute)
+	node := &scheduler.Node{
+		Name: "MapPartitionsRDD", Site: scheduler.Caller(operation, 1), Partitions: parent.node.Partitions, Parent: parent.node,
+	}
+	return newRDD(parent.graph.Current(), node, parent.err, compute)
 }
 
 // Parallelize returns the items as a dataset. They must not be modified afterwards.
 // Here and elsewhere, 0 partitions means spark.default.parallelism.
 func Parallelize[T any](s Scope, items []T, partitions int) *RDD[T] {
-	g := s.Graph().Open()
+	g := s.Graph().Current()
 	n := g.Partitions(partitions)
 	node := &scheduler.Node{Name: "ParallelCollectionRDD", Site: scheduler.Caller("Parallelize", 0), Partitions: n}
 	edge := func(partition int) int64 { return int64(partition) * int64(len(items)) / int64(n) }
@@ -130,7 +132,7 @@ func MapPartitions[T, U any](r *RDD[T], f func(t *Task, in iter.Seq[T], emit fun
 		if emitErr != nil {
 			return emitErr
 		}
-		return executor.Blame(f, err)
+		return executor.WithStack(f, err)
 	})
 }
 
@@ -151,7 +153,7 @@ func (r *RDD[T]) Unpersist() {
 	}
 }
 
-// each is compute by way of the cache.
+// each passes the partition's records to emit: from the cache if they are there, and otherwise from compute.
 func (r *RDD[T]) each(t *executor.Task, emit func(T) error) error {
 	if !slices.Contains(t.Stage.Cached, r.node.ID) {
 		return r.compute(t, emit)

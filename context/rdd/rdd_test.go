@@ -22,6 +22,7 @@ import (
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/events"
+	. "github.com/sparklog/sparklog/internal/testkit"
 )
 
 func add(a, b int) int { return a + b }
@@ -77,7 +78,8 @@ func TestShufflesAgreeWithPlainLoops(t *testing.T) {
 			gotMatches[match]++
 		}
 		if diff := cmp.Diff(matches, gotMatches) + cmp.Diff(groups, asMap(Must(rdd.GroupByKey(left, reducers).Collect(ctx)))) +
-			cmp.Diff(joined, asMap(Must(rdd.ReduceByKey(left, func(a, b string) string { return a + b }, reducers).Collect(ctx)))); diff != "" {
+			cmp.Diff(joined, asMap(Must(rdd.ReduceByKey(left, func(a, b string) string { return a + b },
+				reducers).Collect(ctx)))); diff != "" {
 			t.Fatal(diff)
 		}
 	})
@@ -101,7 +103,8 @@ func TestManyMapOutputsAreMergedInOrderAndThenReused(t *testing.T) {
 	for _, e := range app.Ended(events.Success) {
 		written, read = written+e.Metrics.Value.ShuffleWrite.BytesWritten, read+e.Metrics.Value.ShuffleRead.LocalBytesRead
 	}
-	if stages := Posted[*events.StageSubmitted](app); len(stages) != 3 || written == 0 || read != 2*written || !strings.HasPrefix(stages[2].Stage.Name, "Collect at rdd_test.go:") {
+	stages := Posted[*events.StageSubmitted](app)
+	if len(stages) != 3 || written == 0 || read != 2*written || !strings.HasPrefix(stages[2].Stage.Name, "Collect at rdd_test.go:") {
 		t.Errorf("%d bytes written and %d read, by %+v", written, read, stages)
 	}
 }
@@ -113,11 +116,13 @@ func TestCachedPartitionsGoToDiskPastMemoryUntilUnpersisted(t *testing.T) {
 	if first := Must(r.Collect(t.Context())); !slices.Equal(first, Must(r.Collect(t.Context()))) || calls.Load() != 4000 {
 		t.Fatal(calls.Load(), "calls")
 	}
-	if blocks := Posted[*events.BlockUpdated](app); blocks[0].Block.MemorySize == 0 || blocks[3].Block.DiskSize == 0 || len(localFiles(app, "rdd_*")) != 3 {
+	blocks := Posted[*events.BlockUpdated](app)
+	if blocks[0].Block.MemorySize == 0 || blocks[3].Block.DiskSize == 0 || len(localFiles(app, "rdd_*")) != 3 {
 		t.Errorf("blocks %+v and %+v", blocks[0], blocks[3])
 	}
 	r.Unpersist()
-	if Must(r.Count(t.Context())); calls.Load() != 8000 || len(localFiles(app, "rdd_*")) != 0 || len(Posted[*events.UnpersistRDD](app)) != 1 {
+	Must(r.Count(t.Context()))
+	if calls.Load() != 8000 || len(localFiles(app, "rdd_*")) != 0 || len(Posted[*events.UnpersistRDD](app)) != 1 {
 		t.Error(calls.Load(), "calls, and", localFiles(app, "rdd_*"))
 	}
 }
@@ -126,13 +131,15 @@ func TestTheCleanerFreesOnlyWhatIsUnreachable(t *testing.T) {
 	app := Start(t, "spark.memory.storageFraction=0")
 	build := func() *rdd.RDD[rdd.Pair[int, int]] {
 		limit := Must(rdd.NewBroadcast(app, func() (int, error) { return 5, nil }))
-		r := rdd.ReduceByKey(modulo(rdd.Parallelize(app, upTo(9), 1).Filter(func(i int) bool { return i < limit.Value() }), 2), add, 1).Cache()
+		r := rdd.ReduceByKey(modulo(rdd.Parallelize(app, upTo(9), 1).Filter(func(i int) bool { return i < limit.Value() }), 2),
+			add, 1).Cache()
 		Must(r.Count(t.Context()))
 		return r
 	}
 	kept := build()
 	want := localFiles(app, "*")
-	if build(); len(want) != 3 {
+	build()
+	if len(want) != 3 {
 		t.Fatal("want a broadcast, a block and a shuffle:", want)
 	}
 	Eventually(t, "the second dataset's files are gone", func() bool { runtime.GC(); return slices.Equal(localFiles(app, "*"), want) })
@@ -143,7 +150,8 @@ func TestFailuresAreRetriedWithTheirStacksAndCountOnce(t *testing.T) {
 	app := Start(t, "spark.master=local[2,4]")
 	seen, mine := rdd.NewAccumulator[float64](app, "seen"), errors.New("mine")
 	err := rdd.Parallelize(app, []int{1}, 1).Foreach(t.Context(), func(t *rdd.Task, _ int) error {
-		switch seen.Add(t, 0.5); t.Attempt() {
+		seen.Add(t, 0.5)
+		switch t.Attempt() {
 		case 0:
 			panic("boom")
 		case 1:
@@ -162,7 +170,8 @@ func TestFailuresAreRetriedWithTheirStacksAndCountOnce(t *testing.T) {
 			t.Error(e.Reason.FullStackTrace.Value)
 		}
 	}
-	if _, err = rdd.RunJob(t.Context(), app, 1, func(*rdd.Task) (int, error) { return 0, mine }); !errors.Is(err, mine) || !strings.Contains(err.Error(), "failed 4 times") {
+	_, err = rdd.RunJob(t.Context(), app, 1, func(*rdd.Task) (int, error) { return 0, mine })
+	if !errors.Is(err, mine) || !strings.Contains(err.Error(), "failed 4 times") {
 		t.Error(err)
 	}
 }
@@ -184,7 +193,8 @@ func TestLostOrDamagedShuffleOutputIsWrittenAgainAndCountsOnce(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if diff := cmp.Diff(want, asMap(Must(plan.sums.Collect(t.Context())))); diff != "" || plan.seen.Value() != 100 || len(app.Ended(events.FetchFailed)) == 0 {
+			diff := cmp.Diff(want, asMap(Must(plan.sums.Collect(t.Context()))))
+			if diff != "" || plan.seen.Value() != 100 || len(app.Ended(events.FetchFailed)) == 0 {
 				t.Error(diff, plan.seen.Value(), app.Ended(events.FetchFailed))
 			}
 		})
@@ -194,11 +204,12 @@ func TestLostOrDamagedShuffleOutputIsWrittenAgainAndCountsOnce(t *testing.T) {
 func TestCancellingOneJobSparesTheStageThatAnotherShares(t *testing.T) {
 	app := Start(t)
 	release := make(chan struct{})
-	shared := rdd.ReduceByKey(rdd.MapPartitions(rdd.Parallelize(app, upTo(1), 1), func(t *rdd.Task, _ iter.Seq[int], emit func(rdd.Pair[string, int])) error {
-		<-release
-		emit(rdd.KV(t.LocalProperty("owner"), 1))
-		return nil
-	}), add, 1)
+	shared := rdd.ReduceByKey(rdd.MapPartitions(rdd.Parallelize(app, upTo(1), 1),
+		func(t *rdd.Task, _ iter.Seq[int], emit func(rdd.Pair[string, int])) error {
+			<-release
+			emit(rdd.KV(t.LocalProperty("owner"), 1))
+			return nil
+		}), add, 1)
 	ctx, cancel := context.WithCancel(rdd.WithLocalProperty(t.Context(), "owner", "first"))
 	results := make(chan string)
 	for i, ctx := range []context.Context{ctx, t.Context()} {
@@ -219,7 +230,8 @@ func TestTextFilesGiveTheSameLinesHoweverSavedAndSplit(t *testing.T) {
 		want := append(rapid.SliceOfN(rapid.StringMatching(`[aé ]{0,5}`), 0, 8).Draw(t, "lines"), "last")
 		pick := func(what string, from ...string) string { return rapid.SampledFrom(from).Draw(t, what) }
 		ending := pick("ending", "\n", "\r\n")
-		data, name := []byte(pick("mark", "", "\ufeff")+strings.Join(want, ending)+pick("end", "", ending)), pick("name", "a.txt", "a.txt", "a.GZ")
+		data, name := []byte(pick("mark", "", "\ufeff")+strings.Join(want, ending)+pick("end", "", ending)),
+			pick("name", "a.txt", "a.txt", "a.GZ")
 		if name == "a.GZ" {
 			var packed bytes.Buffer
 			w := gzip.NewWriter(&packed)
@@ -231,7 +243,8 @@ func TestTextFilesGiveTheSameLinesHoweverSavedAndSplit(t *testing.T) {
 		if err := os.WriteFile(path, data, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := Must(rdd.TextFile(app, path, rapid.IntRange(1, 30).Draw(t, "partitions")).Collect(t.Context())); !slices.Equal(got, want) {
+		got := Must(rdd.TextFile(app, path, rapid.IntRange(1, 30).Draw(t, "partitions")).Collect(t.Context()))
+		if !slices.Equal(got, want) {
 			t.Fatalf("%q", got)
 		}
 	})
@@ -250,7 +263,8 @@ func TestSavedTextIsWholeOrAbsent(t *testing.T) {
 		t.Error("over an earlier output:", err)
 	}
 	for _, location := range []string{dir, dir + "/part-*"} {
-		if got := Must(rdd.TextFile(app, location, 0).Collect(t.Context())); strings.Join(got, "") != "0123" || len(Must(os.ReadDir(dir))) != 4 {
+		got := Must(rdd.TextFile(app, location, 0).Collect(t.Context()))
+		if strings.Join(got, "") != "0123" || len(Must(os.ReadDir(dir))) != 4 {
 			t.Error(got, Must(os.ReadDir(dir)))
 		}
 	}
@@ -261,7 +275,8 @@ func TestMistakesAreReturnedByTheFirstAction(t *testing.T) {
 	if _, err := rdd.Map(rdd.TextFile(app, t.TempDir()+"/absent", 0), strings.ToUpper).Count(ctx); !errors.Is(err, fs.ErrNotExist) {
 		t.Error(err)
 	}
-	if _, err := rdd.GroupByKey(rdd.Parallelize(app, []rdd.Pair[int, any]{{}}, 1), 1).Count(ctx); err == nil || !strings.Contains(err.Error(), "GroupByKey at rdd_test.go") {
+	_, err := rdd.GroupByKey(rdd.Parallelize(app, []rdd.Pair[int, any]{{}}, 1), 1).Count(ctx)
+	if err == nil || !strings.Contains(err.Error(), "GroupByKey at rdd_test.go") {
 		t.Error(err)
 	}
 	if _, err := rdd.Parallelize(app, []int{}, 2).Reduce(ctx, add); !errors.Is(err, rdd.ErrEmpty) {

@@ -25,7 +25,7 @@ func (r *RDD[T]) SaveAsTextFile(ctx context.Context, dir string) error {
 	if err := r.runnable(site); err != nil {
 		return err
 	}
-	return r.graph.Driver.Perform(site, func() error { return r.saveAll(ctx, site, dir) })
+	return r.graph.Driver.RunAction(site, func() error { return r.saveAll(ctx, site, dir) })
 }
 
 func (r *RDD[T]) saveAll(ctx context.Context, site scheduler.CallSite, dir string) (err error) {
@@ -53,7 +53,9 @@ func (r *RDD[T]) saveAll(ctx context.Context, site scheduler.CallSite, dir strin
 	}
 	code := r.code
 	code.Action, code.Argument = site.Operation, attempts+"\x00"+dir
-	written, err := runJob[string](ctx, r.graph, scheduler.Job{Node: r.node, Site: site, Code: code, Work: r.save(code.Argument), Writes: true})
+	written, err := runJob[string](ctx, r.graph, scheduler.Job{
+		Node: r.node, Site: site, Code: code, Work: r.save(code.Argument), Writes: true,
+	})
 	if err != nil {
 		return err
 	}

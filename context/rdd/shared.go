@@ -22,7 +22,7 @@ type Accumulator[T int64 | float64] struct {
 func NewAccumulator[T int64 | float64](s Scope, name string) *Accumulator[T] {
 	a := new(Accumulator[T])
 	_, isFloat := any(T(0)).(float64)
-	a.id, _ = graph.Settle(s.Graph().Open(), "the accumulator "+name, func(d *graph.Driver) (int64, error) { // a failure spoils the job
+	a.id, _ = graph.Decide(s.Graph().Current(), "the accumulator "+name, func(d *graph.Driver) (int64, error) { // an error fails the build
 		a.total = d.DAG.NewAccumulator(name, isFloat)
 		scheduler.WhenUnreachable(d.Cleaner, a, scheduler.FreeAccumulator(a.total.ID))
 		return a.total.ID, nil
@@ -60,7 +60,7 @@ type Broadcast[T any] struct {
 // NewBroadcast calls load once, on the driver, and shares what it returns.
 func NewBroadcast[T any](s Scope, load func() (T, error)) (*Broadcast[T], error) {
 	b := new(Broadcast[T])
-	if err := graph.Broadcast(s.Graph().Open(), &b.value, load); err != nil {
+	if err := graph.Broadcast(s.Graph().Current(), &b.value, load); err != nil {
 		return nil, fmt.Errorf("%s: %w", scheduler.Caller("NewBroadcast", 0).Short, err)
 	}
 	return b, nil

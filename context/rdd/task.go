@@ -16,7 +16,7 @@ import (
 // Task is the attempt at one partition that a function is running in.
 type Task struct{ task *executor.Task }
 
-// Context ends when the task is cancelled. A function that waits or runs for long must heed it.
+// Context ends when the task is cancelled. A function that waits or runs for long must watch it.
 func (t *Task) Context() context.Context { return t.task.Ctx }
 
 // Partition returns the partition's number, from 0.

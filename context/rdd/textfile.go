@@ -44,13 +44,13 @@ type split struct {
 
 // TextFile returns the lines of a file, of the files in a directory, or of those that
 // match a pattern in the last element of location, which is a path or a URL. In a
-// directory, names that begin with "." or "_" are passed over. Lines end in LF or CRLF,
+// directory, names that begin with "." or "_" are skipped. Lines end in LF or CRLF,
 // and may be 256 MiB long. A byte order mark is dropped. A .gz file is one partition;
 // other files are split, to make about the given number in all.
 func TextFile(s Scope, location string, partitions int) *RDD[string] {
-	g, site := s.Graph().Open(), scheduler.Caller("TextFile", 0)
+	g, site := s.Graph().Current(), scheduler.Caller("TextFile", 0)
 	partitions = g.Partitions(partitions)
-	input, err := graph.Settle(g, "the files of "+site.Short, func(d *graph.Driver) (textInput, error) {
+	input, err := graph.Decide(g, "the files of "+site.Short, func(d *graph.Driver) (textInput, error) {
 		return findSplits(context.Background(), d.Conf, location, partitions)
 	})
 	if err != nil {
@@ -86,7 +86,8 @@ func findSplits(ctx context.Context, c *conf.SparkConf, location string, partiti
 	input := textInput{location: location, shown: store.Location(at)}
 	for _, f := range files {
 		if slices.Contains(otherCompression, strings.ToLower(path.Ext(f.Name))) {
-			return textInput{}, fmt.Errorf("%s is compressed, and only plain and .gz files are read", store.Location(path.Join(dir, f.Name)))
+			return textInput{}, fmt.Errorf("%s is compressed, and only plain and .gz files are read",
+				store.Location(path.Join(dir, f.Name)))
 		}
 		step := size
 		if isGzip(f.Name) {
@@ -121,7 +122,8 @@ func findFiles(ctx context.Context, store storage.Store, at string) (dir string,
 			return "", nil, fmt.Errorf("%s: %w", store.Location(at), err)
 		case !matches || e.Name[0] == '.' || e.Name[0] == '_':
 		case e.IsDir:
-			return "", nil, fmt.Errorf("%s is a directory, and those inside the input are not read; name the files with a pattern such as *.txt", store.Location(path.Join(dir, e.Name)))
+			return "", nil, fmt.Errorf("%s is a directory, and those inside the input are not read; "+
+				"name the files with a pattern such as *.txt", store.Location(path.Join(dir, e.Name)))
 		default:
 			files = append(files, e)
 		}

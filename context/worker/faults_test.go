@@ -14,10 +14,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/events"
+	. "github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -38,13 +41,16 @@ func throughFault(t *testing.T, app App, fault func(pid int)) {
 }
 
 func wasRemoved(app App, reason string) bool {
-	return slices.ContainsFunc(Posted[*events.ExecutorRemoved](app), func(e *events.ExecutorRemoved) bool { return strings.Contains(e.Reason, reason) })
+	return slices.ContainsFunc(Posted[*events.ExecutorRemoved](app), func(e *events.ExecutorRemoved) bool {
+		return strings.Contains(e.Reason, reason)
+	})
 }
 
 func TestAKilledWorkerOfALocalClusterIsReplacedAndNoneOutlivesIt(t *testing.T) {
 	t.Parallel()
 	app := start(t, "local-cluster[3,1,512]", "spark.cluster.reconnectWait=300ms")
-	if granted := Posted[*events.ExecutorGranted](app); len(granted) < 3 || granted[0].Memory != 512<<20 || len(Posted[*events.ApplicationRegistered](app)) != 1 {
+	granted := Posted[*events.ExecutorGranted](app)
+	if len(granted) < 3 || granted[0].Memory != 512<<20 || len(Posted[*events.ApplicationRegistered](app)) != 1 {
 		t.Fatal("the start-up did not wait for three executors of 512 MiB:", granted)
 	}
 	throughFault(t, app, func(pid int) { Must(0, syscall.Kill(pid, syscall.SIGKILL)) })
@@ -52,7 +58,7 @@ func TestAKilledWorkerOfALocalClusterIsReplacedAndNoneOutlivesIt(t *testing.T) {
 		t.Error("the loss is not in the log")
 	}
 	Eventually(t, "a fourth executor has come", func() bool { return len(Posted[*events.ExecutorAdded](app)) > 3 })
-	granted := Posted[*events.ExecutorGranted](app)
+	granted = Posted[*events.ExecutorGranted](app)
 	Must(0, syscall.Kill(granted[len(granted)-1].PID, syscall.SIGSTOP))
 	Must(0, app.Stop())
 	for _, e := range granted {
@@ -63,7 +69,9 @@ func TestAKilledWorkerOfALocalClusterIsReplacedAndNoneOutlivesIt(t *testing.T) {
 }
 
 func hasReadRecords(task events.TaskUpdate) bool {
-	return slices.ContainsFunc(task.Accumulables, func(a events.Accumulable) bool { return a.Name.Value == events.TaskMetricPrefix+"input.recordsRead" })
+	return slices.ContainsFunc(task.Accumulables, func(a events.Accumulable) bool {
+		return a.Name.Value == events.TaskMetricPrefix+"input.recordsRead"
+	})
 }
 
 func TestAFrozenWorkerIsRemovedAndItsLateResultIgnored(t *testing.T) {
@@ -80,7 +88,7 @@ func TestAFrozenWorkerIsRemovedAndItsLateResultIgnored(t *testing.T) {
 		Eventually(t, "the executor is removed", func() bool { return wasRemoved(app, "heartbeat timed out") })
 		Must(0, syscall.Kill(pid, syscall.SIGCONT))
 	})
-	Eventually(t, "the thawed worker has started a new executor", func() bool { return len(Posted[*events.ExecutorAdded](app)) > 2 })
+	Eventually(t, "the resumed worker has started a new executor", func() bool { return len(Posted[*events.ExecutorAdded](app)) > 2 })
 	if starts, ends := Posted[*events.TaskStart](app), Posted[*events.TaskEnd](app); len(starts) != len(ends) {
 		t.Errorf("%d tasks started and %d ended", len(starts), len(ends))
 	}
@@ -109,7 +117,8 @@ func TestJobsOutliveTheNATSNodeThatLeadsTheirStore(t *testing.T) {
 		defer func() { Must(0, app.Stop()) }()
 		streams, found := js.ListStreams(t.Context()), 0
 		for stream := range streams.Info() {
-			if found++; stream.Config.Replicas != 3 {
+			found++
+			if stream.Config.Replicas != 3 {
 				err = fmt.Errorf("%s has %d", stream.Config.Name, stream.Config.Replicas)
 			}
 		}
@@ -132,10 +141,10 @@ func TestJobsOutliveARestartOfTheOnlyServer(t *testing.T) {
 
 const driverVariable = "SPARKLOG_TEST_DRIVER"
 
-// As the doomed driver, the process holds a task at the gate that the variable names until it is killed.
+// As the driver that a test kills, the process holds a task at the gate that the variable names until it is killed.
 func init() {
 	if g := os.Getenv(driverVariable); g != "" {
-		Must(runProbe(context.Background(), Must(appctx.New(conf.New().SetAppName("doomed"))), 1, "hold "+g, 1))
+		Must(runProbe(context.Background(), Must(appctx.New(conf.New().SetAppName("victim"))), 1, "hold "+g, 1))
 	}
 }
 
@@ -178,16 +187,27 @@ func TestWithNoWorkerADriverRemovesADeadOnesData(t *testing.T) {
 	Eventually(t, "only the living driver's empty stream is left", func() bool { return slices.Equal(stores(t, js), []uint64{0}) })
 }
 
+// awaitExpiry returns once a server that keeps running has deleted an unused lease of the given length.
+func awaitExpiry(t *testing.T, lease time.Duration) {
+	js := natstest.JetStream(t, natstest.Start(t).URL)
+	stream := Must(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "control"}))
+	Must(stream.CreatePushConsumer(t.Context(), jetstream.ConsumerConfig{
+		Durable: "lease", InactiveThreshold: lease, DeliverSubject: "nobody",
+	}))
+	Eventually(t, "the other server's lease has expired", func() bool { return Must(stream.Info(t.Context())).State.Consumers == 0 })
+}
+
 func TestALeaseOutlastsAnOutageThatIsLonger(t *testing.T) {
 	t.Parallel()
 	nats := natstest.Start(t)
 	js := natstest.JetStream(t, nats.URL)
 	app := start(t, nats.URL, append(idle, "spark.cluster.lease=8s")...)
 	nats.Stop()
-	time.Sleep(8 * time.Second)
+	awaitExpiry(t, 8*time.Second)
 	nats.Start()
 	serve(t, nats.URL, "spark.cluster.lease=1s")
-	if checkWordCount(t, app, ""); storeOf(t, js).CachedInfo().State.Consumers != 1 {
+	checkWordCount(t, app, "")
+	if storeOf(t, js).CachedInfo().State.Consumers != 1 {
 		t.Error("the stream has no lease")
 	}
 }
@@ -212,7 +232,7 @@ func TestAJobFailsOnceNoWorkerIsLeft(t *testing.T) {
 	}
 }
 
-func TestAWorkerThatIsStoppedCostsItsTasksNoAttempt(t *testing.T) {
+func TestAWorkerThatIsStoppedUsesNoAttemptOfItsTasks(t *testing.T) {
 	t.Parallel()
 	nats, g := natstest.Start(t), gate(t.TempDir())
 	leaving := spawnWorker(t, Must(os.Executable()), nats.URL)
@@ -243,16 +263,16 @@ func TestAWriteThatIsRepeatedLeavesNothingBehind(t *testing.T) {
 	awaitEmptyStore(t, js)
 }
 
-func TestADeadWorkerCostsATaskOneAttemptHoweverManyExecutorsItHad(t *testing.T) {
+func TestADeadWorkerUsesOneAttemptOfATaskHoweverManyExecutorsItHad(t *testing.T) {
 	t.Parallel()
 	nats, g := natstest.Start(t), gate(t.TempDir())
-	doomed := spawn(t, Must(os.Executable()), "SPARKLOG_WORKER=1", "spark_master="+nats.URL, "spark_worker_cores=8")
+	victim := spawn(t, Must(os.Executable()), "SPARKLOG_WORKER=1", "spark_master="+nats.URL, "spark_worker_cores=8")
 	app := start(t, nats.URL, "spark.cores.max=8", "spark.executor.cores=1", "spark.scheduler.minRegisteredResourcesRatio=1",
 		"spark.task.maxFailures=2", "spark.cluster.reconnectWait=300ms")
 	ended := make(chan error, 1)
 	go func() { _, err := runProbe(t.Context(), app, 4, "hold "+string(g)); ended <- err }()
 	g.await(t)
-	Must(0, doomed.Process.Kill())
+	Must(0, victim.Process.Kill())
 	serve(t, nats.URL)
 	if err := <-ended; err != nil {
 		t.Error(err)

@@ -28,6 +28,7 @@ import (
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/context/worker"
 	"github.com/sparklog/sparklog/examples/demo"
+	. "github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
@@ -65,7 +66,8 @@ func logger(t *testing.T) *slog.Logger { return slog.New(slog.NewTextHandler(t.O
 func spawn(t *testing.T, program string, env ...string) *exec.Cmd {
 	process := exec.CommandContext(t.Context(), program)
 	process.Dir, process.Stderr = t.TempDir(), t.Output()
-	process.Env = slices.Concat(os.Environ(), []string{"spark_local_dir=" + process.Dir, "spark_scheduler_maxRegisteredResourcesWaitingTime=2m"}, env)
+	process.Env = slices.Concat(os.Environ(),
+		[]string{"spark_local_dir=" + process.Dir, "spark_scheduler_maxRegisteredResourcesWaitingTime=2m"}, env)
 	if err := process.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -223,7 +225,6 @@ func storeOf(t *testing.T, js jetstream.JetStream) (stream jetstream.Stream) {
 func awaitEmptyStore(t *testing.T, js jetstream.JetStream) {
 	natstest.Await(t, "the cleaner to remove everything", func() error {
 		runtime.GC()
-		time.Sleep(50 * time.Millisecond)
 		if left := storeOf(t, js).CachedInfo().State.Msgs; left > 0 {
 			return fmt.Errorf("%d chunks are left", left)
 		}

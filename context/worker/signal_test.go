@@ -12,7 +12,7 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
-	. "github.com/sparklog/sparklog/context/internal/contexttest"
+	. "github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/sparklog/sparklog/context/internal/cluster"
 )
 
-// Main belongs at the top of main, or of TestMain. It returns at once unless the variable
-// SPARKLOG_WORKER is set, by a deployment or by a local-cluster master. Then it serves with
-// the settings of [conf.New] until SIGINT or SIGTERM, and ends the process.
+// Main makes the process a worker if the variable SPARKLOG_WORKER is set, by a deployment or by a local-cluster master.
+// It then serves with the settings of [conf.New] until SIGINT or SIGTERM, and exits. Otherwise it returns at once.
+// Call it first in main, or in TestMain.
 func Main() {
 	served, err := cluster.Main()
 	if err != nil {
@@ -24,7 +24,7 @@ func Main() {
 	}
 }
 
-// Serve is a worker for the NATS servers in spark.master until ctx ends, and then tells
+// Serve runs a worker for the NATS servers in spark.master until ctx ends, and then tells
 // its drivers and returns nil. It is for a program that decides by itself when to be one.
 // It fails if no server answers at first; later outages are waited out. logger may be nil.
 func Serve(ctx context.Context, c *conf.SparkConf, logger *slog.Logger) error {

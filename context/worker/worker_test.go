@@ -17,10 +17,11 @@ import (
 	"github.com/sparklog/sparklog/context/rdd"
 	"github.com/sparklog/sparklog/context/worker"
 	"github.com/sparklog/sparklog/events"
+	. "github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/natstest"
 )
 
-func TestDataOfAnySizeTravelsAndIsRemoved(t *testing.T) {
+func TestDataOfAnySizeIsSentAndRemoved(t *testing.T) {
 	t.Parallel()
 	nats, random := natstest.Start(t), rand.NewChaCha8([32]byte{})
 	js := natstest.JetStream(t, nats.URL)
@@ -46,7 +47,8 @@ func TestDataOfAnySizeTravelsAndIsRemoved(t *testing.T) {
 	if got := Must(runProbe(t.Context(), app, 1, "env COLOUR")); got[0] != "blue" {
 		t.Error("the executor's variable is", got)
 	}
-	if Must(0, app.Stop()); len(stores(t, js)) != 0 {
+	Must(0, app.Stop())
+	if len(stores(t, js)) != 0 {
 		t.Error("the stream outlived the application")
 	}
 }
@@ -94,17 +96,20 @@ func TestFailuresAndCancellationsCrossProcesses(t *testing.T) {
 	nats, g := natstest.Start(t), gate(t.TempDir())
 	serve(t, nats.URL, "spark.worker.cores=1", "spark.task.cpus=2") // which is for drivers to say
 	app := start(t, nats.URL, "spark.task.maxFailures=2")
-	if _, err := runProbe(t.Context(), app, 1, "panic out of cheese"); err == nil || !strings.Contains(err.Error(), "failed 2 times") || !strings.Contains(err.Error(), "out of cheese") {
+	_, err := runProbe(t.Context(), app, 1, "panic out of cheese")
+	if err == nil || !strings.Contains(err.Error(), "failed 2 times") || !strings.Contains(err.Error(), "out of cheese") {
 		t.Error(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	failed := make(chan error, 1)
 	go func() { _, err := runProbe(ctx, app, 1, "hold "+string(g)); failed <- err }()
 	g.await(t)
-	if cancel(); !errors.Is(<-failed, context.Canceled) {
+	cancel()
+	if !errors.Is(<-failed, context.Canceled) {
 		t.Error("the job was not cancelled")
 	}
-	if Must(runProbe(t.Context(), app, 1, "pid")); len(app.Ended(events.TaskKilled)) != 1 {
+	Must(runProbe(t.Context(), app, 1, "pid"))
+	if len(app.Ended(events.TaskKilled)) != 1 {
 		t.Error("the task was not killed")
 	}
 }
@@ -124,7 +129,8 @@ func TestApplicationsShareAWorkerWithinTheirLimits(t *testing.T) {
 	down.Stop()
 	first := start(t, down.URL+","+nats.URL, "spark.cores.max=5", "spark.executor.cores=2", "spark.scheduler.minRegisteredResourcesRatio=1")
 	second := start(t, nats.URL, "spark.executor.cores=1")
-	if checkWordCount(t, second, ""); !slices.Equal(cores(first), []int{2, 2}) || !slices.Equal(cores(second), []int{1}) {
+	checkWordCount(t, second, "")
+	if !slices.Equal(cores(first), []int{2, 2}) || !slices.Equal(cores(second), []int{1}) {
 		t.Fatal("bounded by spark.cores.max and by the worker's memory:", cores(first), cores(second))
 	}
 	Must(0, first.Stop())
@@ -162,7 +168,8 @@ func TestWorkersThatCannotServeAreRefusedWithTheReason(t *testing.T) {
 		"spark.dynamicAllocation.schedulerBacklogTimeout=10ms", "spark.scheduler.maxRegisteredResourcesWaitingTime=1s")
 	Eventually(t, "a job's error gives both reasons", func() bool {
 		_, err := runProbe(t.Context(), app, 1, "pid")
-		return err != nil && strings.Contains(err.Error(), "must run the same binary") && strings.Contains(err.Error(), "spark.executor.memory")
+		return err != nil && strings.Contains(err.Error(), "must run the same binary") &&
+			strings.Contains(err.Error(), "spark.executor.memory")
 	})
 	if refused := Posted[*events.WorkerRefused](app); len(refused) != 2 || len(Posted[*events.ExecutorGranted](app)) != 0 {
 		t.Error(refused)
@@ -171,7 +178,8 @@ func TestWorkersThatCannotServeAreRefusedWithTheReason(t *testing.T) {
 
 func TestAStartUpThatCannotSucceedSaysWhy(t *testing.T) {
 	t.Parallel()
-	nats, down := natstest.Start(t, `accounts { A { jetstream: enabled, users: [{user: a, password: hush}] }, B { users: [{user: b, password: hush}] } }`), natstest.Start(t)
+	const accounts = `accounts { A { jetstream: enabled, users: [{user: a, password: hush}] }, B { users: [{user: b, password: hush}] } }`
+	nats, down := natstest.Start(t, accounts), natstest.Start(t)
 	down.Stop()
 	as := func(user string) string { return strings.Replace(nats.URL, "://", "://"+user+":hush@", 1) }
 	serve(t, as("a"), "spark.cluster.pool=another")

@@ -119,7 +119,8 @@ func Run(ctx context.Context, s rdd.Scope, orders int, out io.Writer) error {
 		fmt.Fprintf(out, "  %-5s %12.2f\n", region.Key, float64(region.Value)/100)
 	}
 
-	medians, err := plan.medians.Collect(rdd.WithJobGroup(ctx, "report", "Find each customer's median order; most orders are one customer's"))
+	medians, err := plan.medians.Collect(rdd.WithJobGroup(ctx, "report",
+		"Find each customer's median order; most orders are one customer's"))
 	for _, median := range medians {
 		fmt.Fprintf(out, "The median walk-in order is %.2f\n", float64(median.Value)/100)
 	}

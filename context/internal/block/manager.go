@@ -62,26 +62,18 @@ func (m *Manager) SetLimit(limit int64) { m.limit = limit }
 // MemoryUsed returns the bytes that blocks take up in memory.
 func (m *Manager) MemoryUsed() int64 { return m.memory.Load() }
 
-// RemoveRDD drops an RDD's blocks. Readers that are open can finish.
-func (m *Manager) RemoveRDD(rdd int) {
+// Remove drops the blocks of the RDDs that match. Readers that are open can finish.
+func (m *Manager) Remove(matches func(rdd int) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, b := range m.rdds[rdd] {
-		m.release(b)
-	}
-	delete(m.rdds, rdd)
-}
-
-// Clear drops every block.
-func (m *Manager) Clear() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, blocks := range m.rdds {
-		for _, b := range blocks {
-			m.release(b)
+	for rdd, blocks := range m.rdds {
+		if matches(rdd) {
+			for _, b := range blocks {
+				m.release(b)
+			}
+			delete(m.rdds, rdd)
 		}
 	}
-	clear(m.rdds)
 }
 
 func (m *Manager) release(b *cached) {

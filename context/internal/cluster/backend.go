@@ -39,13 +39,13 @@ type backend struct {
 	timeout       time.Duration
 	reconnectWait time.Duration
 
-	session    *session
-	tasks      *scheduler.TaskScheduler
-	heartbeats *scheduler.HeartbeatReceiver
-	ctx        context.Context
-	cancel     context.CancelCauseFunc
-	running    sync.WaitGroup
-	reapply    chan struct{}
+	session      *session
+	tasks        *scheduler.TaskScheduler
+	heartbeats   *scheduler.HeartbeatReceiver
+	ctx          context.Context
+	cancel       context.CancelCauseFunc
+	running      sync.WaitGroup
+	advertiseNow chan struct{}
 
 	mu        sync.Mutex
 	executors map[string]*remote // from their grant on
@@ -58,7 +58,7 @@ type backend struct {
 
 // remote is the driver's view of an executor.
 type remote struct {
-	*link[order, report]
+	*link[command, report]
 	id         string
 	worker     offer
 	cores      int
@@ -73,10 +73,11 @@ func newBackend(config scheduler.BackendConfig) (*backend, error) {
 		BackendConfig: config, security: config.Conf, taskCPUs: conf.TaskCPUs.Read(r), heartbeat: conf.ExecutorHeartbeat.Read(r),
 		wait: conf.RegisteredWait.Read(r), timeout: conf.NetworkTimeout.Read(r), reconnectWait: conf.ClusterReconnectWait.Read(r),
 		executors: map[string]*remote{}, declined: map[string]string{}, refused: map[string]bool{},
-		reapply: make(chan struct{}, 1), target: math.MaxInt,
+		advertiseNow: make(chan struct{}, 1), target: math.MaxInt,
 		app: application{
 			Run: run, ID: cmp.Or(conf.AppID.Read(r), "app-"+time.Now().Format("20060102150405")+"-"+strings.ToLower(run[:6])),
-			Name: conf.AppName.Read(r), MaxCores: conf.CoresMax.Read(r), ExecutorCores: conf.ExecutorCores.Read(r), Memory: config.ExecutorMemory,
+			Name: conf.AppName.Read(r), MaxCores: conf.CoresMax.Read(r), ExecutorCores: conf.ExecutorCores.Read(r),
+			Memory: config.ExecutorMemory,
 		},
 	}
 	if conf.EventLogEnabled.Read(r) {
@@ -87,27 +88,30 @@ func newBackend(config scheduler.BackendConfig) (*backend, error) {
 		b.target = 0
 	}
 	b.readyCores = int(math.Ceil(conf.RegisteredRatio.Read(r) * float64(b.app.MaxCores)))
-	b.info = scheduler.BackendInfo{ApplicationID: b.app.ID, ExecutorSlots: b.leastCores() / b.taskCPUs, MaxFailures: cmp.Or(conf.TaskMaxFailures.Read(r), 4)}
+	b.info = scheduler.BackendInfo{
+		ApplicationID: b.app.ID, ExecutorSlots: b.minCores() / b.taskCPUs, MaxFailures: cmp.Or(conf.TaskMaxFailures.Read(r), 4),
+	}
 	b.info.Summary = fmt.Sprintf("workers of the NATS pool %q; attempts for each task: %d", conf.ClusterPool.Read(r), b.info.MaxFailures)
 	switch {
 	case r.Err() != nil:
 		return nil, r.Err()
-	case b.leastCores() < b.taskCPUs:
-		return nil, fmt.Errorf("%s is %d, but a task needs %d (%s)", conf.ExecutorCores.Key(), b.app.ExecutorCores, b.taskCPUs, conf.TaskCPUs.Key())
-	case b.app.MaxCores > 0 && b.app.MaxCores < b.leastCores():
-		return nil, fmt.Errorf("%s is %d, but an executor needs %d", conf.CoresMax.Key(), b.app.MaxCores, b.leastCores())
+	case b.minCores() < b.taskCPUs:
+		return nil, fmt.Errorf("%s is %d, but a task needs %d (%s)",
+			conf.ExecutorCores.Key(), b.app.ExecutorCores, b.taskCPUs, conf.TaskCPUs.Key())
+	case b.app.MaxCores > 0 && b.app.MaxCores < b.minCores():
+		return nil, fmt.Errorf("%s is %d, but an executor needs %d", conf.CoresMax.Key(), b.app.MaxCores, b.minCores())
 	}
 	return b, nil
 }
 
-// leastCores is the size of the smallest executor.
-func (b *backend) leastCores() int { return cmp.Or(b.app.ExecutorCores, b.taskCPUs) }
+// minCores is the size of the smallest executor.
+func (b *backend) minCores() int { return cmp.Or(b.app.ExecutorCores, b.taskCPUs) }
 
 func (b *backend) Describe() scheduler.BackendInfo { return b.info }
 
 func (b *backend) Start(ctx context.Context, tasks *scheduler.TaskScheduler, heartbeats *scheduler.HeartbeatReceiver) (err error) {
 	b.tasks, b.heartbeats = tasks, heartbeats
-	if b.app.Build, err = build(); err != nil {
+	if b.app.Build, err = buildID(); err != nil {
 		return err
 	}
 	if b.session, err = join(ctx, b.Master, b.security, b.Conf, b.Logger); err != nil {
@@ -118,12 +122,12 @@ func (b *backend) Start(ctx context.Context, tasks *scheduler.TaskScheduler, hea
 		b.info.Store, err = b.session.openStore(ctx, b.app.Run, b.timeout)
 	}
 	if err == nil {
-		err = b.startRecruiting()
+		err = b.startRegistration()
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("registering the application at %s: %w", b.session.address, err), b.Stop(ctx))
 	}
-	b.running.Go(func() { b.session.sweep(b.ctx) })
+	b.running.Go(func() { b.session.deleteAbandonedStreams(b.ctx) })
 	b.running.Go(func() {
 		every(b.ctx, b.session.lease/4, func() {
 			if err := b.session.takeLease(b.ctx, b.app.Run); err != nil && b.ctx.Err() == nil {
@@ -134,8 +138,8 @@ func (b *backend) Start(ctx context.Context, tasks *scheduler.TaskScheduler, hea
 	return nil
 }
 
-// attend serves an executor from its grant to its end.
-func (b *backend) attend(e *remote) {
+// serveExecutor serves an executor from its grant to its end.
+func (b *backend) serveExecutor(e *remote) {
 	cause := e.run(func(r report) {
 		switch {
 		case r.Result != nil && r.Result.Stored != nil: // fetching it must not hold up heartbeats
@@ -150,7 +154,7 @@ func (b *backend) attend(e *remote) {
 				ID: e.id, Host: e.worker.Host, Process: e.worker.Worker, Cores: e.cores, StorageMemory: r.Registered.Storage,
 			})
 			b.locked(func() { e.registered = true })
-			wake(b.reapply)
+			wake(b.advertiseNow)
 		}
 	})
 	if b.ctx.Err() != nil {
@@ -165,7 +169,7 @@ func (b *backend) attend(e *remote) {
 	b.locked(func() {
 		delete(b.executors, e.id)
 		if e.registered {
-			wake(b.reapply)
+			wake(b.advertiseNow)
 		} else { // left to the next regular call, so that it cannot fail in a tight loop
 			b.declined[e.worker.Worker] = fmt.Sprintf("%v could not start an executor: %v", e.worker, cause)
 		}
@@ -195,18 +199,18 @@ func (b *backend) Launch(executorID string, task *executor.Description) {
 		} else {
 			e.stage = stage
 		}
-		e.send(order{Launch: &sent})
+		e.send(command{Launch: &sent})
 	})
 }
 
 func (b *backend) Kill(executorID string, taskID int64, reason string) {
-	b.with(executorID, func(e *remote) { e.send(order{Kill: &kill{taskID, reason}}) })
+	b.with(executorID, func(e *remote) { e.send(command{Kill: &kill{taskID, reason}}) })
 }
 
 func (b *backend) Free(g executor.Garbage) {
 	b.locked(func() {
 		for _, e := range b.executors {
-			e.send(order{Free: &g})
+			e.send(command{Free: &g})
 		}
 	})
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/sparklog/sparklog/context/internal/graph"
 )
 
-// execute is the life of one executor. It returns whether that got as far as to register, and why it ended.
+// execute runs one executor until it ends. It returns whether the executor registered, and why it ended.
 func (w *worker) execute(ctx context.Context, app *application, g *grant) (registered bool, cause error) {
 	c := w.conf.Clone().SetAll(g.Settings)
 	r := c.Reader()
-	l, err := openLink[report, order](ctx, linkConfig{
-		conn: w.control, own: w.pool.orders(app.Run, g.ExecutorID), peer: w.pool.reports(app.Run, g.ExecutorID), peerName: "the driver",
-		reconnectWait: conf.ClusterReconnectWait.Read(r), patience: conf.NetworkTimeout.Read(r),
+	l, err := openLink[report, command](ctx, linkConfig{
+		conn: w.control, own: w.pool.commands(app.Run, g.ExecutorID), peer: w.pool.reports(app.Run, g.ExecutorID), peerName: "the driver",
+		reconnectWait: conf.ClusterReconnectWait.Read(r), retryLimit: conf.NetworkTimeout.Read(r),
 	})
 	if err != nil {
 		return false, err
@@ -25,7 +25,7 @@ func (w *worker) execute(ctx context.Context, app *application, g *grant) (regis
 	e, err := w.newExecutor(l.ctx, app, g, c)
 	if err != nil {
 		l.close(err)
-		return false, l.run(func(order) {})
+		return false, l.run(func(command) {})
 	}
 	defer os.RemoveAll(e.Dir)
 
@@ -36,7 +36,7 @@ func (w *worker) execute(ctx context.Context, app *application, g *grant) (regis
 		every(l.ctx, g.Heartbeat, func() { l.send(report{Heartbeat: new(e.Heartbeat())}) })
 	})
 	var stage *executor.Stage
-	cause = l.run(func(o order) {
+	cause = l.run(func(o command) {
 		switch {
 		case o.Launch != nil:
 			stage = cmp.Or(o.Launch.Stage, stage)

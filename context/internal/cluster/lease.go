@@ -8,9 +8,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sparklog/sparklog/internal/nats/natsconn"
 )
 
-// leaseName is that of a consumer on a run's stream, which is given nothing and is there to expire.
+// leaseName names the consumer that serves as the lease on a run's stream. It gets no messages.
 // NATS deletes it once the driver has not been subscribed for spark.cluster.lease. The server
 // keeps that time, and only while it runs, so no clocks are compared and an outage ends no lease.
 const leaseName = "lease"
@@ -25,14 +27,15 @@ func (s *session) createStream(ctx context.Context, app *application) error {
 		config.Replicas = 3
 	}
 	for {
-		err := persist(ctx, s.patience, func(ctx context.Context) error {
+		err := request(ctx, s.retryLimit, func(ctx context.Context) error {
 			_, err := s.js.CreateStream(ctx, config)
 			return err
 		})
 		if err == nil {
 			break
 		}
-		if refusal, ok := errors.AsType[*jetstream.APIError](err); !ok || refusal.ErrorCode != codeNoPeers || s.replicas > 0 || config.Replicas == 1 {
+		answer, ok := errors.AsType[*jetstream.APIError](err)
+		if !ok || answer.ErrorCode != natsconn.CodeNoPeers || s.replicas > 0 || config.Replicas == 1 {
 			return err
 		}
 		config.Replicas--
@@ -44,9 +47,9 @@ func (s *session) createStream(ctx context.Context, app *application) error {
 	return s.takeLease(ctx, app.Run)
 }
 
-// takeLease may be repeated, and so brings back a lease that ran out while the driver was cut off.
+// takeLease creates or renews the lease. It also restores one that expired while the driver was disconnected.
 func (s *session) takeLease(ctx context.Context, run string) error {
-	return persist(ctx, s.patience, func(ctx context.Context) error {
+	return request(ctx, s.retryLimit, func(ctx context.Context) error {
 		_, err := s.js.CreateOrUpdatePushConsumer(ctx, s.pool.stream(run), jetstream.ConsumerConfig{
 			Durable: leaseName, InactiveThreshold: s.lease, DeliverSubject: s.pool.presence(run),
 			FilterSubject: s.pool.blocks(run) + leaseName, AckPolicy: jetstream.AckNonePolicy,
@@ -56,7 +59,7 @@ func (s *session) takeLease(ctx context.Context, run string) error {
 }
 
 func (s *session) deleteStream(ctx context.Context, name string) error {
-	return persist(ctx, s.patience, func(ctx context.Context) error {
+	return request(ctx, s.retryLimit, func(ctx context.Context) error {
 		if err := s.js.DeleteStream(ctx, name); !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return err
 		}
@@ -64,9 +67,9 @@ func (s *session) deleteStream(ctx context.Context, name string) error {
 	})
 }
 
-// sweep deletes the streams of dead drivers, at once and then regularly until ctx ends. Every
-// driver and worker does so, because a lease expires in silence.
-func (s *session) sweep(ctx context.Context) {
+// deleteAbandonedStreams deletes the streams of dead drivers, at once and then regularly until ctx ends. Every
+// driver and worker does so, because NATS announces no expiry.
+func (s *session) deleteAbandonedStreams(ctx context.Context) {
 	look := func() {
 		for name := range s.js.StreamNames(ctx).Name() {
 			if !strings.HasPrefix(name, s.pool.stream("")) || !s.abandoned(ctx, name) {
@@ -83,7 +86,7 @@ func (s *session) sweep(ctx context.Context) {
 	every(ctx, s.lease/2, look)
 }
 
-// abandoned is false for whatever NATS cannot answer for at present, and for a stream that is about to get its lease.
+// abandoned reports whether a stream's lease has expired. It is false if NATS cannot say, and for a stream too new to have a lease.
 func (s *session) abandoned(ctx context.Context, name string) bool {
 	stream, err := s.js.Stream(ctx, name)
 	if err != nil || stream.CachedInfo().State.Consumers > 0 || time.Since(stream.CachedInfo().Created) < s.lease {

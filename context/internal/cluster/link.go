@@ -11,13 +11,14 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sparklog/sparklog/internal/binenc"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 // A message on a link is one of these bytes, its number, and its body.
 const (
 	lastPiece = iota
 	morePieces
-	goodbye // the body is why
+	closing // the body is why
 	workerStopped
 
 	headerSize = 1 + 8
@@ -30,7 +31,7 @@ const probeInterval = time.Second
 
 // link is one end of the traffic between a driver and an executor. NATS loses what is in
 // flight when a server dies, so each batch is a request that is repeated until it is
-// answered, with a number by which the other end knows a repeat.
+// answered, with a number by which the other end recognizes a duplicate.
 type link[Out, In any] struct {
 	linkConfig
 	inbox *nats.Subscription
@@ -47,7 +48,7 @@ type linkConfig struct {
 	own, peer     string // subjects
 	peerName      string
 	reconnectWait time.Duration // for a peer that NATS does not know
-	patience      time.Duration // for one that does not answer
+	retryLimit    time.Duration // for one that does not answer
 }
 
 // openLink starts to listen. The caller must call run.
@@ -61,7 +62,7 @@ func openLink[Out, In any](ctx context.Context, config linkConfig) (*link[Out, I
 	return l, nil
 }
 
-// send never waits.
+// send queues a message, and never waits.
 func (l *link[Out, In]) send(message Out) {
 	l.mu.Lock()
 	l.queue = append(l.queue, message)
@@ -78,7 +79,7 @@ func (l *link[Out, In]) run(handle func(In)) error {
 	cause := context.Cause(l.ctx)
 	// If either fails, the other end finds out by itself.
 	_ = l.inbox.Unsubscribe()
-	kind := byte(goodbye)
+	kind := byte(closing)
 	if errors.Is(cause, errWorkerStopped) {
 		kind = workerStopped
 	}
@@ -103,7 +104,7 @@ func (l *link[Out, In]) receive(handle func(In)) error {
 		}
 		kind, number, body := m.Data[0], binary.BigEndian.Uint64(m.Data[1:]), m.Data[headerSize:]
 		switch kind {
-		case goodbye:
+		case closing:
 			return errors.New(string(body))
 		case workerStopped:
 			return errWorkerStopped
@@ -113,7 +114,8 @@ func (l *link[Out, In]) receive(handle func(In)) error {
 			continue
 		}
 		expected++
-		if encoded = append(encoded, body...); kind == morePieces {
+		encoded = append(encoded, body...)
+		if kind == morePieces {
 			continue
 		}
 		batch, err := binenc.Unmarshal[[]In](encoded)
@@ -161,7 +163,7 @@ func (l *link[Out, In]) take() (batch []Out) {
 
 func (l *link[Out, In]) deliver(message []byte) error {
 	var absentSince time.Time
-	err := persist(l.ctx, l.patience, func(ctx context.Context) error {
+	err := request(l.ctx, l.retryLimit, func(ctx context.Context) error {
 		_, err := l.conn.RequestWithContext(ctx, l.peer, message)
 		switch {
 		case !errors.Is(err, nats.ErrNoResponders):
@@ -169,7 +171,7 @@ func (l *link[Out, In]) deliver(message []byte) error {
 		case absentSince.IsZero():
 			absentSince = time.Now()
 		case time.Since(absentSince) > l.reconnectWait:
-			return final{err}
+			return retry.Permanent(err)
 		}
 		return err
 	})
@@ -177,7 +179,7 @@ func (l *link[Out, In]) deliver(message []byte) error {
 	case errors.Is(err, nats.ErrNoResponders):
 		return fmt.Errorf("%s is gone: it has no connection to NATS", l.peerName)
 	case err != nil:
-		return fmt.Errorf("%s has not answered for %v: %w", l.peerName, l.patience, err)
+		return fmt.Errorf("%s has not answered for %v: %w", l.peerName, l.retryLimit, err)
 	}
 	return nil
 }

@@ -27,25 +27,25 @@ var localMaster = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^local-cluster\[\s*([1-9]\d{0,2})\s*,\s*([1-9]\d{0,3})\s*,\s*([1-9]\d{0,8})\s*\]$`)
 })
 
-// shape is what a local-cluster master asks for.
-type shape struct {
+// clusterSize is what a local-cluster master asks for.
+type clusterSize struct {
 	workers int
 	each    resources
 }
 
-func parseShape(master string) (s shape, ok bool) {
+func parseClusterSize(master string) (s clusterSize, ok bool) {
 	parts := localMaster().FindStringSubmatch(strings.TrimSpace(master))
 	if parts == nil {
 		return s, false
 	}
 	number := func(i int) int { n, _ := strconv.Atoi(parts[i]); return n } // the pattern has checked it
-	return shape{number(1), resources{number(2), int64(number(3)) << 20}}, true
+	return clusterSize{number(1), resources{number(2), int64(number(3)) << 20}}, true
 }
 
 // LocalClusterMemory returns the memory with which executors fill the workers of a local-cluster master, if c has one.
 func LocalClusterMemory(c *conf.SparkConf) (bytes int64, ok bool) {
 	r := c.Reader()
-	s, ok := parseShape(conf.Master.Read(r))
+	s, ok := parseClusterSize(conf.Master.Read(r))
 	if !ok {
 		return 0, false
 	}
@@ -56,19 +56,21 @@ func LocalClusterMemory(c *conf.SparkConf) (bytes int64, ok bool) {
 // localCluster is a backend that brings its own server and workers.
 type localCluster struct {
 	*backend
-	shape
+	clusterSize
 	stopServer  func()
 	stopWorkers context.CancelFunc
 	supervisors sync.WaitGroup
 }
 
 func newLocalCluster(config scheduler.BackendConfig) (scheduler.Backend, error) {
-	s, ok := parseShape(config.Master)
+	s, ok := parseClusterSize(config.Master)
 	switch {
 	case !ok:
-		return nil, fmt.Errorf("%q is not of the form local-cluster[workers,cores,MiB], with 1 to 999 workers, as in local-cluster[2,1,1024]", config.Master)
+		return nil, fmt.Errorf("%q is not of the form local-cluster[workers,cores,MiB], with 1 to 999 workers, "+
+			"as in local-cluster[2,1,1024]", config.Master)
 	case StartServer == nil:
-		return nil, errors.New(`local-cluster needs the embedded NATS server: import _ "github.com/sparklog/sparklog/context/localcluster"`)
+		return nil, errors.New(`local-cluster needs the embedded NATS server: ` +
+			`import _ "github.com/sparklog/sparklog/context/localcluster"`)
 	case !canBeWorker.Load(): // each worker would run the whole program, and start workers in turn
 		return nil, errors.New("local-cluster starts this program again as its workers: call worker.Main first in main, or in TestMain")
 	}
@@ -76,11 +78,12 @@ func newLocalCluster(config scheduler.BackendConfig) (scheduler.Backend, error) 
 	if err != nil {
 		return nil, err
 	}
-	if s.each.Cores < b.leastCores() || s.each.Memory < b.app.Memory {
+	if s.each.Cores < b.minCores() || s.each.Memory < b.app.Memory {
 		return nil, fmt.Errorf("a worker of %s is too small for an executor with %s (%s) and cores: %d (%s, %s)",
-			config.Master, format.Bytes(b.app.Memory), conf.ExecutorMemory.Key(), b.leastCores(), conf.ExecutorCores.Key(), conf.TaskCPUs.Key())
+			config.Master, format.Bytes(b.app.Memory), conf.ExecutorMemory.Key(), b.minCores(),
+			conf.ExecutorCores.Key(), conf.TaskCPUs.Key())
 	}
-	usable := s.each.Cores - s.each.Cores%b.leastCores()
+	usable := s.each.Cores - s.each.Cores%b.minCores()
 	if b.app.ExecutorCores > 0 {
 		usable = int(min(int64(usable), s.each.Memory/b.app.Memory*int64(b.app.ExecutorCores)))
 	}
@@ -88,7 +91,7 @@ func newLocalCluster(config scheduler.BackendConfig) (scheduler.Backend, error) 
 	b.app.MaxCores = min(s.workers*usable, cmp.Or(b.app.MaxCores, s.workers*usable))
 	b.readyCores = b.app.MaxCores
 	b.info.Summary = fmt.Sprintf("embedded NATS server; worker processes: %d, attempts for each task: %d", s.workers, b.info.MaxFailures)
-	return &localCluster{backend: b, shape: s}, nil
+	return &localCluster{backend: b, clusterSize: s}, nil
 }
 
 func (l *localCluster) Start(ctx context.Context, tasks *scheduler.TaskScheduler, heartbeats *scheduler.HeartbeatReceiver) (err error) {

@@ -45,7 +45,7 @@ func Main() (served bool, err error) {
 	return true, Serve(ctx, conf.New(), slog.Default())
 }
 
-// serveSupervised ends with its standard input, which closes however the driver ends.
+// serveSupervised runs a local-cluster worker until its standard input closes, which happens however the driver ends.
 func serveSupervised() error {
 	// A terminal sends Ctrl-C to the driver's workers too, and it is the driver's to act on.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
@@ -85,14 +85,14 @@ func runWorker(ctx context.Context, settings map[string]string) error {
 	process := exec.CommandContext(ctx, program)
 	process.Env = append(os.Environ(), workerVariable+"="+supervised)
 	process.Stdout, process.Stderr = os.Stdout, os.Stderr
-	lifeline, err := process.StdinPipe()
+	stdin, err := process.StdinPipe()
 	if err != nil {
 		return err
 	}
-	process.Cancel, process.WaitDelay = lifeline.Close, exitWait
+	process.Cancel, process.WaitDelay = stdin.Close, exitWait
 	if err := process.Start(); err != nil {
 		return err
 	}
-	_ = json.NewEncoder(lifeline).Encode(settings) // fails only if the process has ended, which Wait explains
+	_ = json.NewEncoder(stdin).Encode(settings) // fails only if the process has ended, which Wait explains
 	return process.Wait()
 }

@@ -1,10 +1,9 @@
 // Package cluster runs an application's tasks in other processes, with NATS in the place of Spark's master.
 //
-// A driver publishes its application to a pool. Each worker there answers with an
-// offer, and the reply to that may be a grant. The worker then starts an executor,
-// which registers with the driver over a link; tasks, results and heartbeats follow
-// the same way. All else passes through a stream of the application's own,
-// which lasts as long as the driver holds its lease.
+//  1. The driver creates a stream for its data, which lasts as long as it holds the lease (lease.go).
+//  2. It advertises its application to the pool. Each worker answers with an offer, and may get a grant (register.go).
+//  3. The worker starts an executor, which registers with the driver over a link (execute.go, link.go).
+//  4. Tasks, results and heartbeats use that link. Shuffles, broadcasts and files use the stream (store.go).
 package cluster
 
 import (
@@ -25,14 +24,14 @@ type pool string
 
 func (p pool) subject(rest string) string { return "spark.cluster." + string(p) + "." + rest }
 
-// applications is where drivers ask for executors, and vacancies where workers say that asking is worth it.
+// applications is where drivers ask for executors, and vacancies where workers announce free resources.
 func (p pool) applications() string { return p.subject("applications") }
 func (p pool) vacancies() string    { return p.subject("vacancies") }
 
-func (p pool) offers(run string) string      { return p.subject("driver." + run + ".offers") }
-func (p pool) reports(run, id string) string { return p.subject("driver." + run + ".reports." + id) }
-func (p pool) orders(run, id string) string  { return p.subject("executor." + run + "." + id) }
-func (p pool) presence(run string) string    { return p.subject("driver." + run + ".presence") }
+func (p pool) offers(run string) string       { return p.subject("driver." + run + ".offers") }
+func (p pool) reports(run, id string) string  { return p.subject("driver." + run + ".reports." + id) }
+func (p pool) commands(run, id string) string { return p.subject("executor." + run + "." + id) }
+func (p pool) presence(run string) string     { return p.subject("driver." + run + ".presence") }
 
 // stream names what holds a run's blocks, and blocks begins their subjects.
 func (p pool) stream(run string) string { return "SPARK_BLOCKS_" + string(p) + "_" + run }
@@ -40,7 +39,7 @@ func (p pool) blocks(run string) string { return p.subject("blocks." + run + "."
 
 // The next three are JSON, because processes of different builds must understand them.
 
-// application is a driver's call for executors.
+// application is a driver's request for executors.
 type application struct {
 	Run           string `json:"run"` // unlike the id, which a user may set, never used twice
 	ID            string `json:"id"`
@@ -81,8 +80,8 @@ type grant struct {
 	Env        map[string]string `json:"env,omitempty"`
 }
 
-// order goes from the driver to an executor. One field is set.
-type order struct {
+// command goes from the driver to an executor. One field is set.
+type command struct {
 	Launch *executor.Description // without a Stage if that is the previous task's
 	Kill   *kill
 	Free   *executor.Garbage
@@ -100,8 +99,8 @@ type report struct {
 	Heartbeat  *executor.Heartbeat
 }
 
-// build identifies the program. No code travels, so only the same bytes are sure to mean the same tasks.
-var build = sync.OnceValues(func() (string, error) {
+// buildID identifies the program. No code is sent to workers, so only an identical binary is sure to run the same tasks.
+var buildID = sync.OnceValues(func() (string, error) {
 	path, err := os.Executable()
 	if runtime.GOOS == "linux" { // this is the running program even after a deployment has replaced its file
 		path, err = "/proc/self/exe", nil
@@ -119,7 +118,7 @@ var build = sync.OnceValues(func() (string, error) {
 	return fmt.Sprintf("%016x", digest.Sum64()), err
 })
 
-// wake rouses whoever waits on c, which has room for one, and never waits itself.
+// wake signals c, which has a buffer of one, without blocking.
 func wake(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -12,19 +13,20 @@ import (
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/internal/nats/natsconn"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
-// leastPatience lets a cluster elect a leader, however short the wait for workers is.
-const leastPatience = 30 * time.Second
+// minRetryLimit is long enough for a NATS cluster to elect a leader, however short the wait for workers is.
+const minRetryLimit = 30 * time.Second
 
-// session is a driver's or a worker's presence in a pool.
+// session is a driver's or a worker's connection to a pool.
 type session struct {
-	pool     pool
-	address  string
-	logger   *slog.Logger
-	replicas int // 0 for as many as fit
-	patience time.Duration
-	lease    time.Duration
+	pool       pool
+	address    string
+	logger     *slog.Logger
+	replicas   int // 0 for as many as fit
+	retryLimit time.Duration
+	lease      time.Duration
 
 	control *nats.Conn
 	js      jetstream.JetStream // on a second connection, so that no heartbeat waits behind a shuffle
@@ -35,7 +37,7 @@ func join(ctx context.Context, servers string, security, c *conf.SparkConf, logg
 	r := c.Reader()
 	s := &session{
 		pool: pool(conf.ClusterPool.Read(r)), logger: logger, replicas: conf.ClusterReplicas.Read(r),
-		patience: max(conf.RegisteredWait.Read(r), leastPatience), lease: conf.ClusterLease.Read(r),
+		retryLimit: max(conf.RegisteredWait.Read(r), minRetryLimit), lease: conf.ClusterLease.Read(r),
 	}
 	dialer, err := natsconn.NewDialer(servers, security, logger)
 	if err = errors.Join(err, r.Err()); err != nil {
@@ -69,20 +71,41 @@ func (s *session) checkServer(ctx context.Context) error {
 	if limit := s.control.MaxPayload(); limit < 2*chunkSize {
 		return fmt.Errorf("the server's max_payload is %d, and must be at least %d", limit, 2*chunkSize)
 	}
-	return persist(ctx, s.patience, func(ctx context.Context) error {
-		_, err := s.js.AccountInfo(ctx) // says so if the account has no JetStream
+	return request(ctx, s.retryLimit, func(ctx context.Context) error {
+		_, err := s.js.AccountInfo(ctx) // fails if the account has no JetStream
+		return err
+	})
+}
+
+// operatorErrors come as "service unavailable", but last until an operator acts. A job fails on them at once.
+var operatorErrors = []jetstream.ErrorCode{
+	jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount, 10023, // insufficient resources
+}
+
+// request calls attempt until it succeeds, fails for good or has been tried for about limit. That outlasts the loss of a server
+// or the election of a leader. An attempt gets a second, and twice as long after each that has timed out, up to eight seconds.
+func request(ctx context.Context, limit time.Duration, attempt func(context.Context) error) error {
+	policy := retry.Policy{
+		FirstDelay: 25 * time.Millisecond, MaxDelay: 250 * time.Millisecond, MaxElapsed: limit, Retryable: natsconn.IsTemporary,
+	}
+	timeout := time.Second
+	return policy.Do(ctx, func() error {
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		err := attempt(limited)
+		if limited.Err() != nil {
+			timeout = min(2*timeout, 8*time.Second)
+		}
+		if answer, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(operatorErrors, answer.ErrorCode) {
+			return retry.Permanent(err)
+		}
 		return err
 	})
 }
 
 // every calls f after each pause until ctx ends.
 func every(ctx context.Context, pause time.Duration, f func()) {
-	for {
-		select {
-		case <-time.After(pause):
-			f()
-		case <-ctx.Done():
-			return
-		}
+	for retry.Sleep(ctx, pause) {
+		f()
 	}
 }

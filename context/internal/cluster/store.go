@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sparklog/sparklog/context/internal/block"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 const (
@@ -30,20 +31,20 @@ const (
 // asks for just the chunks that it needs, and one purge removes a group. NATS's object store
 // has no ranged reads, and a Put that runs out of time leaves chunks that nothing names.
 type store struct {
-	js       jetstream.JetStream
-	stream   jetstream.Stream
-	name     string
-	prefix   string // of every subject
-	patience time.Duration
+	js         jetstream.JetStream
+	stream     jetstream.Stream
+	name       string
+	prefix     string // of every subject
+	retryLimit time.Duration
 }
 
 func (s *store) subject(o block.Object, offset int64) string {
 	return fmt.Sprintf("%s%s.%d.%d", s.prefix, o.Group, o.ID, offset/chunkSize)
 }
 
-func (s *session) openStore(ctx context.Context, run string, patience time.Duration) (*store, error) {
-	opened := &store{js: s.js, name: s.pool.stream(run), prefix: s.pool.blocks(run), patience: patience}
-	return opened, persist(ctx, s.patience, func(ctx context.Context) (err error) {
+func (s *session) openStore(ctx context.Context, run string, retryLimit time.Duration) (*store, error) {
+	opened := &store{js: s.js, name: s.pool.stream(run), prefix: s.pool.blocks(run), retryLimit: retryLimit}
+	return opened, request(ctx, s.retryLimit, func(ctx context.Context) (err error) {
 		opened.stream, err = s.js.Stream(ctx, opened.name)
 		return err
 	})
@@ -68,7 +69,7 @@ func (s *store) Publish(ctx context.Context, object block.Object, path string) e
 			if _, err := file.ReadAt(chunk, offset); err != nil {
 				return err
 			}
-			return persist(writing, s.patience, func(ctx context.Context) error {
+			return request(writing, s.retryLimit, func(ctx context.Context) error {
 				_, err := s.js.Publish(ctx, s.subject(object, offset), chunk)
 				return err
 			})
@@ -115,12 +116,12 @@ func (r *partReader) Read(b []byte) (int, error) {
 
 func (s *store) get(ctx context.Context, subject string) (chunk *jetstream.RawStreamMsg, err error) {
 	var missingSince time.Time
-	err = persist(ctx, s.patience, func(ctx context.Context) (err error) {
+	err = request(ctx, s.retryLimit, func(ctx context.Context) (err error) {
 		if chunk, err = s.stream.GetLastMsgForSubject(ctx, subject); !errors.Is(err, jetstream.ErrMsgNotFound) {
 			return err
 		}
 		if missingSince = cmp.Or(missingSince, time.Now()); time.Since(missingSince) > replicaLag {
-			return final{err}
+			return retry.Permanent(err)
 		}
 		return errors.New("it is missing")
 	})
@@ -128,7 +129,7 @@ func (s *store) get(ctx context.Context, subject string) (chunk *jetstream.RawSt
 }
 
 func (s *store) Remove(ctx context.Context, group string) error {
-	err := persist(ctx, s.patience, func(ctx context.Context) error {
+	err := request(ctx, s.retryLimit, func(ctx context.Context) error {
 		return s.stream.Purge(ctx, jetstream.WithPurgeSubject(s.prefix+group+".>"))
 	})
 	if err != nil {

@@ -35,7 +35,7 @@ type worker struct {
 	self offer
 }
 
-// Serve is a worker until ctx ends, and then returns nil.
+// Serve runs a worker until ctx ends, and then returns nil.
 func Serve(ctx context.Context, c *conf.SparkConf, logger *slog.Logger) error {
 	w, err := newWorker(ctx, c, logger)
 	if err != nil {
@@ -56,8 +56,10 @@ func newWorker(ctx context.Context, c *conf.SparkConf, logger *slog.Logger) (_ *
 	}
 	hostname, _ := os.Hostname()
 	total := resources{cmp.Or(conf.WorkerCores.Read(r), runtime.GOMAXPROCS(0)), cmp.Or(conf.WorkerMemory.Read(r), math.MaxInt64)}
-	w := &worker{conf: c.Clone(), self: offer{Worker: rand.Text(), Host: cmp.Or(hostname, "localhost"), PID: os.Getpid(), Total: total, Free: total}}
-	if w.self.Build, err = build(); err != nil {
+	w := &worker{
+		conf: c.Clone(), self: offer{Worker: rand.Text(), Host: cmp.Or(hostname, "localhost"), PID: os.Getpid(), Total: total, Free: total},
+	}
+	if w.self.Build, err = buildID(); err != nil {
 		return nil, err
 	}
 	if w.session, err = join(ctx, master, c, c, logger); err != nil {
@@ -79,7 +81,7 @@ func (w *worker) serve(ctx context.Context) error {
 	executors, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer w.running.Wait()
 	defer stop(errWorkerStopped)
-	w.running.Go(func() { w.sweep(executors) })
+	w.running.Go(func() { w.deleteAbandonedStreams(executors) })
 	w.logger.Info("the worker is ready", "nats", w.address, "pool", w.pool, "cores", w.self.Total.Cores, "build", w.self.Build)
 	w.announceVacancy()
 	for {
@@ -97,10 +99,10 @@ func (w *worker) serve(ctx context.Context) error {
 	}
 }
 
-// announceVacancy only saves time: drivers that want executors ask regularly.
+// announceVacancy tells drivers that resources are free. It only saves time: drivers that want executors ask regularly.
 func (w *worker) announceVacancy() { _ = w.control.Publish(w.pool.vacancies(), nil) }
 
-// offerTo runs for one application at a time, so nothing is promised twice.
+// offerTo offers the free resources to app, and starts the executor that it grants. Calls never overlap, so nothing is offered twice.
 func (w *worker) offerTo(ctx context.Context, app *application) {
 	w.mu.Lock()
 	self := w.self

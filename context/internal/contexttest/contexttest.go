@@ -5,12 +5,12 @@ import (
 	"log/slog"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/sparklog/sparklog/bus/bustest"
 	"github.com/sparklog/sparklog/conf"
 	appctx "github.com/sparklog/sparklog/context"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // Conf returns the settings of a test's application, with each "key=value" on top.
@@ -30,15 +30,10 @@ type App struct {
 func Start(t testing.TB, pairs ...string) App {
 	t.Helper()
 	recorder := new(bustest.Recorder)
-	sc, err := appctx.New(Conf(t, pairs...), appctx.WithListener(recorder), appctx.WithLogger(slog.New(slog.NewTextHandler(t.Output(), nil))))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := sc.Stop(); err != nil {
-			t.Error(err)
-		}
-	})
+	logger := slog.New(slog.NewTextHandler(t.Output(), nil))
+	sc, err := appctx.New(Conf(t, pairs...), appctx.WithListener(recorder), appctx.WithLogger(logger))
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, sc.Stop()) })
 	return App{sc, t, recorder}
 }
 
@@ -51,22 +46,4 @@ func Posted[T events.Event](a App) []T {
 // Ended returns the tasks that have ended for a reason.
 func (a App) Ended(reason string) []*events.TaskEnd {
 	return slices.DeleteFunc(Posted[*events.TaskEnd](a), func(e *events.TaskEnd) bool { return e.Reason.Reason != reason })
-}
-
-// Eventually waits for something to come true, and fails the test after half a minute.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("still waiting until", what)
-		}
-	}
-}
-
-// Must returns v, and panics on an error.
-func Must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }

@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -95,9 +95,7 @@ func (e *Executor) Kill(taskID int64, reason string) {
 
 // Free drops cached blocks and rebuilt graphs.
 func (e *Executor) Free(g Garbage) {
-	for _, id := range g.RDDs {
-		e.Blocks.RemoveRDD(id)
-	}
+	e.Blocks.Remove(func(rdd int) bool { return slices.Contains(g.RDDs, rdd) })
 	for _, id := range g.Recipes {
 		if e.Graphs != nil {
 			e.Graphs.Forget(id)
@@ -133,48 +131,48 @@ func (e *Executor) Stop(reason string) {
 	for _, t := range e.running {
 		t.cancel(errors.New(reason))
 	}
-	e.Blocks.Clear()
+	e.Blocks.Remove(func(int) bool { return true })
 }
 
 var errGoexit = errors.New("the task called runtime.Goexit")
 
 func (e *Executor) run(t *Task, done func(*Result)) {
 	result := &Result{TaskID: t.TaskID}
-	runtime.LockOSThread() // so that the thread's CPU time is the task's
+	unlock := lockThread()
 	err := errGoexit
 	defer func() {
-		runtime.UnlockOSThread()
+		unlock()
 		if v := recover(); v != nil {
-			err = panicked(v)
+			err = panicError(v)
 		}
 		t.Release()
 		t.Report(&result.Metrics)
 		result.Blocks = t.blocks
-		result.conclude(t.Ctx, err, t.takeUpdates())
+		result.setOutcome(t.Ctx, err, t.takeUpdates())
 		t.cancel(nil)
 		e.mu.Lock()
 		delete(e.running, t.TaskID)
 		e.mu.Unlock()
 		done(result)
 	}()
-	err = e.perform(t, result)
+	err = e.runWork(t, result)
 }
 
-func (e *Executor) perform(t *Task, result *Result) (err error) {
+func (e *Executor) runWork(t *Task, result *Result) (err error) {
 	work, m := t.Stage.Work, &result.Metrics
 	if e.Graphs != nil {
-		watch := startWatch()
+		stopwatch := startStopwatch()
 		work, err = e.Graphs.Work(t.Ctx, t.Stage.Code)
-		m.DeserializeTime, m.DeserializeCPUTime, _ = watch.read()
+		m.DeserializeTime, m.DeserializeCPUTime, _ = stopwatch.read()
 		if err != nil {
 			return err
 		}
 	}
 	func() {
-		watch := startWatch()
+		stopwatch := startStopwatch()
 		defer func() {
 			// Reading the heap's figures would double the cost of an empty task.
-			if m.RunTime, m.CPUTime, m.GCTime = watch.read(); m.RunTime > 0 {
+			if m.RunTime, m.CPUTime, m.GCTime = stopwatch.read(); m.RunTime > 0 {
 				result.ExecutorMetrics = e.metrics()
 			}
 		}()

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/sparklog/sparklog/context/internal/shuffle"
@@ -36,15 +35,9 @@ func Stack(skip int) []runtime.Frame {
 	return stack
 }
 
-// InsideTask reports whether the goroutine is a task's. Go has no mark on a goroutine but its callers.
-func InsideTask() bool {
-	method := reflect.TypeFor[Executor]().PkgPath() + ".(*Executor)"
-	return slices.ContainsFunc(Stack(0), func(frame runtime.Frame) bool { return strings.HasPrefix(frame.Function, method) })
-}
-
-// Blame notes that the user's function f returned err, which may be nil. A Go error
-// has no stack of its own, so it gets that of f's caller, with f on top.
-func Blame(f any, err error) error {
+// WithStack adds a stack trace to the error that the user's function f returned, unless that is nil.
+// A Go error has no stack of its own, so it gets that of f's caller, with f on top.
+func WithStack(f any, err error) error {
 	if _, traced := errors.AsType[*tracedError](err); err == nil || traced {
 		return err
 	}
@@ -54,8 +47,8 @@ func Blame(f any, err error) error {
 	return &tracedError{err, fmt.Sprintf("%T", err), append([]runtime.Frame{top}, Stack(1)...)}
 }
 
-// panicked is called by the deferred function that recovered v, while the stack still holds the panic.
-func panicked(v any) error {
+// panicError turns a recovered value into an error. The deferred function calls it, while the stack still holds the panic.
+func panicError(v any) error {
 	err, ok := v.(error)
 	if !ok {
 		err = fmt.Errorf("%v", v)
@@ -63,8 +56,8 @@ func panicked(v any) error {
 	return &tracedError{err, "panic", Stack(3)}
 }
 
-// conclude records how a task ended.
-func (r *Result) conclude(ctx context.Context, err error, updates []Update) {
+// setOutcome records how a task ended.
+func (r *Result) setOutcome(ctx context.Context, err error, updates []Update) {
 	r.Err = err
 	fetch, isFetch := errors.AsType[*shuffle.FetchError](err)
 	switch {

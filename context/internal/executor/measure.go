@@ -9,16 +9,16 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-// watch measures a stretch of a goroutine that is locked to its thread.
-type watch struct {
+// stopwatch measures the wall, CPU and GC time of a goroutine that is locked to its thread.
+type stopwatch struct {
 	began      time.Time
 	cpu, pause time.Duration
 }
 
-func startWatch() watch { return watch{time.Now(), threadCPU(), gcPause()} }
+func startStopwatch() stopwatch { return stopwatch{time.Now(), threadCPU(), gcPause()} }
 
 // read returns the figures since the start, in the units of [events.TaskMetrics].
-func (w watch) read() (wallMillis, cpuNanos, gcMillis int64) {
+func (w stopwatch) read() (wallMillis, cpuNanos, gcMillis int64) {
 	cpuNanos = int64(threadCPU() - w.cpu)
 	if wallMillis = time.Since(w.began).Milliseconds(); wallMillis > 0 {
 		gcMillis = min(max((gcPause()-w.pause).Milliseconds(), 0), wallMillis)
@@ -26,7 +26,7 @@ func (w watch) read() (wallMillis, cpuNanos, gcMillis int64) {
 	return wallMillis, cpuNanos, gcMillis
 }
 
-// pauses spares each task the allocation of a sample.
+// pauses is a shared sample, which saves each task an allocation.
 var pauses = struct {
 	sync.Mutex
 	sample [1]metrics.Sample
@@ -41,7 +41,7 @@ func gcPause() time.Duration {
 }
 
 // metrics returns the process's memory and collections, and what the executor holds for shuffles
-// and the cache. The Go runtime stands where Spark's names say JVM.
+// and the cache. Where Spark's names say JVM, the figures are the Go runtime's.
 func (e *Executor) metrics() events.ExecutorMetrics {
 	samples := []metrics.Sample{
 		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/unused:bytes"},

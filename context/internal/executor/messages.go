@@ -6,8 +6,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-// Everything here passes between the driver and executors, and survives package
-// binenc. Fields that it skips are shortcuts within one process.
+// These types pass between the driver and executors, encoded by package binenc. Fields tagged serial:"-" are used only within one process.
 
 // Work computes one partition. A map task's value is its *[shuffle.MapStatus].
 type Work func(*Task) (any, error)
@@ -34,22 +33,22 @@ type Stage struct {
 
 // Code tells another process how to arrive at a stage's [Work].
 type Code struct {
-	Recipe   *Recipe // nil if the stage is no part of a named job, and so cannot travel
+	Recipe   *Recipe // nil if the stage is no part of a named job, and so cannot run in another process
 	Object   int     // the dataset, shuffle or function, counted in the order that the job made them
 	Action   string
 	Argument string
 }
 
-// Recipe is one building of a named job's graph.
+// Recipe is all that another process needs to build a named job's graph again.
 type Recipe struct {
 	ID        int
 	Job       string
 	Arguments []byte
-	Facts     []Fact
+	Decisions []Decision
 }
 
-// Fact is something that the driver settled while it built a graph: an id, a list of files.
-type Fact struct {
+// Decision is a value that the driver chose while it built a graph, such as an id or a list of files.
+type Decision struct {
 	About string
 	Value []byte
 }

@@ -45,7 +45,7 @@ func (t *Task) takeUpdates() (updates []Update) {
 	return updates
 }
 
-// Commit stores a block that the task has computed, and has the driver told.
+// Commit stores a block that the task has computed, and lists it in the task's result.
 func (t *Task) Commit(w *block.Writer) error {
 	status, err := w.Commit()
 	if err == nil {

@@ -1,10 +1,10 @@
-// Package graph stands between the typed API of package rdd and the schedulers. It
-// numbers what a program makes, and lets another process make the same again.
+// Package graph numbers the datasets, shuffles and functions that package rdd makes,
+// so that the schedulers can name them and another process can make the same again.
 //
 // A named job is a function that builds datasets from serializable arguments. As it
 // runs on the driver, its [Graph] writes a recipe: the name, the arguments, and every
-// fact that the driver settled on the way. An executor in another process runs the
-// same function with the recipe's facts, and so gets the same closures under the same numbers.
+// decision that the driver made on the way. An executor in another process runs the
+// same function with the recipe's decisions, and so gets the same closures under the same numbers.
 package graph
 
 import (
@@ -24,13 +24,13 @@ import (
 
 // Driver is what the graphs of one context share. Its fields are set during start-up.
 type Driver struct {
-	Conf    *conf.SparkConf
-	Dir     string
-	Store   block.Store
-	Tasks   *scheduler.TaskScheduler
-	DAG     *scheduler.DAGScheduler
-	Cleaner *scheduler.Cleaner
-	Perform func(site scheduler.CallSite, action func() error) error // what the context does around each action
+	Conf      *conf.SparkConf
+	Dir       string
+	Store     block.Store
+	Tasks     *scheduler.TaskScheduler
+	DAG       *scheduler.DAGScheduler
+	Cleaner   *scheduler.Cleaner
+	RunAction func(site scheduler.CallSite, action func() error) error // what the context does around each action
 
 	rdds, shuffles, broadcasts, recipes atomic.Int64
 
@@ -80,7 +80,8 @@ func (d *Driver) AddFile(ctx context.Context, location string) (source string, e
 	}
 	files := map[string]block.Part{name: part}
 	maps.Copy(files, d.files)
-	if d.files = files; d.sources == nil {
+	d.files = files
+	if d.sources == nil {
 		d.sources = map[string]string{}
 	}
 	d.sources[name] = source
@@ -94,7 +95,7 @@ func (d *Driver) Files() map[string]block.Part {
 	return d.files
 }
 
-// UseStore moves on to the backend's store, with the files that were added before the backend started.
+// UseStore switches to the backend's store, and copies to it the files that were added before the backend started.
 func (d *Driver) UseStore(ctx context.Context, store block.Store) error {
 	if store == d.Store {
 		return nil

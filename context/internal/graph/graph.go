@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/context/internal/block"
@@ -14,22 +15,22 @@ import (
 	"github.com/sparklog/sparklog/internal/binenc"
 )
 
-// Graph is where datasets are made: a context's root, or one building of a named
+// Graph is where datasets are made: a context's root, or one build of a named
 // job. The root is safe for concurrent use; a named job builds on one goroutine.
 type Graph struct {
 	Driver *Driver // nil on an executor
 	Conf   *conf.SparkConf
 
-	store   block.Store
-	ctx     context.Context  // of the task for which an executor rebuilds
-	recipe  *executor.Recipe // nil for the root
-	built   atomic.Bool
-	err     error // what spoiled the building
-	facts   int   // how many of the recipe's an executor has used
-	objects int
-	actions []Actions              // by object, on an executor
-	shared  map[unsafe.Pointer]int // the objects that are functions, on the driver
-	funcs   map[int]any            // the same, on an executor
+	store    block.Store
+	ctx      context.Context  // of the task for which an executor rebuilds
+	recipe   *executor.Recipe // nil for the root
+	built    atomic.Bool
+	err      error // why the build has failed
+	replayed int   // how many of the recipe's decisions an executor has used
+	objects  int
+	actions  []Actions             // by object, on an executor
+	shared   map[reflect.Value]int // the object number of each shared function, by its funcKey
+	funcs    map[int]any           // the reverse
 }
 
 // Actions returns the work of an action on an object.
@@ -38,38 +39,39 @@ type Actions func(action, argument string) (executor.Work, error)
 // Graph makes g a scope of package rdd.
 func (g *Graph) Graph() *Graph { return g }
 
-// Building reports whether a named job's function is at work on g.
+// Building reports whether a named job's function is running on g.
 func (g *Graph) Building() bool { return g.recipe != nil && !g.built.Load() }
 
-// Open returns the graph for something new that derives from g: g while it is being built, and then the root.
-func (g *Graph) Open() *Graph {
+// Current returns the graph for something new that derives from g: g while it is being built, and then the root.
+func (g *Graph) Current() *Graph {
 	if g.built.Load() && g.Driver != nil {
 		return g.Driver.Root()
 	}
 	return g
 }
 
-// Spoil makes the building of a named job fail.
-func (g *Graph) Spoil(err error) {
+// Fail makes the build of a named job fail with err, unless that is nil or the build has already failed.
+func (g *Graph) Fail(err error) {
 	if g.Building() && g.err == nil {
 		g.err = err
 	}
 }
 
-// Settle returns what decide does on the driver. An executor gets the driver's answer, without a call.
-func Settle[T any](g *Graph, about string, decide func(*Driver) (T, error)) (value T, err error) {
-	defer func() { g.Spoil(err) }()
+// Decide calls decide on the driver, and records the value in the recipe. On an executor it returns the recorded value.
+func Decide[T any](g *Graph, about string, decide func(*Driver) (T, error)) (value T, err error) {
+	defer func() { g.Fail(err) }()
 	if g.Driver == nil {
-		if g.facts++; g.facts > len(g.recipe.Facts) || g.recipe.Facts[g.facts-1].About != about {
+		g.replayed++
+		if g.replayed > len(g.recipe.Decisions) || g.recipe.Decisions[g.replayed-1].About != about {
 			return value, errDiverged(g.recipe, "at "+about)
 		}
-		return binenc.Unmarshal[T](g.recipe.Facts[g.facts-1].Value)
+		return binenc.Unmarshal[T](g.recipe.Decisions[g.replayed-1].Value)
 	}
 	if value, err = decide(g.Driver); err != nil || g.recipe == nil {
 		return value, err
 	}
 	encoded, err := binenc.Marshal(value)
-	g.recipe.Facts = append(g.recipe.Facts, executor.Fact{About: about, Value: encoded})
+	g.recipe.Decisions = append(g.recipe.Decisions, executor.Decision{About: about, Value: encoded})
 	return value, err
 }
 
@@ -78,7 +80,7 @@ func errDiverged(r *executor.Recipe, where string) error {
 }
 
 func (g *Graph) number(about string, counter func(*Driver) *atomic.Int64) int {
-	id, _ := Settle(g, about, func(d *Driver) (int, error) { return int(counter(d).Add(1) - 1), nil }) // a failure spoils g
+	id, _ := Decide(g, about, func(d *Driver) (int, error) { return int(counter(d).Add(1) - 1), nil }) // an error fails the build
 	return id
 }
 
@@ -87,7 +89,7 @@ func (g *Graph) Partitions(asked int) int {
 	if asked > 0 {
 		return asked
 	}
-	n, _ := Settle(g, "the default number of partitions", func(d *Driver) (int, error) { return d.Parallelism(), nil })
+	n, _ := Decide(g, "the default number of partitions", func(d *Driver) (int, error) { return d.Parallelism(), nil })
 	return max(n, 1)
 }
 
@@ -124,22 +126,26 @@ func (g *Graph) NewShuffle(parent *scheduler.Node, write func(shuffleID int) exe
 	return s
 }
 
-// identity tells one closure from another. A func value is a pointer, which an interface holds as it is.
-func identity(f any) unsafe.Pointer { return (*[2]unsafe.Pointer)(unsafe.Pointer(&f))[1] }
+// funcKey returns a map key that tells f from other closures, even those of the same function literal. Functions are
+// not comparable, but reflect.Values are, and two that are equal hold the same function. The name of f's type is dropped.
+func funcKey(f any) reflect.Value {
+	t := reflect.TypeOf(f)
+	return reflect.ValueOf(f).Convert(reflect.FuncOf(slices.Collect(t.Ins()), slices.Collect(t.Outs()), t.IsVariadic()))
+}
 
-// Share numbers the function f, so that an action which is given it later can name it to an executor.
+// Share gives the function f an object number, by which a later action can name it to an executor.
 func (g *Graph) Share(f any, site scheduler.CallSite, actions Actions) {
 	if !g.Building() {
 		return
 	}
-	_, _ = Settle(g, site.Short, func(*Driver) (bool, error) { return true, nil }) // only to notice a divergence
-	object := g.register(actions).Object
-	g.shared[identity(f)], g.funcs[object] = object, f
+	_, _ = Decide(g, site.Short, func(*Driver) (bool, error) { return true, nil }) // only to notice a divergence
+	object, key := g.register(actions).Object, funcKey(f)
+	g.shared[key], g.funcs[object] = object, key.Interface()
 }
 
 // CodeOf returns the code of a shared function. It has no recipe if f was not shared.
 func (g *Graph) CodeOf(f any) executor.Code {
-	if object, ok := g.shared[identity(f)]; ok {
+	if object, ok := g.shared[funcKey(f)]; ok {
 		return executor.Code{Recipe: g.recipe, Object: object}
 	}
 	return executor.Code{}
@@ -152,10 +158,10 @@ func (g *Graph) Shared(object int) any { return g.funcs[object] }
 func Broadcast[T any](g *Graph, value *T, load func() (T, error)) error {
 	coder, err := binenc.NewCoder[T]()
 	if err != nil {
-		g.Spoil(err)
+		g.Fail(err)
 		return err
 	}
-	part, err := Settle(g, "a broadcast", func(d *Driver) (part block.Part, err error) {
+	part, err := Decide(g, "a broadcast", func(d *Driver) (part block.Part, err error) {
 		if *value, err = load(); err != nil {
 			return part, err
 		}
@@ -178,13 +184,13 @@ func Broadcast[T any](g *Graph, value *T, load func() (T, error)) error {
 	if err == nil {
 		*value, err = coder.Decode(encoded)
 	}
-	g.Spoil(err)
+	g.Fail(err)
 	return err
 }
 
 // HasDefaultParallelism reports whether the driver sets spark.default.parallelism.
 func (g *Graph) HasDefaultParallelism() bool {
-	set, _ := Settle(g, "whether there is a default parallelism", func(d *Driver) (bool, error) { // a failure spoils g
+	set, _ := Decide(g, "whether there is a default parallelism", func(d *Driver) (bool, error) { // an error fails the build
 		return conf.DefaultParallelism.IsSet(d.Conf), nil
 	})
 	return set

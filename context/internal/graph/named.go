@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"sync"
-	"unsafe"
 
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/context/internal/block"
@@ -35,7 +35,7 @@ func (d *Driver) Build(name string, arguments []byte, build Builder) error {
 
 func (g *Graph) build(build Builder) error {
 	defer g.built.Store(true)
-	g.shared, g.funcs = map[unsafe.Pointer]int{}, map[int]any{}
+	g.shared, g.funcs = map[reflect.Value]int{}, map[int]any{}
 	if err := cmp.Or(build(g, g.recipe.Arguments), g.err); err != nil {
 		return fmt.Errorf("building the job %q: %w", g.recipe.Job, err)
 	}
@@ -59,7 +59,7 @@ func NewRebuilder(c *conf.SparkConf, store block.Store) *Rebuilder {
 	return &Rebuilder{conf: c, store: store}
 }
 
-// Work returns what code stands for. A building that failed is tried again by the next task.
+// Work returns the work that code names. A build that failed is tried again by the next task.
 func (r *Rebuilder) Work(ctx context.Context, code executor.Code) (executor.Work, error) {
 	g, err := r.graph(ctx, code.Recipe)
 	if err != nil {
@@ -84,8 +84,8 @@ func (r *Rebuilder) graph(ctx context.Context, recipe *executor.Recipe) (*Graph,
 	if err := g.build(build.(Builder)); err != nil {
 		return nil, err
 	}
-	if g.facts < len(recipe.Facts) {
-		return nil, errDiverged(recipe, "without "+recipe.Facts[g.facts].About)
+	if g.replayed < len(recipe.Decisions) {
+		return nil, errDiverged(recipe, "without "+recipe.Decisions[g.replayed].About)
 	}
 	known.graph = g
 	return g, nil

@@ -96,7 +96,8 @@ func (from Sources) bus(report reportFunc) {
 		report("sparklog_bus_dropped_total", "Events that a queue dropped.", float64(q.Dropped), "queue", q.Name)
 		report("sparklog_bus_overflowed_total", "Events that a queue moved to disk.", float64(q.Overflowed), "queue", q.Name)
 		for _, l := range q.Listeners {
-			report("sparklog_bus_listener_seconds_total", "Time that a listener took.", l.Time.Seconds(), "queue", q.Name, "listener", l.Name)
+			report("sparklog_bus_listener_seconds_total", "Time that a listener took.",
+				l.Time.Seconds(), "queue", q.Name, "listener", l.Name)
 		}
 	}
 }
@@ -133,7 +134,8 @@ func (from Sources) executors(report reportFunc) {
 				"totalGCTime_seconds_total": float64(e.GCTime) / 1000, "totalInputBytes_bytes_total": float64(e.InputBytes),
 				"totalShuffleRead_bytes_total": float64(e.ShuffleRead), "totalShuffleWrite_bytes_total": float64(e.ShuffleWrite),
 				"JVMHeapMemory_bytes": float64(peak.JVMHeapMemory), "JVMOffHeapMemory_bytes": float64(peak.JVMOffHeapMemory),
-				"OnHeapExecutionMemory_bytes": float64(peak.OnHeapExecutionMemory), "OnHeapStorageMemory_bytes": float64(peak.OnHeapStorageMemory),
+				"OnHeapExecutionMemory_bytes": float64(peak.OnHeapExecutionMemory),
+				"OnHeapStorageMemory_bytes":   float64(peak.OnHeapStorageMemory),
 			} {
 				report("metrics_executor_"+name, "As in Spark's API for executors.", value, "executor_id", e.ID)
 			}

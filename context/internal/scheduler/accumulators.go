@@ -112,8 +112,8 @@ func (set *taskSet) updates(m *metrics) (list []events.Accumulable) {
 	return list
 }
 
-// tally adds an ended task's metrics to its stage's.
-func (set *taskSet) tally(m *metrics) {
+// addMetrics adds an ended task's metrics to its stage's.
+func (set *taskSet) addMetrics(m *metrics) {
 	for i := range taskMetrics {
 		set.metrics[i] += taskMetrics[i].of(m)
 	}

@@ -12,20 +12,20 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-// allocationInterval is how often the allocation is reconsidered, as in Spark.
+// allocationInterval is how often the allocation is adjusted, as in Spark.
 const allocationInterval = 100 * time.Millisecond
 
 // AllocationManager is Spark's ExecutorAllocationManager. It is a listener: it asks
 // for executors while tasks wait, twice as many each time, and releases idle ones.
 type AllocationManager struct {
-	tasks              *TaskScheduler
-	backend            Elastic
-	least, most        int
-	initial            int
-	tasksPerExecutor   float64
-	backlog, sustained time.Duration
-	idle, cachedIdle   time.Duration
-	stop               func()
+	tasks                      *TaskScheduler
+	backend                    Elastic
+	minExecutors, maxExecutors int
+	initial                    int
+	tasksPerExecutor           float64
+	backlog, sustained         time.Duration
+	idle, cachedIdle           time.Duration
+	stop                       func()
 
 	mu        sync.Mutex
 	stages    map[[2]int]*stageLoad
@@ -53,15 +53,15 @@ func NewAllocationManager(c *conf.SparkConf, tasks *TaskScheduler) (*AllocationM
 	r := c.Reader()
 	m := &AllocationManager{
 		tasks: tasks, backend: backend, stages: map[[2]int]*stageLoad{}, executors: map[string]*executorLoad{}, step: 1,
-		least: conf.AllocationMin.Read(r), most: conf.AllocationMax.Read(r), initial: conf.AllocationInitial.Read(r),
+		minExecutors: conf.AllocationMin.Read(r), maxExecutors: conf.AllocationMax.Read(r), initial: conf.AllocationInitial.Read(r),
 		tasksPerExecutor: float64(tasks.backend.Describe().ExecutorSlots) / conf.AllocationRatio.Read(r),
 		backlog:          conf.AllocationBacklog.Read(r),
 		sustained:        conf.AllocationSustainedBacklog.Or(c, conf.AllocationBacklog).Read(r),
 		idle:             conf.AllocationIdle.Read(r),
 		cachedIdle:       cmp.Or(conf.AllocationCachedIdle.Read(r), math.MaxInt64),
 	}
-	if m.target = max(m.least, m.initial); r.Err() == nil && m.target > m.most {
-		return nil, fmt.Errorf("%s is %d, below the %d executors to start with", conf.AllocationMax.Key(), m.most, m.target)
+	if m.target = max(m.minExecutors, m.initial); r.Err() == nil && m.target > m.maxExecutors {
+		return nil, fmt.Errorf("%s is %d, below the %d executors to start with", conf.AllocationMax.Key(), m.maxExecutors, m.target)
 	}
 	return m, r.Err()
 }
@@ -69,14 +69,15 @@ func NewAllocationManager(c *conf.SparkConf, tasks *TaskScheduler) (*AllocationM
 // Start asks for the initial executors, and begins to follow the load.
 func (m *AllocationManager) Start() {
 	m.backend.RequestExecutors(m.target)
-	m.stop = Every(allocationInterval, m.reconsider)
+	m.stop = Every(allocationInterval, m.adjust)
 }
 
 // Stop ends what Start began.
 func (m *AllocationManager) Stop() { m.stop() }
 
 func (m *AllocationManager) String() string {
-	return fmt.Sprintf("executors: from %d to %d; added after %v of waiting, released after %v idle", m.least, m.most, m.backlog, m.idle)
+	return fmt.Sprintf("executors: from %d to %d; added after %v of waiting, released after %v idle",
+		m.minExecutors, m.maxExecutors, m.backlog, m.idle)
 }
 
 // Target returns the number of executors that are wanted.
@@ -127,10 +128,10 @@ func (m *AllocationManager) count(stage [2]int, executorID string, running int, 
 	}
 }
 
-// reconsider acts outside m's lock: acting posts events, which m must be free to take.
-func (m *AllocationManager) reconsider() {
+// adjust requests executors and releases idle ones. It does so outside m's lock, because both post events that m listens to.
+func (m *AllocationManager) adjust() {
 	m.mu.Lock()
-	m.retarget()
+	m.updateTarget()
 	var unused []string
 	for id, load := range m.executors {
 		timeout := m.idle
@@ -152,8 +153,8 @@ func (m *AllocationManager) reconsider() {
 	}
 }
 
-// retarget lowers the target at once to what the tasks need, and raises it by a doubling step while tasks wait.
-func (m *AllocationManager) retarget() {
+// updateTarget lowers the target at once to what the tasks need, and raises it by a doubling step while tasks wait.
+func (m *AllocationManager) updateTarget() {
 	var waiting, running int
 	for _, load := range m.stages {
 		waiting += load.unfinished - load.running
@@ -161,7 +162,7 @@ func (m *AllocationManager) retarget() {
 	for _, load := range m.executors { // also counts killed tasks, which hold their slots after their stage has ended
 		running += load.running
 	}
-	needed := min(max(int(math.Ceil(float64(waiting+running)/m.tasksPerExecutor)), m.least), m.most)
+	needed := min(max(int(math.Ceil(float64(waiting+running)/m.tasksPerExecutor)), m.minExecutors), m.maxExecutors)
 	if m.begun {
 		m.target = min(m.target, needed)
 	}
@@ -172,7 +173,8 @@ func (m *AllocationManager) retarget() {
 		m.addAt = now.Add(m.backlog)
 	case !now.Before(m.addAt):
 		wanted := max(m.target, len(m.executors)) + m.step
-		if m.target, m.step = min(wanted, needed), 2*m.step; wanted > needed {
+		m.target, m.step = min(wanted, needed), 2*m.step
+		if wanted > needed {
 			m.step = 1
 		}
 		m.addAt = now.Add(m.sustained)

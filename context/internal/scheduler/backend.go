@@ -4,7 +4,7 @@
 // The [DAGScheduler] splits a job at its shuffles, skips the stages whose output
 // exists, and runs again those whose output is lost. The [TaskScheduler] fills
 // executors' slots and retries tasks. The two share one lock and have no
-// goroutine, so the end of one task starts the next without a hand-over, and
+// goroutine, so the end of one task starts the next without a switch of goroutines, and
 // events are posted in the order in which things happened.
 package scheduler
 
@@ -65,7 +65,7 @@ type BackendConfig struct {
 	Master string
 	Conf   *conf.SparkConf
 	Host   string
-	// Driver is the driver's own executor, whose Config is the pattern for others. Only a local backend gives it tasks.
+	// Driver is the driver's own executor, whose Config others copy. Only a local backend gives it tasks.
 	Driver *executor.Executor
 	// ExecutorMemory is an executor's memory in bytes, before it is divided.
 	ExecutorMemory int64
@@ -91,7 +91,8 @@ func NewBackend(config BackendConfig) (Backend, error) {
 	if IsLocal(config.Master) {
 		return newLocalBackend(config)
 	}
-	const choices = "use nats://host:4222 with this program as the workers, local-cluster[workers,cores,MiB], local, local[N], local[*] or local[N,F]"
+	const choices = "use nats://host:4222 with this program as the workers, " +
+		"local-cluster[workers,cores,MiB], local, local[N], local[*] or local[N,F]"
 	// Only the scheme is repeated: the rest of a URL may hold credentials.
 	switch scheme, _, _ := strings.Cut(config.Master, "://"); scheme {
 	case "spark", "yarn", "k8s", "mesos":

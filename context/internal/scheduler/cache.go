@@ -17,10 +17,10 @@ type location struct {
 	executorID string
 }
 
-func (c cacheLocations) whole(n *Node) bool { return len(c[n.ID]) == n.Partitions }
+func (c cacheLocations) hasAll(n *Node) bool { return len(c[n.ID]) == n.Partitions }
 
-// holder returns the executor that has a partition of the first of rdds for which there is one.
-func (c cacheLocations) holder(rdds []int, partition int) (string, bool) {
+// executorOf returns the executor that has a partition of the first of rdds for which there is one.
+func (c cacheLocations) executorOf(rdds []int, partition int) (string, bool) {
 	for _, id := range rdds {
 		if l, ok := c[id][partition]; ok {
 			return l.executorID, true

@@ -12,33 +12,34 @@ import (
 // Cleaner is Spark's ContextCleaner: it frees what belonged to values that the
 // garbage collector has found unreachable. A nil Cleaner frees nothing.
 type Cleaner struct {
-	queue   *chores
+	queue   *cleanupQueue
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
 
-// Chore frees one thing. It must not refer to the value whose end it waits for.
-type Chore func(context.Context, *DAGScheduler) error
+// Cleanup frees one thing. It must not refer to the value whose collection triggers it.
+type Cleanup func(context.Context, *DAGScheduler) error
 
-// chores is all that a cleanup refers to, so that a value which outlives its context does not keep the schedulers.
-type chores struct {
+// cleanupQueue holds the cleanups that are due. It is all that the runtime's callbacks refer to,
+// so a value that outlives its context does not keep the schedulers alive.
+type cleanupQueue struct {
 	mu      sync.Mutex
-	pending []Chore
+	pending []Cleanup
 	ready   chan struct{}
 }
 
 // add runs on the runtime's cleanup goroutine, which must not wait for storage.
-func (q *chores) add(chore Chore) {
+func (q *cleanupQueue) add(cleanup Cleanup) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.pending = append(q.pending, chore)
+	q.pending = append(q.pending, cleanup)
 	select {
 	case q.ready <- struct{}{}:
 	default:
 	}
 }
 
-func (q *chores) take() (pending []Chore) {
+func (q *cleanupQueue) take() (pending []Cleanup) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	pending, q.pending = q.pending, nil
@@ -48,7 +49,7 @@ func (q *chores) take() (pending []Chore) {
 // NewCleaner starts a Cleaner.
 func NewCleaner(dag *DAGScheduler) *Cleaner {
 	ctx, cancel := context.WithCancel(context.Background())
-	c := &Cleaner{queue: &chores{ready: make(chan struct{}, 1)}, cancel: cancel}
+	c := &Cleaner{queue: &cleanupQueue{ready: make(chan struct{}, 1)}, cancel: cancel}
 	c.running.Go(func() {
 		for {
 			select {
@@ -56,8 +57,8 @@ func NewCleaner(dag *DAGScheduler) *Cleaner {
 				return
 			case <-c.queue.ready:
 			}
-			for _, chore := range c.queue.take() {
-				if err := chore(ctx, dag); err != nil && ctx.Err() == nil {
+			for _, cleanup := range c.queue.take() {
+				if err := cleanup(ctx, dag); err != nil && ctx.Err() == nil {
 					dag.tasks.logger.Warn("unreachable data could not be freed; it stays until the context stops", "error", err)
 				}
 			}
@@ -74,15 +75,15 @@ func (c *Cleaner) Stop() {
 	}
 }
 
-// WhenUnreachable has c do a chore once nothing refers to value.
-func WhenUnreachable[T any](c *Cleaner, value *T, chore Chore) {
+// WhenUnreachable has c run cleanup once nothing refers to value.
+func WhenUnreachable[T any](c *Cleaner, value *T, cleanup Cleanup) {
 	if c != nil {
-		runtime.AddCleanup(value, c.queue.add, chore)
+		runtime.AddCleanup(value, c.queue.add, cleanup)
 	}
 }
 
 // FreeRDD drops an RDD's cached blocks, if it has any.
-func FreeRDD(id int) Chore {
+func FreeRDD(id int) Cleanup {
 	return func(_ context.Context, d *DAGScheduler) error {
 		var cached bool
 		d.locked(func() { _, cached = d.cache[id] })
@@ -94,7 +95,7 @@ func FreeRDD(id int) Chore {
 }
 
 // FreeShuffle drops a shuffle's output.
-func FreeShuffle(id int) Chore {
+func FreeShuffle(id int) Cleanup {
 	return func(ctx context.Context, d *DAGScheduler) error {
 		d.locked(func() { d.outputs.Forget(id) })
 		return FreeObjects(shuffle.Group(id))(ctx, d)
@@ -102,14 +103,14 @@ func FreeShuffle(id int) Chore {
 }
 
 // FreeObjects removes a group from the store.
-func FreeObjects(group string) Chore {
+func FreeObjects(group string) Cleanup {
 	return func(ctx context.Context, d *DAGScheduler) error {
 		return d.tasks.backend.Describe().Store.Remove(ctx, group)
 	}
 }
 
 // FreeRecipe has executors drop the graph that they rebuilt.
-func FreeRecipe(id int) Chore {
+func FreeRecipe(id int) Cleanup {
 	return func(_ context.Context, d *DAGScheduler) error {
 		d.locked(func() { d.tasks.backend.Free(executor.Garbage{Recipes: []int{id}}) })
 		return nil
@@ -117,7 +118,7 @@ func FreeRecipe(id int) Chore {
 }
 
 // FreeAccumulator drops an accumulator's total.
-func FreeAccumulator(id int64) Chore {
+func FreeAccumulator(id int64) Cleanup {
 	return func(_ context.Context, d *DAGScheduler) error {
 		d.locked(func() { delete(d.accumulators, id) })
 		return nil

@@ -79,7 +79,8 @@ func (d *DAGScheduler) Run(ctx context.Context, spec Job) ([]any, error) {
 		return nil, context.Cause(ctx)
 	}
 	if spec.Code.Recipe == nil && !d.tasks.backend.Describe().InProcess {
-		return nil, fmt.Errorf("%s cannot run in another process: make its datasets inside rdd.Define, and pass its function through rdd.Share there", spec.Site.Short)
+		return nil, fmt.Errorf("%s cannot run in another process: make its datasets inside rdd.Define, "+
+			"and pass its function through rdd.Share there", spec.Site.Short)
 	}
 	n := spec.Node.Partitions
 	j := &job{Job: spec, values: make([]any, n), finished: make([]bool, n), done: make(chan struct{})}
@@ -89,7 +90,7 @@ func (d *DAGScheduler) Run(ctx context.Context, spec Job) ([]any, error) {
 	case <-ctx.Done():
 		d.locked(func() {
 			d.finish(j, fmt.Errorf("job %d cancelled: %w", j.id, context.Cause(ctx)), nil)
-			d.advance()
+			d.submitReadyStages()
 		})
 	}
 	if j.err != nil && j.Writes {
@@ -110,7 +111,7 @@ func (d *DAGScheduler) start(j *job) {
 	if j.Node.Partitions > 0 {
 		last := d.newStage(j.Node, j.Site)
 		last.result = j
-		j.enlist(last)
+		j.addStage(last)
 	}
 	e := &events.JobStart{JobID: j.id, Time: d.tasks.clock.Now(), Properties: j.Properties}
 	for _, st := range j.stages {
@@ -121,10 +122,10 @@ func (d *DAGScheduler) start(j *job) {
 	if len(j.stages) == 0 {
 		d.finish(j, nil, nil)
 	}
-	d.advance()
+	d.submitReadyStages()
 }
 
-// newStage shares the map stages that other running jobs have.
+// newStage makes the stage that computes node, and its parents. It reuses the map stages of other running jobs.
 func (d *DAGScheduler) newStage(node *Node, site CallSite) *stage {
 	st := &stage{site: site}
 	for n := node; n != nil; n = n.Parent {
@@ -144,32 +145,33 @@ func (d *DAGScheduler) newStage(node *Node, site CallSite) *stage {
 	return st
 }
 
-func (j *job) enlist(st *stage) {
+func (j *job) addStage(st *stage) {
 	if slices.Contains(st.jobs, j) {
 		return
 	}
 	for _, parent := range st.parents {
-		j.enlist(parent)
+		j.addStage(parent)
 	}
 	st.jobs, j.stages = append(st.jobs, j), append(j.stages, st)
 }
 
-// advance starts every stage that a job needs and whose input exists.
-func (d *DAGScheduler) advance() {
+// submitReadyStages starts every stage that a job needs and whose input exists.
+func (d *DAGScheduler) submitReadyStages() {
 	seen := map[*stage]bool{}
 	for _, j := range d.jobs {
 		d.submit(j.stages[len(j.stages)-1], j, seen)
 	}
-	d.tasks.offer()
+	d.tasks.fillSlots()
 }
 
+// submit starts st if its input exists, and otherwise its missing parents.
 func (d *DAGScheduler) submit(st *stage, j *job, seen map[*stage]bool) {
 	if seen[st] || st.running != nil {
 		return
 	}
 	seen[st] = true
 	ready := true
-	if !slices.ContainsFunc(st.chain, d.cache.whole) {
+	if !slices.ContainsFunc(st.chain, d.cache.hasAll) {
 		for _, parent := range st.parents {
 			if !parent.outputs.Complete() {
 				ready = false
@@ -188,7 +190,7 @@ func (d *DAGScheduler) submit(st *stage, j *job, seen map[*stage]bool) {
 func (d *DAGScheduler) endAttempt(st *stage, failure string) {
 	set := st.running
 	st.running = nil
-	d.tasks.withdraw(set, "Stage cancelled: "+failure)
+	d.tasks.endTaskSet(set, "Stage cancelled: "+failure)
 	info := set.info
 	info.CompletionTime, info.Accumulables = events.Some(d.tasks.clock.Now()), set.totals()
 	info.FailureReason = events.Opt[string]{Value: failure, Valid: failure != ""}
@@ -202,10 +204,15 @@ func (d *DAGScheduler) stageSucceeded(set *taskSet) {
 	if st.result != nil {
 		d.finish(st.result, nil, nil)
 	}
-	d.advance()
+	d.submitReadyStages()
 }
 
-// fetchFailed gives up the attempt that t belongs to, so that the lost output is written again first.
+// fetchFailed handles a task that could not read its shuffle input:
+//
+//  1. Forget the map output that was lost, unless a newer one has replaced it. An attempt reports only
+//     its first loss, so from the stage's second failure on, forget all that it was given of that shuffle.
+//  2. Fail the stage's jobs if it has reached spark.stage.maxConsecutiveAttempts.
+//  3. Otherwise end the attempt. The parent is now incomplete, so it runs again, and then this stage.
 func (d *DAGScheduler) fetchFailed(t *task, reason *events.TaskEndReason) {
 	st := t.set.stage
 	st.fetchFailures++
@@ -216,7 +223,6 @@ func (d *DAGScheduler) fetchFailed(t *task, reason *events.TaskEndReason) {
 		if parent.shuffle.ID != reason.ShuffleID {
 			continue
 		}
-		// An attempt finds only one loss. After a second, trust none of what this attempt was given.
 		for p, given := range t.set.spec.Shuffles[reason.ShuffleID] {
 			if (p == reason.MapIndex || st.fetchFailures > 1) && given == parent.outputs.Statuses[p] {
 				parent.outputs.Remove(p)
@@ -224,11 +230,12 @@ func (d *DAGScheduler) fetchFailed(t *task, reason *events.TaskEndReason) {
 		}
 	}
 	if st.fetchFailures >= d.maxStageAttempts {
-		d.abort(st, fmt.Errorf("stage %d lost its input in %d attempts in a row; the last time: %s", st.id, st.fetchFailures, reason.Message.Value), nil)
+		const message = "stage %d lost its input in %d attempts in a row; the last time: %s"
+		d.abort(st, fmt.Errorf(message, st.id, st.fetchFailures, reason.Message.Value), nil)
 		return
 	}
 	d.endAttempt(st, reason.Message.Value)
-	d.advance()
+	d.submitReadyStages()
 }
 
 // abort fails every job that needs st.
@@ -237,7 +244,7 @@ func (d *DAGScheduler) abort(st *stage, cause error, stack []events.StackFrame) 
 	for _, j := range slices.Clone(st.jobs) {
 		d.finish(j, err, stack)
 	}
-	d.advance()
+	d.submitReadyStages()
 }
 
 // finish ends a job, and the stages that no other job needs. It does nothing to one that has ended.

@@ -16,13 +16,13 @@ type ExecutorInfo struct {
 	StorageMemory int64
 }
 
-type slots struct {
+type executorState struct {
 	ExecutorInfo
 	total, busy int
 	suspect     bool // another executor of its process has been lost
 }
 
-// nominalPort stands in every block manager's address. Blocks move through the store, so
+// nominalPort is the port in every block manager's address. Blocks move through the store, so
 // nothing listens there, but Spark refuses a whole log over a port that is not positive.
 const nominalPort = 7079
 
@@ -34,11 +34,11 @@ func blockManagerID(executorID, host string) events.BlockManagerID {
 	return events.BlockManagerID{ExecutorID: executorID, Host: host, Port: nominalPort}
 }
 
-func (e *slots) blockManager() events.BlockManagerID { return blockManagerID(e.ID, e.Host) }
+func (e *executorState) blockManager() events.BlockManagerID { return blockManagerID(e.ID, e.Host) }
 
 // executorIndex returns an executor's place in s.executors, or -1.
 func (s *TaskScheduler) executorIndex(id string) int {
-	return slices.IndexFunc(s.executors, func(e *slots) bool { return e.ID == id })
+	return slices.IndexFunc(s.executors, func(e *executorState) bool { return e.ID == id })
 }
 
 // Slots returns how many tasks can run at once.
@@ -55,13 +55,13 @@ func (s *TaskScheduler) Slots() (total int) {
 func (s *TaskScheduler) ExecutorAdded(info ExecutorInfo) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e := &slots{ExecutorInfo: info, total: info.Cores / s.taskCPUs}
+	e := &executorState{ExecutorInfo: info, total: info.Cores / s.taskCPUs}
 	s.executors = append(s.executors, e)
 	s.post(&events.ExecutorAdded{Time: s.clock.Now(), ExecutorID: e.ID, Info: events.ExecutorInfo{Host: e.Host, TotalCores: e.Cores}})
 	if e.ID != events.DriverID { // the driver's block manager is a step of the start-up
 		s.PostBlockManager(e.ID, e.Host, e.StorageMemory)
 	}
-	s.offer()
+	s.fillSlots()
 }
 
 // PostBlockManager announces an executor's block manager, which has the given memory.
@@ -72,13 +72,13 @@ func (s *TaskScheduler) PostBlockManager(executorID, host string, memory int64) 
 	})
 }
 
-// departure is why an executor is removed.
-type departure int
+// removalCause is why an executor is removed.
+type removalCause int
 
 const (
-	lost departure = iota // perhaps through the fault of a task
-	left                  // by its owner's wish
-	idle                  // and so only if it still has no task
+	lost removalCause = iota // perhaps through the fault of a task
+	left                     // its worker was stopped
+	idle                     // released by dynamic allocation, unless it has a task by now
 )
 
 // ExecutorLost removes an executor, and has the backend release it. Its tasks run
@@ -88,7 +88,7 @@ func (s *TaskScheduler) ExecutorLost(id, reason string) { s.remove(id, reason, l
 // ExecutorLeft is ExecutorLost for one that was stopped in good order, which is no failure of its tasks.
 func (s *TaskScheduler) ExecutorLeft(id, reason string) { s.remove(id, reason, left) }
 
-func (s *TaskScheduler) remove(id, reason string, why departure) {
+func (s *TaskScheduler) remove(id, reason string, why removalCause) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	i := s.executorIndex(id)
@@ -98,8 +98,8 @@ func (s *TaskScheduler) remove(id, reason string, why departure) {
 	e := s.executors[i]
 	s.executors = slices.Delete(s.executors, i, i+1)
 	s.dag.cache.dropExecutor(id)
-	// A dead process's executors are found out one by one, and a task may be sent to each in turn.
-	// A suspect casts no suspicion, or a task that ends every executor could be tried for ever.
+	// A dead process's executors are noticed one by one, and a task may be sent to each in turn. Marking the others as suspect
+	// keeps that from using up its attempts. A suspect marks no others, or a task that crashes executors could be retried for ever.
 	if why == lost && e.Process != "" && !e.suspect {
 		for _, other := range s.executors {
 			other.suspect = other.suspect || other.Process == e.Process
@@ -107,13 +107,14 @@ func (s *TaskScheduler) remove(id, reason string, why departure) {
 	}
 	for _, t := range s.tasksWhere(func(t *task) bool { return t.executor == e }) {
 		s.end(t, &executor.Result{Reason: events.TaskEndReason{
-			Reason: events.ExecutorLostFailure, ExecutorID: id, ExitCausedByApp: why == lost && !t.excused, LossReason: events.Some(reason),
+			Reason: events.ExecutorLostFailure, ExecutorID: id, ExitCausedByApp: why == lost && !t.onSuspect,
+			LossReason: events.Some(reason),
 		}}, false)
 	}
 	s.post(&events.ExecutorRemoved{Time: s.clock.Now(), ExecutorID: id, Reason: reason})
 	s.post(&events.BlockManagerRemoved{ID: e.blockManager(), Time: s.clock.Now()})
 	s.backend.Release(id)
-	s.offer()
+	s.fillSlots()
 }
 
 // Starved reports whether tasks are waiting while there is no executor at all.

@@ -88,7 +88,8 @@ func (s *TaskScheduler) postHeartbeat(beat executor.Heartbeat) {
 	for _, progress := range beat.Tasks {
 		if t := s.running[progress.TaskID]; t != nil {
 			e.Tasks = append(e.Tasks, events.TaskUpdate{
-				TaskID: progress.TaskID, StageID: t.set.spec.ID, StageAttemptID: t.set.spec.Attempt, Accumulables: t.set.updates(&progress.Metrics),
+				TaskID: progress.TaskID, StageID: t.set.spec.ID, StageAttemptID: t.set.spec.Attempt,
+				Accumulables: t.set.updates(&progress.Metrics),
 			})
 		}
 	}

@@ -102,7 +102,7 @@ type taskSet struct {
 	attempts   []int
 	failures   map[int]int // the attempts that count towards the limit, by index
 	left       int
-	withdrawn  bool
+	zombie     bool // the attempt has ended, though killed tasks may still run
 
 	retries       []int
 	anywhere      []int
@@ -114,7 +114,8 @@ type taskSet struct {
 	accumulators  map[int64]events.Accumulable
 }
 
-// next takes the task that suits an executor best. If there is none, locality is that of a stolen one.
+// next takes an executor's next task: a retry, then one whose partition it has cached, then one without a preference.
+// If there is none, locality is what a task from [TaskScheduler.steal] gets.
 func (set *taskSet) next(executorID string) (index int, locality string, ok bool) {
 	queue := &set.anywhere
 	if len(set.retries) > 0 {
@@ -153,7 +154,7 @@ func (d *DAGScheduler) newTaskSet(st *stage, j *job) *taskSet {
 	set.left, set.attempts = len(set.partitions), make([]int, len(set.partitions))
 	set.info.NumTasks, set.info.SubmissionTime = set.left, events.Some(d.tasks.clock.Now())
 	for index, partition := range set.partitions {
-		if id, ok := d.cache.holder(spec.Cached, partition); ok {
+		if id, ok := d.cache.executorOf(spec.Cached, partition); ok {
 			set.preferred[id] = append(set.preferred[id], index)
 		} else {
 			set.anywhere = append(set.anywhere, index)

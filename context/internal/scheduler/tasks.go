@@ -27,7 +27,7 @@ type TaskScheduler struct {
 	dag          *DAGScheduler
 
 	mu        sync.Mutex // guards the DAGScheduler too
-	executors []*slots
+	executors []*executorState
 	sets      []*taskSet
 	running   map[int64]*task
 	nextTask  int64
@@ -37,10 +37,10 @@ type TaskScheduler struct {
 
 // task is a running attempt.
 type task struct {
-	set      *taskSet
-	executor *slots
-	info     events.TaskInfo
-	excused  bool // its executor was suspect at the launch, so losing that is no failure of the task
+	set       *taskSet
+	executor  *executorState
+	info      events.TaskInfo
+	onSuspect bool // its executor was suspect at the launch, so losing that is no failure of the task
 }
 
 // NewTaskScheduler returns a scheduler that has no executors until its backend is started.
@@ -62,8 +62,8 @@ func (s *TaskScheduler) tasksWhere(keep func(*task) bool) (tasks []*task) {
 	return tasks
 }
 
-// offer fills free slots, one executor after another so that tasks spread out.
-func (s *TaskScheduler) offer() {
+// fillSlots fills free slots, one executor after another so that tasks spread out.
+func (s *TaskScheduler) fillSlots() {
 	for _, set := range s.sets {
 		for launched := true; launched; {
 			launched = false
@@ -76,14 +76,14 @@ func (s *TaskScheduler) offer() {
 	}
 }
 
-func (s *TaskScheduler) launch(set *taskSet, e *slots) bool {
+func (s *TaskScheduler) launch(set *taskSet, e *executorState) bool {
 	index, locality, ok := set.next(e.ID)
 	if !ok {
 		if index, ok = s.steal(set); !ok {
 			return false
 		}
 	}
-	t := &task{set: set, executor: e, excused: e.suspect, info: events.TaskInfo{
+	t := &task{set: set, executor: e, onSuspect: e.suspect, info: events.TaskInfo{
 		TaskID: s.nextTask, Index: index, Attempt: set.attempts[index], PartitionID: set.partitions[index],
 		LaunchTime: s.clock.Now(), ExecutorID: e.ID, Host: e.Host, Locality: locality,
 	}}
@@ -92,7 +92,9 @@ func (s *TaskScheduler) launch(set *taskSet, e *slots) bool {
 	set.attempts[index]++
 	e.busy++
 	s.post(&events.TaskStart{StageID: set.spec.ID, StageAttemptID: set.spec.Attempt, Task: t.info})
-	s.backend.Launch(e.ID, &executor.Description{TaskID: t.info.TaskID, Partition: t.info.PartitionID, Attempt: t.info.Attempt, Stage: set.spec})
+	s.backend.Launch(e.ID, &executor.Description{
+		TaskID: t.info.TaskID, Partition: t.info.PartitionID, Attempt: t.info.Attempt, Stage: set.spec,
+	})
 	return true
 }
 
@@ -112,16 +114,16 @@ func (s *TaskScheduler) steal(set *taskSet) (int, bool) {
 				s.mu.Lock()
 				defer s.mu.Unlock()
 				s.wake = nil
-				s.offer()
+				s.fillSlots()
 			})
 		}
 	}
 	return 0, false
 }
 
-// withdraw ends a task set. Its running tasks are killed, and their results no longer count.
-func (s *TaskScheduler) withdraw(set *taskSet, reason string) {
-	set.withdrawn = true
+// endTaskSet ends a task set. Its running tasks are killed, and their results no longer count.
+func (s *TaskScheduler) endTaskSet(set *taskSet, reason string) {
+	set.zombie = true
 	s.sets = slices.DeleteFunc(s.sets, func(other *taskSet) bool { return other == set })
 	for _, t := range s.tasksWhere(func(t *task) bool { return t.set == set && slices.Contains(s.executors, t.executor) }) {
 		s.backend.Kill(t.executor.ID, t.info.TaskID, reason)
@@ -138,7 +140,7 @@ func (s *TaskScheduler) TaskEnded(r *executor.Result) {
 	defer s.mu.Unlock()
 	if t := s.running[r.TaskID]; t != nil {
 		s.end(t, r, true)
-		s.offer()
+		s.fillSlots()
 	}
 }
 
@@ -178,18 +180,20 @@ func (s *TaskScheduler) end(t *task, r *executor.Result, measured bool) {
 	e.Task.Killed = r.Reason.Reason == events.TaskKilled
 	e.Task.Failed = r.Reason.Reason != events.Success && !e.Task.Killed
 	s.dag.recordBlocks(t, r.Blocks)
-	if set.tally(&r.Metrics); s.dag.taskAccumulables {
+	set.addMetrics(&r.Metrics)
+	if s.dag.taskAccumulables {
 		e.Task.Accumulables = set.updates(&r.Metrics)
 	}
-	if r.Reason.Reason == events.Success && !set.withdrawn && set.stage.accept(t.info.PartitionID, r.Value) {
+	if r.Reason.Reason == events.Success && !set.zombie && set.stage.accept(t.info.PartitionID, r.Value) {
 		e.Task.Accumulables = s.dag.accumulate(set, r.Accumulators, e.Task.Accumulables)
 	}
 	s.post(e)
 
 	switch {
-	case set.withdrawn:
+	case set.zombie:
 	case r.Reason.Reason == events.Success:
-		if set.left--; set.left == 0 {
+		set.left--
+		if set.left == 0 {
 			s.dag.stageSucceeded(set)
 		}
 	case r.Reason.Reason == events.FetchFailed:
@@ -214,9 +218,12 @@ func (s *TaskScheduler) retry(t *task, r *executor.Result) {
 	}
 	if failures := set.failures[info.Index]; failures >= s.backend.Describe().MaxFailures {
 		// The wording is Spark's, which tools that read logs look for.
-		s.dag.abort(set.stage, fmt.Errorf("Task %d in stage %d.%d failed %d times, most recent failure: Lost task %d.%d in stage %d.%d (TID %d) (%s executor %s): %w", //nolint:staticcheck // as above
-			info.Index, set.spec.ID, set.spec.Attempt, failures, info.Index, info.Attempt, set.spec.ID, set.spec.Attempt, info.TaskID, info.Host, info.ExecutorID, cause),
-			r.Reason.StackTrace)
+		const message = "Task %d in stage %s failed %d times, most recent failure: " +
+			"Lost task %d.%d in stage %s (TID %d) (%s executor %s): %w"
+		stage := fmt.Sprintf("%d.%d", set.spec.ID, set.spec.Attempt)
+		err := fmt.Errorf(message, //nolint:staticcheck // as above
+			info.Index, stage, failures, info.Index, info.Attempt, stage, info.TaskID, info.Host, info.ExecutorID, cause)
+		s.dag.abort(set.stage, err, r.Reason.StackTrace)
 		return
 	}
 	set.retries = append(set.retries, info.Index)

@@ -35,11 +35,13 @@ func Read(env *Env, inputs []Input, reduce int, emit func(key, value []byte, fir
 			if !found {
 				continue
 			}
-			part := block.Part{Object: block.Object{Group: group, ID: status.TaskID}, Offset: status.Parts[i].Offset, Length: status.Parts[i].Length}
+			part := block.Part{
+				Object: block.Object{Group: group, ID: status.TaskID}, Offset: status.Parts[i].Offset, Length: status.Parts[i].Length,
+			}
 			sources = append(sources, source{
 				PartStatus: status.Parts[i], waited: &env.fetchWaitNanos,
-				open:    func() (io.ReadCloser, error) { return fetch(env, part) },
-				explain: func(err error) error { return &FetchError{in.ShuffleID, mapIndex, reduce, status.TaskID, err} },
+				open:      func() (io.ReadCloser, error) { return fetch(env, part) },
+				wrapError: func(err error) error { return &FetchError{in.ShuffleID, mapIndex, reduce, status.TaskID, err} },
 			})
 		}
 	}
@@ -103,7 +105,7 @@ func mergeOnce(env *Env, sources []source, emit emitFunc) error {
 		}
 		c := open[0]
 		if err := emit(c.hash, c.key, c.value); err != nil {
-			// What was emitted, and perhaps refused, is only as good as the sums that are still unchecked.
+			// emit may have failed on a damaged record, so verify the checksums before reporting its error.
 			for _, c := range open {
 				if damage := c.verify(); damage != nil {
 					return damage

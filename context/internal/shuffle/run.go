@@ -54,7 +54,7 @@ func (w *runWriter) add(_ uint64, key, value []byte) error {
 	return w.flush()
 }
 
-func (w *runWriter) sum() {
+func (w *runWriter) updateChecksum() {
 	fresh := w.buf[w.summed:]
 	w.part.Checksum = crc32.Update(w.part.Checksum, castagnoli, fresh)
 	w.part.Length += int64(len(fresh))
@@ -63,15 +63,15 @@ func (w *runWriter) sum() {
 }
 
 func (w *runWriter) flush() error {
-	w.sum()
+	w.updateChecksum()
 	_, err := w.file.Write(w.buf)
 	w.buf, w.summed = w.buf[:0], 0
 	return err
 }
 
-// cut ends a run, and describes it.
-func (w *runWriter) cut() PartStatus {
-	w.sum()
+// endRun ends a run, and describes it.
+func (w *runWriter) endRun() PartStatus {
+	w.updateChecksum()
 	part := w.part
 	w.part = PartStatus{Offset: w.size}
 	return part
@@ -82,10 +82,10 @@ func (w *runWriter) close() error { return errors.Join(w.flush(), w.file.Close()
 // source is a run that can be read: a map task's part, or a spill.
 type source struct {
 	PartStatus
-	open    func() (io.ReadCloser, error)
-	explain func(error) error
-	waited  *atomic.Int64 // if not nil, gains the nanoseconds spent on opening and reading
-	path    string        // of a spill
+	open      func() (io.ReadCloser, error)
+	wrapError func(error) error
+	waited    *atomic.Int64 // if not nil, gains the nanoseconds spent on opening and reading
+	path      string        // of a spill
 }
 
 // spill writes a run to a temporary file.
@@ -101,9 +101,9 @@ func spill(env *Env, sorted func(emitFunc) error) (source, error) {
 	}
 	env.diskSpilled.Add(out.size)
 	return source{
-		PartStatus: out.cut(), path: path,
-		open:    func() (io.ReadCloser, error) { return os.Open(path) },
-		explain: func(err error) error { return fmt.Errorf("reading the spill %s: %w", path, err) },
+		PartStatus: out.endRun(), path: path,
+		open:      func() (io.ReadCloser, error) { return os.Open(path) },
+		wrapError: func(err error) error { return fmt.Errorf("reading the spill %s: %w", path, err) },
 	}, nil
 }
 
@@ -128,27 +128,27 @@ type cursor struct {
 	key, value []byte
 }
 
-func (c *cursor) charge(began time.Time) {
+func (c *cursor) addWait(began time.Time) {
 	if c.waited != nil {
 		c.waited.Add(int64(time.Since(began)))
 	}
 }
 
 func (c *cursor) start() (err error) {
-	defer c.charge(time.Now())
+	defer c.addWait(time.Now())
 	if c.raw, err = c.open(); err != nil {
-		return c.explain(err)
+		return c.wrapError(err)
 	}
 	c.in = bufio.NewReaderSize(c, int(min(c.Length, runBuffer)))
 	return nil
 }
 
-// Read checks the sum before it hands over the last bytes, so a run that fits the buffer is checked before use.
+// Read verifies the checksum before it returns the last bytes, so a run that fits the buffer is checked before use.
 func (c *cursor) Read(b []byte) (int, error) {
 	if c.read == c.Length {
 		return 0, io.EOF
 	}
-	defer c.charge(time.Now())
+	defer c.addWait(time.Now())
 	n, err := io.ReadFull(c.raw, b[:min(int64(len(b)), c.Length-c.read)])
 	c.read += int64(n)
 	c.checksum = crc32.Update(c.checksum, castagnoli, b[:n])
@@ -169,7 +169,7 @@ func (c *cursor) next() (bool, error) {
 	if errors.Is(err, io.EOF) {
 		return false, nil
 	} else if err != nil {
-		return false, c.explain(err)
+		return false, c.wrapError(err)
 	}
 	valueLength, err := binary.ReadUvarint(c.in)
 	if err == nil && max(keyLength, valueLength) > uint64(c.Length) {
@@ -181,17 +181,17 @@ func (c *cursor) next() (bool, error) {
 		_, err = io.ReadFull(c.in, c.record)
 	}
 	if err != nil {
-		return false, c.explain(err)
+		return false, c.wrapError(err)
 	}
 	c.key, c.value = c.record[:keyLength], c.record[keyLength:]
 	c.hash = xxhash.Sum64(c.key)
 	return true, nil
 }
 
-// verify reads the rest of the run only to check its sum.
+// verify reads the rest of the run only to verify its checksum.
 func (c *cursor) verify() error {
 	if _, err := io.Copy(io.Discard, c); err != nil {
-		return c.explain(err)
+		return c.wrapError(err)
 	}
 	return nil
 }

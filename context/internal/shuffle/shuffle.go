@@ -14,7 +14,7 @@ import (
 	"github.com/sparklog/sparklog/context/internal/block"
 )
 
-// Env is what a task lends to its shuffles.
+// Env is what a task's shuffles use.
 type Env struct {
 	Ctx    context.Context
 	Store  block.Store

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"time"
-	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -19,6 +18,7 @@ import (
 const (
 	firstPage = 1 << 10
 	maxPage   = 256 << 10
+	entrySize = 16 // bytes
 )
 
 // Writer takes one map task's records.
@@ -31,7 +31,7 @@ type Writer struct {
 	spills  []source
 }
 
-// entry is pointer-free, so the collector does not scan the index.
+// entry locates a record. It is pointer-free, so the collector does not scan the index.
 type entry struct {
 	hash         uint64
 	page, offset uint32
@@ -57,7 +57,7 @@ func (w *Writer) Add(key, value []byte) error {
 	before := cap(w.entries)
 	w.entries = append(w.entries, entry{xxhash.Sum64(key), uint32(last), uint32(len(w.pages[last]))})
 	if grown := cap(w.entries) - before; grown > 0 {
-		w.hold(grown * int(unsafe.Sizeof(entry{})))
+		w.hold(grown * entrySize)
 	}
 	w.pages[last] = appendRecord(w.pages[last], key, value)
 	w.env.recordsWritten.Add(1)
@@ -141,7 +141,7 @@ func (w *Writer) Publish(shuffleID int, taskID int64, reducers int) (*MapStatus,
 	}
 	reduce := 0
 	endPart := func() {
-		if part := out.cut(); part.Length > 0 {
+		if part := out.endRun(); part.Length > 0 {
 			part.Reduce = reduce
 			status.Parts = append(status.Parts, part)
 		}

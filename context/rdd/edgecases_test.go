@@ -15,6 +15,7 @@ import (
 
 	. "github.com/sparklog/sparklog/context/internal/contexttest"
 	"github.com/sparklog/sparklog/context/rdd"
+	. "github.com/sparklog/sparklog/internal/testkit"
 )
 
 func TestEveryNaNIsOneKey(t *testing.T) {
@@ -86,7 +87,8 @@ func TestOddTextFiles(t *testing.T) {
 			t.Errorf("%s: %.9q", location, got)
 		}
 	}
-	if _, err := rdd.TextFile(app, writeFile(t, "a.ZST", []byte("(\xb5/\xfd")), 1).Count(t.Context()); err == nil || !strings.Contains(err.Error(), "a.ZST") {
+	_, err := rdd.TextFile(app, writeFile(t, "a.ZST", []byte("(\xb5/\xfd")), 1).Count(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "a.ZST") {
 		t.Error("compressed bytes were taken for text:", err)
 	}
 }

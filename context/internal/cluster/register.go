@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	// applyInterval is how often a driver that wants executors asks, in case it has missed a vacancy.
-	applyInterval = time.Second
+	// advertiseInterval is how often a driver that wants executors asks, in case it has missed a vacancy.
+	advertiseInterval = time.Second
 	// settleTime is how long the start-up waits for one more worker, so that the first job is divided among all.
 	settleTime = 100 * time.Millisecond
 	// maxListed is how many workers an error describes.
 	maxListed = 5
 )
 
-func (b *backend) startRecruiting() error {
+func (b *backend) startRegistration() error {
 	conn, pool := b.session.control, b.session.pool
 	call, err := json.Marshal(b.app)
 	if err != nil {
@@ -38,21 +38,21 @@ func (b *backend) startRecruiting() error {
 	if _, err := conn.ChanSubscribe(pool.offers(b.app.Run), offers); err != nil {
 		return err
 	}
-	if _, err := conn.Subscribe(pool.vacancies(), func(*nats.Msg) { wake(b.reapply) }); err != nil {
+	if _, err := conn.Subscribe(pool.vacancies(), func(*nats.Msg) { wake(b.advertiseNow) }); err != nil {
 		return err
 	}
 	b.Post(&events.ApplicationRegistered{
 		Time: b.Clock.Now(), Servers: b.session.address, Pool: string(pool), Build: b.app.Build,
 		MaxCores: b.app.MaxCores, ExecutorCores: b.app.ExecutorCores, ExecutorMemory: b.app.Memory,
 	})
-	wake(b.reapply)
-	b.running.Go(func() { b.recruit(call, offers) })
+	wake(b.advertiseNow)
+	b.running.Go(func() { b.advertise(call, offers) })
 	b.running.Go(b.failStarvedJobs)
 	return nil
 }
 
-func (b *backend) recruit(call []byte, offers <-chan *nats.Msg) {
-	regular := time.NewTicker(applyInterval)
+func (b *backend) advertise(call []byte, offers <-chan *nats.Msg) {
+	regular := time.NewTicker(advertiseInterval)
 	defer regular.Stop()
 	for {
 		select {
@@ -65,22 +65,23 @@ func (b *backend) recruit(call []byte, offers <-chan *nats.Msg) {
 			}
 			continue
 		case <-regular.C:
-		case <-b.reapply:
+		case <-b.advertiseNow:
 		}
 		var wanted int
-		if b.locked(func() { wanted = b.coresWanted() }); wanted > 0 {
+		b.locked(func() { wanted = b.coresWanted() })
+		if wanted > 0 {
 			_ = b.session.control.Publish(b.session.pool.applications(), call) // it is repeated
 		}
 	}
 }
 
-// coresWanted is 0 unless there is room for another executor.
+// coresWanted returns how many more cores the application may take, or 0 if that is too few for an executor.
 func (b *backend) coresWanted() int {
 	left := cmp.Or(b.app.MaxCores, math.MaxInt)
 	for _, e := range b.executors {
 		left -= e.cores
 	}
-	if len(b.executors) >= b.target || left < b.leastCores() {
+	if len(b.executors) >= b.target || left < b.minCores() {
 		return 0
 	}
 	return left
@@ -89,15 +90,20 @@ func (b *backend) coresWanted() int {
 func (b *backend) answer(m *nats.Msg, o offer) {
 	var reply grant
 	var e *remote
-	b.locked(func() { e, reply.Refusal = b.consider(o) })
+	b.locked(func() { e, reply.Refusal = b.grantExecutor(o) })
 	if reply.Refusal != "" {
 		b.Logger.Warn("a worker is refused", "reason", reply.Refusal)
 		b.Post(&events.WorkerRefused{Time: b.Clock.Now(), Host: o.Host, PID: o.PID, Reason: reply.Refusal})
 	}
 	if e != nil {
-		reply = grant{ExecutorID: e.id, Cores: e.cores, Slots: e.cores / b.taskCPUs, Heartbeat: b.heartbeat, Settings: travelling(b.Conf), Env: b.Driver.Env}
-		b.Post(&events.ExecutorGranted{Time: b.Clock.Now(), ExecutorID: e.id, Host: o.Host, PID: o.PID, Cores: e.cores, Memory: b.app.Memory})
-		b.running.Go(func() { b.attend(e) })
+		reply = grant{
+			ExecutorID: e.id, Cores: e.cores, Slots: e.cores / b.taskCPUs, Heartbeat: b.heartbeat,
+			Settings: executorSettings(b.Conf), Env: b.Driver.Env,
+		}
+		b.Post(&events.ExecutorGranted{
+			Time: b.Clock.Now(), ExecutorID: e.id, Host: o.Host, PID: o.PID, Cores: e.cores, Memory: b.app.Memory,
+		})
+		b.running.Go(func() { b.serveExecutor(e) })
 	}
 	encoded, err := json.Marshal(reply)
 	if err == nil {
@@ -108,8 +114,8 @@ func (b *backend) answer(m *nats.Msg, o offer) {
 	}
 }
 
-// travelling returns the settings that executors get: all but the driver's own way into NATS.
-func travelling(c *conf.SparkConf) map[string]string {
+// executorSettings returns the settings that executors get: all but the driver's own NATS address and credentials.
+func executorSettings(c *conf.SparkConf) map[string]string {
 	settings := maps.Collect(c.All())
 	maps.DeleteFunc(settings, func(key, _ string) bool {
 		return strings.HasPrefix(key, "spark.nats.") || key == conf.Master.Key() || key == conf.NATSURL.Key()
@@ -117,16 +123,16 @@ func travelling(c *conf.SparkConf) map[string]string {
 	return settings
 }
 
-// consider returns an executor for the worker to start, or, the first time, why it can never start one.
-func (b *backend) consider(o offer) (e *remote, refusal string) {
-	if refusal = b.unfit(o); refusal != "" {
+// grantExecutor returns an executor for the worker to start, or, the first time, why it can never start one.
+func (b *backend) grantExecutor(o offer) (e *remote, refusal string) {
+	if refusal = b.whyUnsuitable(o); refusal != "" {
 		if b.refused[o.Worker] {
 			return nil, ""
 		}
 		b.refused[o.Worker], b.declined[o.Worker] = true, refusal
 		return nil, refusal
 	}
-	if o.Free.Cores < b.leastCores() || o.Free.Memory < b.app.Memory {
+	if o.Free.Cores < b.minCores() || o.Free.Memory < b.app.Memory {
 		b.declined[o.Worker] = fmt.Sprintf("%v is busy", o)
 		return nil, ""
 	}
@@ -143,10 +149,10 @@ func (b *backend) consider(o offer) (e *remote, refusal string) {
 		return nil, ""
 	}
 	id, pool := strconv.Itoa(b.granted), b.session.pool
-	// The heartbeat receiver comes first to an executor that has registered; the link's patience is for one that has not.
-	l, err := openLink[order, report](b.ctx, linkConfig{
-		conn: b.session.control, own: pool.reports(b.app.Run, id), peer: pool.orders(b.app.Run, id), peerName: o.String(),
-		reconnectWait: b.reconnectWait, patience: 2 * b.timeout,
+	// A registered executor times out in the heartbeat receiver first. The link's longer limit is for one that never registers.
+	l, err := openLink[command, report](b.ctx, linkConfig{
+		conn: b.session.control, own: pool.reports(b.app.Run, id), peer: pool.commands(b.app.Run, id), peerName: o.String(),
+		reconnectWait: b.reconnectWait, retryLimit: 2 * b.timeout,
 	})
 	if err != nil {
 		b.declined[o.Worker] = err.Error()
@@ -158,14 +164,17 @@ func (b *backend) consider(o offer) (e *remote, refusal string) {
 	return b.executors[id], ""
 }
 
-func (b *backend) unfit(o offer) string {
+func (b *backend) whyUnsuitable(o offer) string {
 	switch {
 	case o.Build != b.app.Build:
-		return fmt.Sprintf("%v is the build %s and the driver is %s; no code travels, so both must run the same binary", o, o.Build, b.app.Build)
-	case o.Total.Cores < b.leastCores():
-		return fmt.Sprintf("%v has %d cores, and an executor needs %d (%s, %s)", o, o.Total.Cores, b.leastCores(), conf.ExecutorCores.Key(), conf.TaskCPUs.Key())
+		return fmt.Sprintf("%v is the build %s and the driver is %s; no code is sent, so both must run the same binary",
+			o, o.Build, b.app.Build)
+	case o.Total.Cores < b.minCores():
+		return fmt.Sprintf("%v has %d cores, and an executor needs %d (%s, %s)",
+			o, o.Total.Cores, b.minCores(), conf.ExecutorCores.Key(), conf.TaskCPUs.Key())
 	case o.Total.Memory < b.app.Memory:
-		return fmt.Sprintf("%v has %s, and an executor needs %s (%s)", o, format.Bytes(o.Total.Memory), format.Bytes(b.app.Memory), conf.ExecutorMemory.Key())
+		return fmt.Sprintf("%v has %s, and an executor needs %s (%s)",
+			o, format.Bytes(o.Total.Memory), format.Bytes(b.app.Memory), conf.ExecutorMemory.Key())
 	}
 	return ""
 }
@@ -174,7 +183,7 @@ func (b *backend) unfit(o offer) string {
 func (b *backend) RequestExecutors(total int) {
 	b.locked(func() {
 		if total > b.target {
-			wake(b.reapply)
+			wake(b.advertiseNow)
 		}
 		b.target = total
 	})
@@ -211,16 +220,17 @@ func (b *backend) readiness() (registeredCores int, ready bool) {
 	return registeredCores, !starting && (enough || b.coresWanted() == 0)
 }
 
-// failStarvedJobs ends jobs that would otherwise wait for ever.
+// failStarvedJobs fails the running jobs once there has been no executor for b.wait.
 func (b *backend) failStarvedJobs() {
-	fed := time.Now()
+	lastNotStarved := time.Now()
 	every(b.ctx, min(b.wait/4, time.Second), func() {
 		var wanted bool // dynamic allocation may be holding back
-		if b.locked(func() { wanted = b.target > 0 }); !wanted || !b.tasks.Starved() {
-			fed = time.Now()
-		} else if time.Since(fed) > b.wait {
+		b.locked(func() { wanted = b.target > 0 })
+		if !wanted || !b.tasks.Starved() {
+			lastNotStarved = time.Now()
+		} else if time.Since(lastNotStarved) > b.wait {
 			b.tasks.FailJobs(b.errNoWorker())
-			fed = time.Now()
+			lastNotStarved = time.Now()
 		}
 	})
 }
@@ -232,7 +242,8 @@ func (b *backend) errNoWorker() error {
 	case !b.session.control.IsConnected():
 		reasons = []string{"NATS cannot be reached"}
 	case len(reasons) == 0:
-		reasons = []string{"none answered; start this program as a worker, with the same master, NATS account and " + conf.ClusterPool.Key()}
+		const advice = "start this program as a worker, with the same master, NATS account and "
+		reasons = []string{"none answered; " + advice + conf.ClusterPool.Key()}
 	case len(reasons) > maxListed:
 		reasons = append(reasons[:maxListed], fmt.Sprintf("and %d more", len(reasons)-maxListed))
 	}

@@ -1,0 +1,5 @@
+package executor
+
+import "syscall"
+
+func threadID() int { return syscall.Gettid() }

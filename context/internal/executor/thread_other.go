@@ -1,0 +1,5 @@
+//go:build !(linux || darwin || windows)
+
+package executor
+
+func threadID() int { return unknownThread }
