@@ -6,7 +6,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-// TaskCounts counts attempts at tasks by how they stand.
+// TaskCounts counts attempts at tasks by their state.
 type TaskCounts struct {
 	ActiveTasks, CompletedTasks, FailedTasks, KilledTasks int
 
@@ -72,7 +72,7 @@ func (c *TaskCounts) add(more *TaskCounts) {
 	}
 }
 
-// size leaves out the struct itself.
+// size returns the bytes used, without the struct itself.
 func (c *TaskCounts) size() int64 { return mapSize(c.KillReasons) + mapSize(c.completed.other) }
 
 // indexSet is a sparse bit set, so that no index in a log can make it large.

@@ -66,12 +66,12 @@ func (a *App) recountExecution(e *Execution) {
 	a.recount(&e.counted, size)
 }
 
-// shownText is the only way to the text, which is redacted late because most are replaced unread.
+// shownText returns the plan's text, redacted. That is done only now because most texts are replaced unread.
 func (o *openExecution) shownText() []byte { return redact.Line(o.text, o.redactor) }
 
 func (e *Execution) key() int64 { return e.ID }
 
-// ExecutionStatus returns how a query stands.
+// ExecutionStatus returns a query's state.
 func (a *App) ExecutionStatus(e *Execution) ExecutionStatus {
 	jobFailed := func(id int) bool { return a.Job(id).Status == JobFailed }
 	switch {

@@ -21,11 +21,12 @@ func (a *App) recount(share *counted, size int64) {
 	*share = counted(size)
 }
 
+// sizeOf uses unsafe only for a compile-time constant. It touches no memory.
 func sizeOf[T any]() int64 { return int64(unsafe.Sizeof(*new(T))) }
 
 func sliceSize[T any](s []T) int64 { return int64(cap(s)) * sizeOf[T]() }
 
-// textSize allows for the allocator's rounding.
+// textSize returns the bytes that a string uses, allowing for the allocator's rounding.
 func textSize(s string) int64 { return int64(len(s)+len(s)/16+15) &^ 15 }
 
 // entrySize is the cost of a map's entry. A table is between 7/16 and 7/8 full.

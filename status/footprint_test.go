@@ -56,6 +56,7 @@ func query(id, tasks int) []events.Event {
 	for i := range 20 {
 		metric := events.PlanMetric{Name: "time " + strconv.Itoa(i), AccumulatorID: int64(id*20 + i), Type: "timing"}
 		node := events.PlanNode{Name: "Scan", SimpleString: distinct(id*20+i, 200), Metrics: []events.PlanMetric{metric}}
+		node.Metadata = events.Properties{{Key: "Location", Value: distinct(id*20+i, 300)}}
 		start.Plan.Children = append(start.Plan.Children, node)
 		updates = append(updates, events.Accumulable{ID: metric.AccumulatorID, Update: events.AccumNumber(5), Metadata: "sql"})
 	}

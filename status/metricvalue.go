@@ -53,7 +53,7 @@ func kindOf(metricType string) metricKind {
 	return sumMetric
 }
 
-// Format words the value as Spark does for a metric of that type.
+// Format formats the value as Spark does for a metric of that type.
 func (v MetricValue) Format(metricType string) string {
 	var show func(int64) string
 	switch metricType {

@@ -13,7 +13,17 @@ type Plan struct {
 	Nodes   []PlanNode // a node's id is its index; the root comes first
 	Edges   []PlanEdge
 	Metrics []events.PlanMetric // of all nodes, in the nodes' order
+
+	metadata []nodeMetadata // in the nodes' order
 }
+
+type nodeMetadata struct {
+	node, key int32 // the key is an index into metadataKeys
+	value     string
+}
+
+// metadataKeys is the metadata that is kept: what a scan reads. A node's description has the same values, but cut short.
+var metadataKeys = []string{"Location", "Format", "PartitionFilters", "PushedFilters", "DataFilters"}
 
 // PlanNode is an operator, or a cluster of operators that were compiled together.
 type PlanNode struct {
@@ -42,12 +52,25 @@ func (p *Plan) MetricsOf(node int) []events.PlanMetric {
 	return p.Metrics[start:p.Nodes[node].metricsEnd]
 }
 
-func (p *Plan) clone() Plan {
-	return Plan{slices.Clone(p.Nodes), slices.Clone(p.Edges), slices.Clone(p.Metrics)}
+// Metadata returns a scan's Location, Format, PartitionFilters, PushedFilters or DataFilters as Spark logged it, or "".
+func (p *Plan) Metadata(node int, key string) string {
+	i, _ := slices.BinarySearchFunc(p.metadata, node, func(m nodeMetadata, node int) int { return int(m.node) - node })
+	for ; i < len(p.metadata) && int(p.metadata[i].node) == node; i++ {
+		if metadataKeys[p.metadata[i].key] == key {
+			return p.metadata[i].value
+		}
+	}
+	return ""
 }
 
-// size leaves out the texts.
-func (p *Plan) size() int64 { return sliceSize(p.Nodes) + sliceSize(p.Edges) + sliceSize(p.Metrics) }
+func (p *Plan) clone() Plan {
+	return Plan{slices.Clone(p.Nodes), slices.Clone(p.Edges), slices.Clone(p.Metrics), slices.Clone(p.metadata)}
+}
+
+// size returns the bytes used, without the texts.
+func (p *Plan) size() int64 {
+	return sliceSize(p.Nodes) + sliceSize(p.Edges) + sliceSize(p.Metrics) + sliceSize(p.metadata)
+}
 
 func (p *Plan) textsSize() (size int64) {
 	for i := range p.Nodes {
@@ -55,6 +78,9 @@ func (p *Plan) textsSize() (size int64) {
 	}
 	for i := range p.Metrics {
 		size += int64(len(p.Metrics[i].Name) + len(p.Metrics[i].Type))
+	}
+	for _, m := range p.metadata {
+		size += int64(len(m.value))
 	}
 	return size
 }
@@ -68,6 +94,9 @@ func (l *AppStatusListener) keepTexts(p *Plan) {
 	for i := range p.Metrics {
 		metric := &p.Metrics[i]
 		metric.Name, metric.Type = l.keep(metric.Name), l.keep(metric.Type)
+	}
+	for i := range p.metadata {
+		p.metadata[i].value = l.keep(p.metadata[i].value)
 	}
 }
 
@@ -83,15 +112,17 @@ type sharedNode struct {
 }
 
 func (b *planBuilder) build(plan *Plan, root *events.PlanNode) {
-	*plan = Plan{plan.Nodes[:0], plan.Edges[:0], plan.Metrics[:0]}
+	*plan = Plan{plan.Nodes[:0], plan.Edges[:0], plan.Metrics[:0], plan.metadata[:0]}
 	b.plan = plan
 	b.visit(root, NoNode, NoNode)
 	clear(b.shared)
 }
 
+// visit adds an operator and its inputs, by the rules of Spark's SparkPlanGraph.
 func (b *planBuilder) visit(op *events.PlanNode, parent, cluster int32) {
 	if op.Name == "Subquery" {
-		if cluster = NoNode; b.reuse(op, parent) {
+		cluster = NoNode
+		if b.reuse(op, parent) {
 			return
 		}
 	}
@@ -132,6 +163,11 @@ func (b *planBuilder) visit(op *events.PlanNode, parent, cluster int32) {
 
 func (b *planBuilder) add(op *events.PlanNode, cluster int32) int32 {
 	p := b.plan
+	for _, entry := range op.Metadata {
+		if key := slices.Index(metadataKeys, entry.Key); key >= 0 {
+			p.metadata = append(p.metadata, nodeMetadata{int32(len(p.Nodes)), int32(key), entry.Value})
+		}
+	}
 	p.Metrics = append(p.Metrics, op.Metrics...)
 	p.Nodes = append(p.Nodes, PlanNode{op.Name, op.SimpleString, cluster, int32(len(p.Metrics))})
 	return int32(len(p.Nodes) - 1)

@@ -1,9 +1,12 @@
 package status
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/text/jsonstr"
 )
 
 // StageStatus is a stage attempt's state, as Spark's API spells it.
@@ -65,6 +68,20 @@ type StageRDD struct {
 	Scope          string // JSON text that names the operation and those around it
 	ParentIDs      []int
 	Cached         bool
+}
+
+// Operation names the step of the program that made the dataset: its scope's name, or else its own.
+func (r *StageRDD) Operation() string {
+	// A scope's own name comes before its parent's. Decoding all of the JSON would take most of a comparison's time.
+	_, rest, _ := strings.Cut(r.Scope, `"name":`)
+	quoted := rest[:jsonstr.Length(rest)]
+	name := strings.Trim(quoted, `"`)
+	if strings.Contains(name, `\`) {
+		var text events.Text
+		_ = text.UnmarshalJSON([]byte(quoted)) // a damaged name stays empty
+		name = text.String()
+	}
+	return cmp.Or(name, r.Name)
 }
 
 // StageExecutor is one executor's part in a stage attempt.
@@ -198,7 +215,7 @@ func accumulatorsSize(accumulators []Accumulator) int64 {
 	return size
 }
 
-// ownAccumulators leaves out Spark's task metrics and the metrics of queries.
+// ownAccumulators returns the application's accumulators, without Spark's task metrics and the metrics of queries.
 func (l *AppStatusListener) ownAccumulators(all []events.Accumulable) (own []Accumulator) {
 	for i := range all {
 		if a := &all[i]; !a.Internal && a.Metadata != "sql" {

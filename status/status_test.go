@@ -172,7 +172,8 @@ func TestNothingIsForgotten(t *testing.T) {
 }
 
 func TestAStageThatALaterJobListsAgainKeepsItsRun(t *testing.T) {
-	app := appOf(storeOf(append(logtest.Job(0, 3, 1), &events.JobStart{JobID: 1, Stages: []events.StageInfo{{NumTasks: 3}}}, &events.JobEnd{JobID: 1})...))
+	app := appOf(storeOf(append(logtest.Job(0, 3, 1),
+		&events.JobStart{JobID: 1, Stages: []events.StageInfo{{NumTasks: 3}}}, &events.JobEnd{JobID: 1})...))
 	if stage := app.Stage(0, 0); stage.CompletedTasks != 3 || stage.Latest().Status != status.StageSkipped || app.Job(1).SkippedTasks != 3 {
 		t.Errorf("got %+v", stage)
 	}
@@ -205,7 +206,9 @@ func TestAQuerysMetricCountsSilentTasksAsZero(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for _, claimed := range []int{1, 2, 7, 500, math.MaxInt32} {
 		tasks := min(claimed, 500)
-		all := append([]events.Event{&events.SQLExecutionStart{Plan: events.PlanNode{Metrics: []events.PlanMetric{{AccumulatorID: 9, Type: "size"}}}}}, logtest.Job(0, tasks, 1)...)
+		all := append([]events.Event{
+			&events.SQLExecutionStart{Plan: events.PlanNode{Metrics: []events.PlanMetric{{AccumulatorID: 9, Type: "size"}}}},
+		}, logtest.Job(0, tasks, 1)...)
 		start := all[1].(*events.JobStart)
 		start.Properties, start.Stages[0].NumTasks = events.Properties{{Key: "spark.sql.execution.id", Value: "0"}}, claimed
 		values, total := make([]int64, tasks), int64(0)
@@ -234,8 +237,10 @@ func TestExcludingANodeMarksItsExecutorsButNotTheDriver(t *testing.T) {
 		all = append(all, &events.ExecutorAdded{ExecutorID: id, Info: events.ExecutorInfo{Host: host}})
 	}
 	for want, last := range map[string][]events.Event{
-		"[true false false]":  {&events.NodeBlacklisted{Host: "a"}},
-		"[false true false]":  {&events.NodeExcluded{Host: "a"}, &events.ExecutorExcluded{ExecutorID: "2"}, &events.NodeUnexcluded{Host: "a"}},
+		"[true false false]": {&events.NodeBlacklisted{Host: "a"}},
+		"[false true false]": {
+			&events.NodeExcluded{Host: "a"}, &events.ExecutorExcluded{ExecutorID: "2"}, &events.NodeUnexcluded{Host: "a"},
+		},
 		"[false false false]": {&events.ExecutorBlacklisted{ExecutorID: "2"}, &events.ExecutorUnblacklisted{ExecutorID: "2"}},
 	} {
 		var got []bool
@@ -248,6 +253,19 @@ func TestExcludingANodeMarksItsExecutorsButNotTheDriver(t *testing.T) {
 	}
 }
 
+func TestAnRDDsOperationIsItsScopesName(t *testing.T) {
+	for scope, want := range map[string]string{
+		`{"id":"1","name":"map","parent":{"id":"0","name":"outer"}}`: "map",
+		`{"id":"1","name":"Scan \"a\""}`:                             `Scan "a"`,
+		`{"name":"cut`:                                               "own",
+		"":                                                           "own",
+	} {
+		if got := (&status.StageRDD{Name: "own", Scope: scope}).Operation(); got != want {
+			t.Errorf("%s: got %q", scope, got)
+		}
+	}
+}
+
 func TestAStreamKeepsEveryBatch(t *testing.T) {
 	all := decoded(t, logtest.Testdata("logs", "local-1798896215175.lz4"))
 	streams, batches := appOf(storeOf(all...)).Streams, 0
@@ -256,7 +274,8 @@ func TestAStreamKeepsEveryBatch(t *testing.T) {
 			batches++
 		}
 	}
-	if len(streams) != 1 || streams[0].Name != "counts" || !streams[0].Terminated || len(streams[0].Batches) != batches || streams[0].Batches[0].Duration != 3595 {
+	if len(streams) != 1 || streams[0].Name != "counts" || !streams[0].Terminated ||
+		len(streams[0].Batches) != batches || streams[0].Batches[0].Duration != 3595 {
 		t.Errorf("got %+v", streams)
 	}
 }

@@ -58,7 +58,7 @@ type Holder struct {
 func (r *RDD) key() int       { return r.ID }
 func (h *Holder) key() string { return h.ExecutorID }
 
-// DescribeLevel words a storage level as Spark does: "Disk Memory Serialized 1x Replicated".
+// DescribeLevel formats a storage level as Spark does: "Disk Memory Serialized 1x Replicated".
 func DescribeLevel(level events.StorageLevel) string {
 	var text string
 	if level.UseDisk {

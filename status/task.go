@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// TaskStatus is how an attempt at a task stands.
+// TaskStatus is the state of an attempt at a task.
 type TaskStatus int
 
 // The states of a task.
@@ -95,7 +95,7 @@ func (a *App) TaskExecutor(ref TaskRef) string { return a.tasks.text(a.tasks.row
 // TaskLocality returns how near a task ran to its data, such as NODE_LOCAL.
 func (a *App) TaskLocality(ref TaskRef) string { return a.tasks.text(a.tasks.row(ref), columnLocality) }
 
-// TaskStatus returns how a task stands.
+// TaskStatus returns a task's state.
 func (a *App) TaskStatus(ref TaskRef) TaskStatus {
 	return TaskStatus(a.tasks.row(ref).get(columnStatus))
 }

@@ -168,7 +168,7 @@ func (l *AppStatusListener) taskHeartbeat(executorID string, update *events.Task
 	l.sql.taskReported(update.StageID, update.StageAttemptID, update.TaskID, int(row.get(columnIndex)), update.Accumulables, false)
 }
 
-// errorMessage words a task's failure as Spark's API does.
+// errorMessage formats a task's failure as Spark's API does.
 func errorMessage(r *events.TaskEndReason) string {
 	switch r.Reason {
 	case events.TaskKilled:

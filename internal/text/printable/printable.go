@@ -1,4 +1,4 @@
-// Package printable keeps text from a log from acting on a terminal.
+// Package printable escapes text from a log, so that it is safe to print on a terminal.
 //
 // Control characters, and those that reorder a line, are written as JSON writes
 // an escape, so JSON stays valid and keeps its meaning.
@@ -23,7 +23,7 @@ func Lines(text string) string { return string(Append(nil, []byte(text))) }
 func Append(dst, text []byte) []byte {
 	for len(text) > 0 {
 		r, size := utf8.DecodeRune(text)
-		if ' ' <= r && r <= '~' || r == '\n' || r == '\t' || !acts(r, size) {
+		if ' ' <= r && r <= '~' || r == '\n' || r == '\t' || !needsEscape(r, size) {
 			dst = append(dst, text[:size]...)
 		} else {
 			dst = fmt.Appendf(dst, `\u%04x`, r)
@@ -33,7 +33,7 @@ func Append(dst, text []byte) []byte {
 	return dst
 }
 
-// acts counts in a byte that is not UTF-8, which a terminal may take for a control.
-func acts(r rune, size int) bool {
+// needsEscape reports whether a terminal may take a character for a control. That includes a byte that is not UTF-8.
+func needsEscape(r rune, size int) bool {
 	return r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
