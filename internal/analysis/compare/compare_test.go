@@ -10,11 +10,12 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/analysis/compare"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/apps/analyze"
 	"github.com/sparklog/sparklog/internal/panics"
 	it "github.com/sparklog/sparklog/internal/testkit/apptest"
 )
 
-var diff = compare.Attempts
+var diff = analyze.Compare
 
 func TestTheBroadcastThresholdAndItsJoinComeFirst(t *testing.T) {
 	c := diff(it.Open(t, it.Fault("join-broadcast")), it.Open(t, it.Fault("join-shuffled")))
@@ -29,12 +30,23 @@ func TestTheBroadcastThresholdAndItsJoinComeFirst(t *testing.T) {
 		t.Errorf("inputs: %+v", c.Inputs)
 	}
 	if top := c.Stages[0]; top.Slower() <= 0 || top.Name != c.Plans[0].Name {
-		t.Errorf("the time is laid on %+v", top)
+		t.Errorf("the time is attributed to %+v", top)
+	}
+}
+
+func TestAJoinThatIsSplitForSkewIsStillTheSameJoin(t *testing.T) {
+	log := it.Fault("join-shuffled")
+	c := diff(it.Open(t, log), it.Open(t, it.Edit(t, log, `"SortMergeJoin`, `"SortMergeJoin(skew=true)`)))
+	want := []string{"join on customer: SortMergeJoin → SortMergeJoin(skew=true)"}
+	if len(c.Plans) != 1 || !cmp.Equal(c.Plans[0].Differences, want) {
+		t.Errorf("plans: %+v", c.Plans)
 	}
 }
 
 func TestARunDoesNotDifferFromItself(t *testing.T) {
-	for _, path := range []string{it.Sample("eventlog_v2_local-1798896146689"), it.Sample("local-1798896215175.lz4"), it.Fault("fetch-failures")} {
+	for _, path := range []string{
+		it.Sample("eventlog_v2_local-1798896146689"), it.Sample("local-1798896215175.lz4"), it.Fault("fetch-failures"),
+	} {
 		opened := it.Open(t, path)
 		if c := diff(opened, opened); len(c.Settings)+len(c.Plans)+len(c.Inputs)+len(c.Queries)+len(c.Stages) != 0 || c.OtherStages != 0 {
 			t.Errorf("%s: %+v", path, c)
@@ -69,7 +81,8 @@ func TestSettingsWithoutNoise(t *testing.T) {
 	}{
 		{"spark.driver.port", "4000", "4001", false},
 		{"spark.master", "spark://10.0.0.1:7077", "spark://10.0.0.2:7077", false},
-		{"spark.jars", "hdfs:///staging/application_1603128018386_7759/a.jar", "hdfs:///staging/application_1603128018386_7846/a.jar", false},
+		{"spark.jars", "hdfs:///staging/application_1603128018386_7759/a.jar",
+			"hdfs:///staging/application_1603128018386_7846/a.jar", false},
 		{"spark.jars", "s3a://lib/etl-1.2.jar", "s3a://lib/etl-1.3.jar", true},
 		{"spark.master", "local[2]", "local[4]", true},
 		{"spark.sql.files.maxPartitionBytes", "1073741824", "2147483648", true},
@@ -93,7 +106,9 @@ func scan(s *it.Script, id, from, duration, bytes int64, table string, settings 
 	plan := events.PlanNode{Name: "Scan parquet " + table, SimpleString: fmt.Sprintf("FileScan parquet %s[id#%d]", table, id)}
 	task := it.Task{From: from, To: from + duration}
 	task.Metrics.Input.BytesRead = bytes
-	s.Post(&events.SQLExecutionStart{ExecutionID: id, Time: it.Epoch + from, Description: fmt.Sprint("count at job.py:", 10+id), Plan: plan, ModifiedConfigs: settings}).
+	s.Post(&events.SQLExecutionStart{
+		ExecutionID: id, Time: it.Epoch + from, Description: fmt.Sprint("count at job.py:", 10+id), Plan: plan, ModifiedConfigs: settings,
+	}).
 		Job("", events.Properties{{Key: "spark.sql.execution.id", Value: fmt.Sprint(id)}}, task).
 		Post(&events.SQLExecutionEnd{ExecutionID: id, Time: it.Epoch + from + duration})
 }
@@ -112,7 +127,7 @@ func TestIDsAndLinesMayShift(t *testing.T) {
 		stages = append(stages, fmt.Sprintln(s.Slower(), s.Before.Link, s.After.Link, s.Details()))
 	}
 	want := []string{
-		"4000 stages/stage/?id=0&attempt=0 stages/stage/?id=2&attempt=0 task time 1.0 s → 5.0 s, input 100.0 B → 900.0 B\n",
+		"4000 stages/stage/?id=0&attempt=0 stages/stage/?id=2&attempt=0 task time 1.0 s → 5.0 s, input 100 B → 900 B\n",
 		"500  stages/stage/?id=0&attempt=0 new, tasks 1, task time 500 ms\n",
 	}
 	if d := cmp.Diff(want, stages); d != "" || c.OtherStages != 0 {
@@ -121,7 +136,8 @@ func TestIDsAndLinesMayShift(t *testing.T) {
 	if len(c.Inputs) != 1 || c.Inputs[0].After.InputBytes != 900 || len(c.Plans) != 0 {
 		t.Errorf("inputs %+v, plans %+v", c.Inputs, c.Plans)
 	}
-	if d := cmp.Diff([]compare.Setting{{Key: "spark.sql.shuffle.partitions", After: events.Some("3"), Query: "count at job.py:12"}}, c.Settings); d != "" {
+	if d := cmp.Diff([]compare.Setting{{Key: "spark.sql.shuffle.partitions", After: events.Some("3"), Query: "count at job.py:12"}},
+		c.Settings); d != "" {
 		t.Error(d)
 	}
 }

@@ -55,7 +55,7 @@ type Part struct {
 	Slower int64
 }
 
-// OutsideStages returns the parts of the difference in which no stage of the logs ran.
+// OutsideStages returns the parts of the difference in which no logged stage ran.
 func (c *Comparison) OutsideStages() []Part {
 	startUp, driver := c.After.StartUp-c.Before.StartUp, c.After.DriverOnly-c.Before.DriverOnly
 	if c.Before.Unknown > 0 || c.After.Unknown > 0 {

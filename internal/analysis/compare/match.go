@@ -5,8 +5,9 @@ import "slices"
 // A pair is one query in both runs. It lacks a side if only one run has it.
 type pair struct{ before, after *query }
 
-// Ways to know a query again, the surest first. Line numbers move, and a query that was edited keeps only its name.
-var likenesses = []func(*query) string{
+// matchKeys are the ways to recognize a query, the surest first.
+// Line numbers move, and a query that was edited keeps only its name.
+var matchKeys = []func(*query) string{
 	func(q *query) string { return q.label + "\n" + q.plan.shape },
 	func(q *query) string { return q.kind },
 	func(q *query) string { return q.plan.shape },
@@ -19,17 +20,17 @@ func match(before, after []*query) []pair {
 	for i, q := range after {
 		pairs[i].after = q
 	}
-	for _, likeness := range likenesses {
+	for _, keyOf := range matchKeys {
 		waiting := map[string][]int{}
 		for i, q := range left {
-			key := likeness(q)
+			key := keyOf(q)
 			waiting[key] = append(waiting[key], i)
 		}
 		for i := range pairs {
 			if pairs[i].before != nil {
 				continue
 			}
-			if key := likeness(pairs[i].after); len(waiting[key]) > 0 {
+			if key := keyOf(pairs[i].after); len(waiting[key]) > 0 {
 				first := waiting[key][0]
 				pairs[i].before, left[first], waiting[key] = left[first], nil, waiting[key][1:]
 			}

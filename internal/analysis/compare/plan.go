@@ -1,79 +1,63 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/sparklog/sparklog/internal/analysis/facts"
-	"github.com/sparklog/sparklog/status"
+	"github.com/sparklog/sparklog/internal/analysis/plan"
 )
 
-// plan is a query's plan, split into what it computes and how.
-type plan struct {
+// fingerprint is what is compared of a query's plan: what it computes, and how.
+type fingerprint struct {
 	shape     string              // what no choice of the planner's can change
-	joins     map[string][]string // the strategies of the joins on each set of keys
+	joins     map[string][]string // the names of the joins on each set of keys
 	operators map[string]int      // all but joins, by name
 }
 
-// Operators that come and go with the planner's choices, by a part of their name.
-var physical = []string{
-	"Exchange", "Sort", "ShuffleRead", "Adaptive", "Columnar", "Project", "Filter", "Subquery", "Aggregate", "QueryStage", "WriteFiles",
+// plannerChoices is the kinds of operator that come and go with the planner's choices.
+var plannerChoices = []plan.Kind{
+	plan.Shuffle, plan.Broadcast, plan.ShuffleRead, plan.Sort, plan.Project, plan.Filter, plan.Aggregate,
+	plan.Subquery, plan.FileWriter, plan.Conversion, plan.Wrapper,
 }
 
-func planOf(p *status.Plan) plan {
-	result := plan{joins: map[string][]string{}, operators: map[string]int{}}
-	hasInput := make([]bool, len(p.Nodes))
-	for _, edge := range p.Edges {
-		hasInput[edge.To] = true
-	}
+func fingerprintOf(p *plan.Plan) fingerprint {
+	result := fingerprint{joins: map[string][]string{}, operators: map[string]int{}}
 	var shape []string
-	for i := range p.Nodes {
-		node := &p.Nodes[i]
-		name := strings.TrimSpace(node.Name)
+	for op := range p.Operators {
 		switch {
-		case node.IsCluster():
+		case op.Kind() == plan.Codegen:
 			continue
-		case strings.HasSuffix(name, "Join") || name == "CartesianProduct":
-			keys := joinKeys(node.Description)
-			result.joins[keys], shape = append(result.joins[keys], name), append(shape, "Join "+keys)
+		case op.Kind() == plan.Join:
+			keys := joinKeys(op.Join())
+			result.joins[keys], shape = append(result.joins[keys], op.Name()), append(shape, "Join "+keys)
 			continue
-		case !hasInput[i]:
-			columns, _ := bracketed(node.Description)
-			shape = append(shape, facts.Recurring(name)+facts.WithoutIDs(columns))
-		case !slices.ContainsFunc(physical, func(part string) bool { return strings.Contains(name, part) }):
-			shape = append(shape, name)
+		case len(op.Inputs()) == 0:
+			shape = append(shape, facts.Recurring(op.Name())+strings.Join(op.Columns(), ","))
+		case !slices.Contains(plannerChoices, op.Kind()):
+			shape = append(shape, op.Name())
 		}
-		result.operators[facts.Recurring(name)]++
+		result.operators[facts.Recurring(op.Name())]++
 	}
 	slices.Sort(shape)
 	result.shape = strings.Join(slices.Compact(shape), "\n")
 	return result
 }
 
-// joinKeys reads "SortMergeJoin [a#1], [b#2], Inner" as "a = b", whichever side is which.
-func joinKeys(description string) string {
-	left, rest := bracketed(description)
-	right, _ := bracketed(rest)
-	if right == "" {
-		return ""
-	}
-	left, right = facts.WithoutIDs(left), facts.WithoutIDs(right)
+// joinKeys returns "a = b" whichever side is which, or "a" if both sides have the same keys.
+func joinKeys(join plan.JoinInfo) string {
+	left, right := strings.Join(join.LeftKeys, ", "), strings.Join(join.RightKeys, ", ")
 	if left == right {
 		return left
 	}
 	return min(left, right) + " = " + max(left, right)
 }
 
-func bracketed(text string) (inside, rest string) {
-	_, rest, _ = strings.Cut(text, "[")
-	inside, rest, _ = strings.Cut(rest, "]")
-	return inside, rest
-}
-
-// changesTo words how another plan differs, joins first.
-func (p plan) changesTo(other plan) (changes []string) {
+// changesTo describes how another plan differs, joins first.
+func (p fingerprint) changesTo(other fingerprint) (changes []string) {
 	if maps.Equal(p.operators, other.operators) && maps.EqualFunc(p.joins, other.joins, slices.Equal) {
 		return nil
 	}
@@ -98,19 +82,18 @@ func (p plan) changesTo(other plan) (changes []string) {
 	return changes[:min(len(changes), maxRows)]
 }
 
+// listed formats the names of joins: "2 × SortMergeJoin, BroadcastHashJoin".
 func listed(strategies []string) string {
 	var parts []string
 	for rest := slices.Sorted(slices.Values(strategies)); len(rest) > 0; {
 		n, _ := slices.BinarySearch(rest, rest[0]+"\x00")
-		if parts = append(parts, rest[0]); n > 1 {
+		parts = append(parts, rest[0])
+		if n > 1 {
 			parts[len(parts)-1] = fmt.Sprintf("%d × %s", n, rest[0])
 		}
 		rest = rest[n:]
 	}
-	if parts == nil {
-		return "none"
-	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "none")
 }
 
 func unionOfKeys[V any](a, b map[string]V) []string {

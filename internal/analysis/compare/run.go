@@ -7,6 +7,7 @@ import (
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
+	"github.com/sparklog/sparklog/internal/analysis/plan"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -63,7 +64,7 @@ type query struct {
 	Work
 	label    string
 	kind     string // the same for each turn of a query that runs in a loop
-	plan     plan
+	plan     fingerprint
 	settings events.Properties // those set at run time
 }
 
@@ -84,10 +85,14 @@ func newRun(app *status.App) *Run {
 		settings: settingsOf(app),
 	}
 	queries := make(map[*status.Execution]*query, len(app.Executions))
+	stagesOf := facts.StagesByQuery(app)
 	for _, e := range app.Executions {
 		q := &query{
 			Work:  Work{Runs: 1, Time: max(0, cmp.Or(e.CompletionTime, end)-e.SubmissionTime), Link: facts.QueryLink(e.ID)},
-			label: facts.Label(e.Description), plan: planOf(&e.Plan), settings: slices.Clone(e.ModifiedConfigs),
+			label: facts.Label(e.Description), plan: fingerprintOf(plan.New(app, e)), settings: slices.Clone(e.ModifiedConfigs),
+		}
+		for _, s := range stagesOf[e.ID] {
+			q.addTasks(tasksOf(s))
 		}
 		q.kind = facts.Pattern(q.label) + "\n" + q.plan.shape
 		queries[e], run.queries = q, append(run.queries, q)
@@ -101,19 +106,19 @@ func newRun(app *status.App) *Run {
 		if s.SubmissionTime == 0 {
 			continue
 		}
-		work := Work{
-			Runs: 1, Time: critical[s], TaskTime: facts.TaskTime(s), Tasks: len(s.Tasks),
-			InputBytes: s.Totals[status.InputBytes], InputRecords: s.Totals[status.InputRecords],
-			ShuffleBytes: s.Totals.Get(status.ShuffleReadBytes), SpilledBytes: s.Totals[status.DiskBytesSpilled],
-			Link: facts.StageLink(s.ID, s.Attempt),
-		}
-		owner := queries[facts.QueryOf(app, s)]
-		if owner != nil {
-			owner.addTasks(work)
-		}
-		run.stages = append(run.stages, stage{work, facts.StageLabel(app, s), operationsOf(s), owner})
+		work := tasksOf(s)
+		work.Runs, work.Time, work.Link = 1, critical[s], facts.StageLink(s.ID, s.Attempt)
+		run.stages = append(run.stages, stage{work, facts.StageLabel(app, s), operationsOf(s), queries[facts.QueryOf(app, s)]})
 	}
 	return run
+}
+
+func tasksOf(s *status.Stage) Work {
+	return Work{
+		TaskTime: facts.TaskTime(s), Tasks: len(s.Tasks),
+		InputBytes: s.Totals[status.InputBytes], InputRecords: s.Totals[status.InputRecords],
+		ShuffleBytes: s.Totals.Get(status.ShuffleReadBytes), SpilledBytes: s.Totals[status.DiskBytesSpilled],
+	}
 }
 
 // operationsOf names what a stage does, from its source to its result.
@@ -124,10 +129,7 @@ func operationsOf(s *status.Stage) string {
 	}
 	slices.SortFunc(rdds, func(a, b *status.StageRDD) int { return cmp.Compare(a.ID, b.ID) })
 	for _, rdd := range rdds {
-		// Decoding the scope's JSON took most of a comparison's time. Its own name comes before its parent's.
-		_, name, _ := strings.Cut(rdd.Scope, `"name":"`)
-		name, _, _ = strings.Cut(name, `"`)
-		name, _, _ = strings.Cut(cmp.Or(name, rdd.Name), " (") // WholeStageCodegen (3)
+		name, _, _ := strings.Cut(rdd.Operation(), " (") // WholeStageCodegen (3)
 		names = append(names, strings.TrimSpace(name))
 	}
 	return strings.Join(slices.Compact(names), " → ")

@@ -23,7 +23,8 @@ type Setting struct {
 var (
 	noisePrefixes = []string{
 		"spark.app.", "spark.repl.class.", "spark.org.apache.hadoop.yarn.server.webproxy.", "spark.yarn.app.", "spark.yarn.cache.",
-		"spark.databricks.clusterUsageTags.", "spark.databricks.sparkContextId", "spark.kubernetes.driver.label.", "spark.kubernetes.executor.label.",
+		"spark.databricks.clusterUsageTags.", "spark.databricks.sparkContextId",
+		"spark.kubernetes.driver.label.", "spark.kubernetes.executor.label.",
 		"spark.kubernetes.driver.annotation.", "spark.kubernetes.executor.annotation.", "spark.sql.streaming.checkpointLocation",
 	}
 	noiseSuffixes = []string{
@@ -41,8 +42,8 @@ func isNoise(key string) bool {
 		slices.ContainsFunc(noiseSuffixes, func(suffix string) bool { return strings.HasSuffix(key, suffix) })
 }
 
-// steady takes from a value the ids, dates and scratch names in its paths and URLs. Other numbers are what people tune.
-func steady(value string) string {
+// normalize removes from a value the ids, dates and scratch names in its paths and URLs. Other numbers are what people tune.
+func normalize(value string) string {
 	words := strings.Fields(volatile().ReplaceAllString(value, "*"))
 	for i, word := range words {
 		if strings.Contains(word, "/") {
@@ -75,7 +76,8 @@ func changedSettings(before, after *Run, pairs []pair) []Setting {
 	changed, seen := []Setting{}, map[string]bool{}
 	check := func(key string, p pair) {
 		s := Setting{Key: key, Before: before.setting(key, p.before), After: after.setting(key, p.after)}
-		if s.Before == s.After || seen[key] || isNoise(key) || s.Before.Valid == s.After.Valid && steady(s.Before.Value) == steady(s.After.Value) {
+		if s.Before == s.After || seen[key] || isNoise(key) ||
+			s.Before.Valid == s.After.Valid && normalize(s.Before.Value) == normalize(s.After.Value) {
 			return
 		}
 		if p.after != nil {

@@ -41,6 +41,11 @@ const MaxDetails = 10
 // Causes returns each distinct error that failed a job, a query or a stream.
 // The one that ended the application comes first, and the others in order of time.
 // Errors that a retry overcame are left out, and so are the cancellations that followed one.
+//
+//  1. Make one cause for each failed job, query and stream.
+//  2. Mark as fatal those after which no job succeeded, and sort them first.
+//  3. Merge causes whose messages differ only in numbers, and cancellations into the error that led to them.
+//  4. Put the driver's own failure or exit code first, if no cause explains it.
 func Causes(app *status.App) []Cause {
 	all := failures(app)
 	lastSuccess := &status.Job{ID: -1}
@@ -113,7 +118,8 @@ func (c *Cause) explains(app *status.App) bool {
 // rank puts what ended the application first, and an error before a cancellation.
 func (c *Cause) rank() (rank int) {
 	for _, lesser := range [...]bool{!c.Fatal, c.cancelled, c.cancelled && !c.TaskID.Valid} {
-		if rank *= 2; lesser {
+		rank *= 2
+		if lesser {
 			rank++
 		}
 	}
@@ -136,7 +142,7 @@ func failures(app *status.App) (all []Cause) {
 		}
 	}
 	for _, job := range app.Jobs {
-		if job.Status != status.JobFailed || givenUp(app, job, stopped) {
+		if job.Status != status.JobFailed || cancelledNormally(app, job, stopped) {
 			continue
 		}
 		cause := jobCause(app, job, failedTasks[job.ID], lastFailed)
@@ -147,7 +153,7 @@ func failures(app *status.App) (all []Cause) {
 	}
 	for _, query := range slices.Backward(app.Executions) { // a nested query is nearer to the error than its root
 		detail := func() string { return app.Text(query.Error.Value) }
-		if text := detail(); text != "" && !explained[query.RootID] && !isAftermath(Headline(text)) {
+		if text := detail(); text != "" && !explained[query.RootID] && !isInterruption(Headline(text)) {
 			explained[query.RootID] = true
 			cause := Cause{Message: Headline(text), detail: detail, Time: query.CompletionTime, ExecutionID: events.Some(query.ID)}
 			all = append(all, cause)
@@ -162,9 +168,9 @@ func failures(app *status.App) (all []Cause) {
 	return all
 }
 
-// givenUp reports whether a job was cancelled in the ordinary course of things:
+// cancelledNormally reports whether a job was cancelled in the ordinary course of things:
 // adaptive execution drops the jobs that it no longer needs, and so does a stream that is stopped.
-func givenUp(app *status.App, job *status.Job, stoppedStreams map[string]bool) bool {
+func cancelledNormally(app *status.App, job *status.Job, stoppedStreams map[string]bool) bool {
 	failure := app.Text(job.Failure)
 	if !isCancellation(failure) {
 		return false
@@ -176,22 +182,24 @@ func givenUp(app *status.App, job *status.Job, stoppedStreams map[string]bool) b
 	return stoppedStreams[job.Group.Value]
 }
 
-var jobCancelled = lazily(`\bJob (?:\d+ )?cancelled`)
+var jobCancelled = lazyRegexp(`\bJob (?:\d+ )?cancelled`)
 
-// isCancellation knows Spark's own words: what a database cancels is an error like any other.
+// isCancellation recognizes Spark's message for a cancelled job. What a database cancels is an error like any other.
 func isCancellation(text string) bool {
 	line, _, _ := strings.Cut(text, "\n")
 	return jobCancelled().MatchString(line) && !strings.Contains(line, "due to stage failure")
 }
 
-// isAftermath recognizes the headlines of errors in work that is being stopped for some other reason.
-func isAftermath(line string) bool {
+// isInterruption recognizes the headlines of errors in work that is being stopped for some other reason.
+func isInterruption(line string) bool {
 	return isCancellation(line) || slices.ContainsFunc(
-		[]string{"InterruptedException", "InterruptedIOException", "ClosedByInterruptException", "TaskKilledException", "Filesystem closed"},
+		[]string{
+			"InterruptedException", "InterruptedIOException", "ClosedByInterruptException", "TaskKilledException", "Filesystem closed",
+		},
 		func(sign string) bool { return strings.Contains(line, sign) })
 }
 
-// jobCause takes the last failed attempt at each stage by the stage's id.
+// jobCause returns the cause of a failed job. lastFailed holds the last failed attempt at each stage, by stage id.
 func jobCause(app *status.App, job *status.Job, failed jobFailures, lastFailed map[int]*status.Stage) Cause {
 	detail := func() string { return app.Text(job.Failure) }
 	failure := detail()
@@ -200,8 +208,8 @@ func jobCause(app *status.App, job *status.Job, failed jobFailures, lastFailed m
 		Time: job.CompletionTime, JobID: events.Some(job.ID), ExecutionID: job.ExecutionID, Jobs: 1,
 		cancelled: isCancellation(failure), shutDown: strings.Contains(failure, shutDown),
 	}
-	culprit := failed.culprit(failure)
-	if culprit == nil {
+	rootTask := failed.rootTask(failure)
+	if rootTask == nil {
 		for _, id := range job.StageIDs {
 			if stage := lastFailed[id]; stage != nil {
 				c.StageID, c.StageAttempt = events.Some(stage.ID), stage.Attempt
@@ -210,11 +218,11 @@ func jobCause(app *status.App, job *status.Job, failed jobFailures, lastFailed m
 		return c
 	}
 
-	task, ending := app.Task(culprit.ref), c.Message
-	c.Message, c.Time = Headline(task.Error), culprit.end
-	c.detail = func() string { return app.Text(app.TaskError(culprit.ref)) }
+	task, ending := app.Task(rootTask.ref), c.Message
+	c.Message, c.Time = Headline(task.Error), rootTask.end
+	c.detail = func() string { return app.Text(app.TaskError(rootTask.ref)) }
 	c.TaskID, c.ExecutorID, c.Host = events.Some(task.ID), task.ExecutorID, task.Host
-	c.StageID, c.StageAttempt = events.Some(culprit.stage.ID), culprit.stage.Attempt
+	c.StageID, c.StageAttempt = events.Some(rootTask.stage.ID), rootTask.stage.Attempt
 	c.Tasks = failed.count(Pattern(c.Message))
 	if source := FetchSource(app, task.Error); source != nil && source.Removed {
 		c.Message = lossHeadline(source.ID, source.RemoveReason)

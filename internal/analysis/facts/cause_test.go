@@ -29,7 +29,8 @@ func TestOutcomesOfRealLogs(t *testing.T) {
 		"local-1798897198066.lzf":            {facts.FailedJobs, division},
 		"local-1798896402420.lz4.inprogress": {facts.Running, ""},
 	} {
-		if got := it.Read(it.Open(t, it.Sample(name)), facts.Summarize); got.Outcome != want.outcome || got.Cause != want.cause || !got.CoreTimeIdle().Valid {
+		if got := it.Read(it.Open(t, it.Sample(name)), facts.Summarize); got.Outcome != want.outcome ||
+			got.Cause != want.cause || !got.CoreTimeIdle().Valid {
 			t.Errorf("%s: %+v; want %s, %q", name, got, want.outcome, want.cause)
 		}
 	}
@@ -37,7 +38,8 @@ func TestOutcomesOfRealLogs(t *testing.T) {
 
 func TestRootCauseNamesItsPlace(t *testing.T) {
 	c := it.Read(it.Open(t, it.Sample("eventlog_v2_local-1798896146689")), facts.Causes)[0]
-	got := fmt.Sprint(c.TaskID.Value, c.StageID.Value, c.JobID.Value, c.ExecutionID.Value, c.Tasks, c.Jobs, strings.Contains(c.Detail, "workload.py"))
+	got := fmt.Sprint(c.TaskID.Value, c.StageID.Value, c.JobID.Value,
+		c.ExecutionID.Value, c.Tasks, c.Jobs, strings.Contains(c.Detail, "workload.py"))
 	if want := "43 33 20 9 6 1 true"; got != want {
 		t.Errorf("task, stage, job, query, tasks, jobs, trace: %s, want %s", got, want)
 	}
@@ -85,11 +87,13 @@ func TestCauses(t *testing.T) {
 			script().Job(aborted(0, heap), nil, fails(0, heap)).Job(shutDown, nil, succeeds(5)).End(99), facts.Failed, heap, 2,
 		},
 		"what ended the run comes before what it survived": {
-			script().Job(aborted(0, exists), nil, fails(0, exists)).Job("", nil, succeeds(20)).Job(aborted(2, heap), nil, fails(40, heap)).End(99),
+			script().Job(aborted(0, exists), nil, fails(0, exists)).
+				Job("", nil, succeeds(20)).Job(aborted(2, heap), nil, fails(40, heap)).End(99),
 			facts.Failed, heap + "|" + exists, 2,
 		},
 		"errors that differ in their numbers are one": {
-			script().Job(aborted(0, "Bad: row 17"), nil, fails(0, "Bad: row 17")).Job(aborted(1, "Bad: row 5"), nil, fails(20, "Bad: row 5")).
+			script().Job(aborted(0, "Bad: row 17"), nil, fails(0, "Bad: row 17")).
+				Job(aborted(1, "Bad: row 5"), nil, fails(20, "Bad: row 5")).
 				Job("", nil, succeeds(40)).End(99),
 			facts.FailedJobs, "Bad: row 17", 2,
 		},
@@ -104,40 +108,49 @@ func TestCauses(t *testing.T) {
 			script().Post(&events.ExecutorRemoved{Time: it.Epoch, ExecutorID: "1", Reason: "Reason: OOMKilled"}).Job(
 				"Job aborted due to stage failure: ResultStage 0 has failed the maximum allowable number of times: 4. "+
 					"Most recent failure reason:\norg.apache.spark.shuffle.FetchFailedException: refused", nil,
-				it.Task{To: 10, Reason: events.TaskEndReason{Reason: events.FetchFailed, BlockManager: events.Some(events.BlockManagerID{ExecutorID: "1"})}},
+				it.Task{To: 10, Reason: events.TaskEndReason{
+					Reason: events.FetchFailed, BlockManager: events.Some(events.BlockManagerID{ExecutorID: "1"}),
+				}},
 			).End(99),
 			facts.Failed, "Executor 1 was lost (out of memory): Reason: OOMKilled", 1,
 		},
 		"an abort with no failed task": {
-			script().Job("Job aborted due to stage failure: Task not serializable", nil, succeeds(0)).End(99), facts.Failed, "Task not serializable", 1,
+			script().Job("Job aborted due to stage failure: Task not serializable", nil, succeeds(0)).End(99),
+			facts.Failed, "Task not serializable", 1,
 		},
 		"a query that fails with no job": {
-			script().Post(&events.SQLExecutionStart{Time: it.Epoch}, queryEnds("[PATH_ALREADY_EXISTS] out")).End(99), facts.Failed, "[PATH_ALREADY_EXISTS] out", 0,
+			script().Post(&events.SQLExecutionStart{Time: it.Epoch}, queryEnds("[PATH_ALREADY_EXISTS] out")).End(99),
+			facts.Failed, "[PATH_ALREADY_EXISTS] out", 0,
 		},
 		"a job that its query no longer needed": {
-			script().Post(&events.SQLExecutionStart{Time: it.Epoch}).Job("Job 0 cancelled part of cancelled job tag x", inQuery, succeeds(0)).
+			script().Post(&events.SQLExecutionStart{Time: it.Epoch}).
+				Job("Job 0 cancelled part of cancelled job tag x", inQuery, succeeds(0)).
 				Post(queryEnds("")).End(99),
 			facts.Succeeded, "", 0,
 		},
 		"not the jobs that a failed query takes with it": {
 			script().Post(&events.SQLExecutionStart{Time: it.Epoch}).Job(aborted(0, heap), inQuery, fails(0, heap)).
-				Job("[SPARK_JOB_CANCELLED] Job 1 cancelled The corresponding SQL query has failed.", inQuery, succeeds(5)).Post(queryEnds(heap)).End(99),
+				Job("[SPARK_JOB_CANCELLED] Job 1 cancelled The corresponding SQL query has failed.", inQuery, succeeds(5)).
+				Post(queryEnds(heap)).End(99),
 			facts.Failed, heap, 2,
 		},
 		"nor those of a query that fails on the driver, in a run that goes on": {
-			script().Post(&events.SQLExecutionStart{Time: it.Epoch}).Job("Job 0 cancelled part of cancelled job tag x", inQuery, succeeds(0)).
+			script().Post(&events.SQLExecutionStart{Time: it.Epoch}).
+				Job("Job 0 cancelled part of cancelled job tag x", inQuery, succeeds(0)).
 				Post(queryEnds("Could not execute broadcast in 300 secs")).Job("", nil, succeeds(60)).End(99),
 			facts.FailedJobs, "Could not execute broadcast in 300 secs", 1,
 		},
 		"what a database cancelled is an error": {
-			script().Post(&events.SQLExecutionStart{Time: it.Epoch}, queryEnds("a.SQLTimeoutException: Statement cancelled due to timeout")).End(99),
+			script().Post(&events.SQLExecutionStart{Time: it.Epoch},
+				queryEnds("a.SQLTimeoutException: Statement cancelled due to timeout")).End(99),
 			facts.Failed, "a.SQLTimeoutException: Statement cancelled due to timeout", 0,
 		},
 		"a job cancelled on request": {
 			script().Job("Job 0 cancelled from Web UI", nil, succeeds(0)).End(99), facts.FailedJobs, "Job 0 cancelled from Web UI", 1,
 		},
 		"a stream's error": {
-			script().Job("", nil, succeeds(0)).Post(&events.QueryTerminated{RunID: "r", Exception: events.Some("Offsets: out of range")}).End(99),
+			script().Job("", nil, succeeds(0)).
+				Post(&events.QueryTerminated{RunID: "r", Exception: events.Some("Offsets: out of range")}).End(99),
 			facts.Failed, "Offsets: out of range", 0,
 		},
 		"a Go program's failure, with no job": {
@@ -150,7 +163,8 @@ func TestCauses(t *testing.T) {
 			facts.Failed, heap, 1,
 		},
 		"one with another error than its job's": {
-			script().Job(aborted(0, heap), nil, fails(0, heap)).Post(&events.ApplicationEnd{Time: it.Epoch + 99, Failure: "no input"}).Opened(),
+			script().Job(aborted(0, heap), nil, fails(0, heap)).
+				Post(&events.ApplicationEnd{Time: it.Epoch + 99, Failure: "no input"}).Opened(),
 			facts.Failed, "no input|" + heap, 1,
 		},
 		"an exit code": {
@@ -164,7 +178,8 @@ func TestCauses(t *testing.T) {
 		}
 		s, causes := it.Read(c.app, facts.Summarize), strings.Join(messages, "|")
 		if s.Outcome != c.outcome || causes != c.causes || s.FailedJobs != c.failedJobs {
-			t.Errorf("%s: %s, %q, %d failed jobs; want %s, %q, %d", name, s.Outcome, causes, s.FailedJobs, c.outcome, c.causes, c.failedJobs)
+			t.Errorf("%s: %s, %q, %d failed jobs; want %s, %q, %d", name,
+				s.Outcome, causes, s.FailedJobs, c.outcome, c.causes, c.failedJobs)
 		}
 	}
 }

@@ -2,10 +2,10 @@ package facts
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/text/format"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -97,7 +97,7 @@ func total(uses iter.Seq[use]) (coreTime int64) {
 	return coreTime
 }
 
-// spread takes constant time for each use, however many steps it covers.
+// spread returns the mean number of cores in each step. It takes constant time for each use, however many steps it covers.
 func spread(uses iter.Seq[use], start, end, step int64) []float64 {
 	n := ceilDiv(end-start, step)
 	partial, change := make([]int64, n+1), make([]int64, n+2)
@@ -122,15 +122,5 @@ func spread(uses iter.Seq[use], start, end, step int64) []float64 {
 
 func ceilDiv(a, b int64) int64 { return a/b + min(a%b, 1) }
 
-// CoreTimeText words core-milliseconds in the largest unit that they fill.
-func CoreTimeText(coreTime int64) string {
-	const second, minute, hour = 1000, 60_000, 3_600_000
-	switch t := float64(coreTime); {
-	case t >= hour:
-		return fmt.Sprintf("%.1f core-hours", t/hour)
-	case t >= minute:
-		return fmt.Sprintf("%.1f core-minutes", t/minute)
-	default:
-		return fmt.Sprintf("%.1f core-seconds", t/second)
-	}
-}
+// CoreTimeText is [format.CoreTime].
+func CoreTimeText(coreTime int64) string { return format.CoreTime(coreTime) }

@@ -1,5 +1,4 @@
-// Package facts reads from an application's status how it ended, why, and
-// where its time went.
+// Package facts works out how an application ended, why, and where its time went.
 //
 // Every function takes a [status.App] that the caller holds for reading, and
 // returns plain data that stays valid afterwards. Times are milliseconds.

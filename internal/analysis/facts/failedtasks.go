@@ -59,7 +59,7 @@ func failuresOf(app *status.App, stage *status.Stage) *stageFailures {
 			continue
 		}
 		f.firstOwn[t.index] = earlier(f.firstOwn[t.index], t)
-		if stage.Status != status.StageComplete && earlier(f.unfinished, t) == t && !isAftermath(headline) {
+		if stage.Status != status.StageComplete && earlier(f.unfinished, t) == t && !isInterruption(headline) {
 			f.unfinished = t
 		}
 	}
@@ -104,20 +104,20 @@ func (j jobFailures) count(pattern string) (tasks int) {
 	return tasks
 }
 
-var lastStraw = lazily(`most recent failure: Lost task \S+ in stage \S+ \(TID (\d+)`)
+var lastFailedTaskID = lazyRegexp(`most recent failure: Lost task \S+ in stage \S+ \(TID (\d+)`)
 
-// culprit picks the attempt whose error explains the text of a job's failure, or nil.
-func (j jobFailures) culprit(failure string) *failedTask {
+// rootTask picks the attempt whose error explains the text of a job's failure, or nil.
+func (j jobFailures) rootTask(failure string) *failedTask {
 	if len(j) == 0 {
 		return nil
 	}
-	if match := lastStraw().FindStringSubmatch(failure); match != nil {
+	if match := lastFailedTaskID().FindStringSubmatch(failure); match != nil {
 		id, _ := strconv.ParseInt(match[1], 10, 64) // one out of range matches no task
 		i := slices.IndexFunc(j, func(f *stageFailures) bool { return f.byID[id] != nil })
 		if i < 0 {
 			return nil
 		}
-		// Spark quotes the last attempt, which often only trips over what the first left behind.
+		// Spark quotes the last attempt, which often fails only on what the first left behind.
 		last := j[i].byID[id]
 		return cmp.Or(j[i].firstOwn[last.index], last)
 	}

@@ -3,6 +3,8 @@ package facts
 import (
 	"strings"
 	"unicode"
+
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 const maxHeadline = 300 // characters
@@ -77,7 +79,8 @@ func innermost(trace string) string {
 	var outer, inner string
 	for line := range strings.Lines(trace) {
 		line, isCause := strings.CutPrefix(line, "Caused by: ")
-		if line = strings.TrimSpace(line); inner == "" || isCause {
+		line = strings.TrimSpace(line)
+		if inner == "" || isCause {
 			outer, inner = inner, line
 		}
 	}
@@ -87,16 +90,9 @@ func innermost(trace string) string {
 	return inner
 }
 
-func shorten(line string) string { return shortenTo(maxHeadline, line) }
-
-func shortenTo(characters int, line string) string {
-	line, count := strings.TrimSpace(line), 0
-	for i := range line {
-		if count++; count > characters {
-			return line[:i] + "…"
-		}
-	}
-	return strings.Clone(line) // a summary must not keep a whole trace alive
+// shorten clips a line, and copies it so that a summary does not keep a whole trace alive.
+func shorten(line string) string {
+	return strings.Clone(format.Clip(strings.TrimSpace(line), maxHeadline))
 }
 
 // IsFetchFailure reports whether a task's error is that it could not fetch shuffle data.

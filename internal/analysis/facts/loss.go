@@ -18,7 +18,7 @@ const (
 )
 
 // What YARN, Kubernetes, standalone masters and vendors say, in lower case. The first match counts.
-var lossSigns = []struct {
+var lossMessages = []struct {
 	loss  Loss
 	signs []string
 }{
@@ -36,7 +36,7 @@ var lossSigns = []struct {
 // LossOf classifies the reason given for an executor's removal.
 func LossOf(reason string) Loss {
 	reason = strings.ToLower(reason)
-	for _, kind := range lossSigns {
+	for _, kind := range lossMessages {
 		if slices.ContainsFunc(kind.signs, func(sign string) bool { return strings.Contains(reason, sign) }) {
 			return kind.loss
 		}

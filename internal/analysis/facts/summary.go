@@ -71,7 +71,7 @@ func SummarizeWith(app *status.App, causes []Cause) Summary {
 	return s
 }
 
-// At returns the summary as it stands at a time: a running application falls
+// At returns the summary as it stands at a time: a running application becomes
 // [Silent] after [SilenceLimit]. Leave it out for one that is known to be alive.
 func (s Summary) At(now time.Time) Summary {
 	if s.Outcome == Running && now.Sub(time.UnixMilli(s.LastEventTime)) > SilenceLimit {

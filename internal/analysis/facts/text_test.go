@@ -11,22 +11,50 @@ import (
 )
 
 func TestHeadline(t *testing.T) {
-	for text, want := range map[string]string{
-		"a.SparkException: Task failed while writing rows\n\tat x\nCaused by: a.IOException: No space left\n\tat y\n\t... 3 more": "a.IOException: No space left",
-		"a.SparkException: Python worker crashed\n\tat x\nCaused by: a.EOFException\n\tat y":                                      "a.EOFException, in a.SparkException: Python worker crashed",
-		"a.PythonException: Traceback (most recent call last):\n  File \"a\"\nKeyError: 1\n\nDuring handling, another occurred:\n\n" +
-			"Traceback (most recent call last):\r\n  File \"b\"\r\n    x\r\nValueError: bad\r\n\n\tat x": "ValueError: bad",
-		"py4j.Py4JException: An exception was raised by the Python Proxy. Return Message: Traceback (most recent call last):\n  File \"a\"\n" +
-			"py4j.protocol.Py4JJavaError: An error occurred while calling o81.save.\n: a.SQLException: Access denied\n\tat x": "a.SQLException: Access denied",
-		"Traceback (most recent call last):\n  File \"a\"\npy4j.protocol.Py4JJavaError: An error occurred while calling o81.save.\n" +
-			": a.SparkException: Job aborted.\n\tat x\nCaused by: a.IOException: No space left\n\tat y": "a.IOException: No space left",
-		"ExecutorLostFailure (executor 7 exited caused by one of the running tasks) Reason: Container preempted\n by YARN": "Executor 7 was lost (preempted): Container preempted by YARN",
-		"FetchFailed(null, shuffleId=0, message=\na.MetadataFetchFailedException: Missing output\n\tat x\n)":               "Shuffle fetch failed: a.MetadataFetchFailedException: Missing output",
-		"\n\npanic: index out of range\n\ngoroutine 7":                                                                     "panic: index out of range",
-		strings.Repeat("é", 400): strings.Repeat("é", 300) + "…",
+	for _, c := range []struct{ text, want string }{
+		{
+			"a.SparkException: Task failed while writing rows\n\tat x\nCaused by: a.IOException: No space left\n\tat y\n\t... 3 more",
+			"a.IOException: No space left",
+		},
+		{
+			"a.SparkException: Python worker crashed\n\tat x\nCaused by: a.EOFException\n\tat y",
+			"a.EOFException, in a.SparkException: Python worker crashed",
+		},
+		{
+			"a.PythonException: Traceback (most recent call last):\n  File \"a\"\nKeyError: 1\n\nDuring handling, another occurred:\n\n" +
+				"Traceback (most recent call last):\r\n  File \"b\"\r\n    x\r\nValueError: bad\r\n\n\tat x",
+			"ValueError: bad",
+		},
+		{
+			"py4j.Py4JException: An exception was raised by the Python Proxy. Return Message: " +
+				"Traceback (most recent call last):\n  File \"a\"\n" +
+				"py4j.protocol.Py4JJavaError: An error occurred while calling o81.save.\n: a.SQLException: Access denied\n\tat x",
+			"a.SQLException: Access denied",
+		},
+		{
+			"Traceback (most recent call last):\n  File \"a\"\npy4j.protocol.Py4JJavaError: An error occurred while calling o81.save.\n" +
+				": a.SparkException: Job aborted.\n\tat x\nCaused by: a.IOException: No space left\n\tat y",
+			"a.IOException: No space left",
+		},
+		{
+			"ExecutorLostFailure (executor 7 exited caused by one of the running tasks) Reason: Container preempted\n by YARN",
+			"Executor 7 was lost (preempted): Container preempted by YARN",
+		},
+		{
+			"FetchFailed(null, shuffleId=0, message=\na.MetadataFetchFailedException: Missing output\n\tat x\n)",
+			"Shuffle fetch failed: a.MetadataFetchFailedException: Missing output",
+		},
+		{
+			"\n\npanic: index out of range\n\ngoroutine 7",
+			"panic: index out of range",
+		},
+		{
+			strings.Repeat("é", 400),
+			strings.Repeat("é", 300) + "…",
+		},
 	} {
-		if got := facts.Headline(text); got != want {
-			t.Errorf("Headline(%q) = %q, want %q", text, got, want)
+		if got := facts.Headline(c.text); got != c.want {
+			t.Errorf("Headline(%q) = %q, want %q", c.text, got, c.want)
 		}
 	}
 }

@@ -25,11 +25,15 @@ type PathStep struct {
 	Time    int64  `json:"time"`
 }
 
-// handover is how soon after one stage's end another must start to count as having waited for it.
+// maxStageGap is how soon after one stage's end another must start to count as having waited for it.
 // Parents' ids cannot tell: adaptive execution runs each parent in a job of its own, under another id.
-const handover = 500
+const maxStageGap = 500
 
-// Breakdown walks back from the end of the application, through the stage that each moment waited for.
+// Breakdown finds the critical path by walking back from the end of the application:
+//
+//  1. At the present moment, pick the stage that was waited for: the one that had just ended, or else the oldest still running.
+//  2. Charge it with the time since its start, and move back to that moment.
+//  3. Time in which no stage ran is the driver's.
 func Breakdown(app *status.App) WallTime {
 	start, end := Span(app)
 	type run struct {
@@ -56,8 +60,9 @@ func Breakdown(app *status.App) WallTime {
 			runs = runs[:len(runs)-1]
 		}
 		waitedFor, covered := under, under.from < now
-		if n := len(runs); n > 0 && (!covered || runs[n-1].to >= max(now-handover, under.from)) {
-			if waitedFor = runs[n-1]; !covered {
+		if n := len(runs); n > 0 && (!covered || runs[n-1].to >= max(now-maxStageGap, under.from)) {
+			waitedFor = runs[n-1]
+			if !covered {
 				now = waitedFor.to
 			}
 		}

@@ -3,8 +3,10 @@ package findings
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/sparklog/sparklog/internal/analysis/facts"
+	"github.com/sparklog/sparklog/internal/analysis/plan"
 	"github.com/sparklog/sparklog/internal/text/format"
 	"github.com/sparklog/sparklog/status"
 )
@@ -17,18 +19,21 @@ type analysis struct {
 	wallTime   facts.WallTime
 	start, end int64
 	held, busy facts.Level
-	stages     []*stage      // the attempts in which a task has ended
-	waste      *waste        // see wasted
-	runs       map[int][]run // see runsOf
+	stages     []*stage // the attempts in which a task has ended
+	plans      []*plan.Plan
 
-	idleExplained float64 // idle core time that a finding of balance accounts for
+	waste          *waste                  // see wasted
+	runs           map[int][]*status.Stage // see runsOf
+	queryTaskTimes map[int64]float64       // see queryTaskTime
+
+	idleExplained float64 // idle core time that an imbalance finding already accounts for
 }
 
 func newAnalysis(app *status.App) *analysis {
 	causes := facts.Causes(app)
 	a := &analysis{
 		app: app, causes: causes, summary: facts.SummarizeWith(app, causes), wallTime: facts.Breakdown(app),
-		held: facts.CoresHeld(app), busy: facts.CoresBusy(app), runs: map[int][]run{},
+		held: facts.CoresHeld(app), busy: facts.CoresBusy(app), runs: map[int][]*status.Stage{},
 	}
 	a.start, a.end = facts.Span(app)
 	critical := make(map[*status.Stage]int64, len(a.wallTime.Critical))
@@ -40,38 +45,25 @@ func newAnalysis(app *status.App) *analysis {
 			a.stages = append(a.stages, a.newStage(s, critical[s]))
 		}
 	}
+	for _, query := range app.Executions {
+		a.plans = append(a.plans, plan.New(app, query))
+	}
 	return a
 }
 
-// A run is an attempt at a stage, with the task time of itself and all that were submitted later.
-type run struct {
-	*status.Stage
-	taskTimeSince float64
-}
-
 // runsOf returns the attempts at a stage in order of submission.
-func (a *analysis) runsOf(stageID int) []run {
-	runs, known := a.runs[stageID]
-	if known {
-		return runs
+func (a *analysis) runsOf(stageID int) []*status.Stage {
+	if a.runs[stageID] == nil {
+		a.runs[stageID] = slices.SortedStableFunc(slices.Values(a.app.StageAttempts(stageID)), func(x, y *status.Stage) int {
+			return cmp.Compare(x.SubmissionTime, y.SubmissionTime)
+		})
 	}
-	for _, s := range a.app.StageAttempts(stageID) {
-		runs = append(runs, run{Stage: s})
-	}
-	slices.SortStableFunc(runs, func(x, y run) int { return cmp.Compare(x.SubmissionTime, y.SubmissionTime) })
-	var sum float64
-	for i, r := range slices.Backward(runs) {
-		sum += float64(facts.TaskTime(r.Stage))
-		runs[i].taskTimeSince = sum
-	}
-	a.runs[stageID] = runs
-	return runs
+	return a.runs[stageID]
 }
 
 // submittedSince returns those of runs that were submitted at a time or later.
-func submittedSince(runs []run, time int64) []run {
-	i, _ := slices.BinarySearchFunc(runs, time, func(r run, time int64) int { return cmp.Compare(r.SubmissionTime, time) })
-	return runs[i:]
+func submittedSince(runs []*status.Stage, time int64) []*status.Stage {
+	return runs[sort.Search(len(runs), func(i int) bool { return runs[i].SubmissionTime >= time }):]
 }
 
 // coreTime is what the run cost, or as much of that as the log shows.
@@ -93,4 +85,4 @@ func (a *analysis) delay(time float64, from, to int64) cost {
 	return cost{time, time * max(1, a.held.Mean(from, to))}
 }
 
-func millis[N int64 | float64](ms N) string { return format.Millis(int64(ms)) }
+func millis[N int64 | float64](ms N) string { return format.Duration(int64(ms)) }

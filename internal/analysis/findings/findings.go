@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/internal/text/format"
 )
 
@@ -28,9 +27,9 @@ type Evidence struct {
 	Link string `json:"link"` // from the root of the application's pages
 }
 
-// Cost words what the finding costs.
+// Cost describes what the finding costs.
 func (f Finding) Cost() string {
-	text := facts.CoreTimeText(f.CoreTime)
+	text := format.CoreTime(f.CoreTime)
 	if f.Time > 0 {
 		text = millis(f.Time) + " and " + text
 	}
@@ -52,8 +51,8 @@ type place struct {
 
 type cost struct{ time, coreTime float64 }
 
-// A stage with a fault of balance belongs to the first of these rules that sees one,
-// and idle-executors, the last, counts only the idle cores that are left.
+// rules run in this order. The first five look for imbalance in a stage, and only the first that fires reports it.
+// idle-executors, the last, counts only the idle cores that they have not explained.
 var rules = []rule{
 	{"slow-host", "One host is slower than the others", slowHost},
 	{"skew", "A few tasks get most of the data", skew},

@@ -1,6 +1,7 @@
 package findings_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -12,50 +13,41 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/analysis/findings"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/apps/analyze"
 	it "github.com/sparklog/sparklog/internal/testkit/apptest"
 )
 
 func rulesOf(opened *apps.Opened) (rules []string) {
-	for _, f := range findings.NewReport(opened).Findings {
+	for _, f := range analyze.Report(opened).Findings {
 		rules = append(rules, f.Rule)
 	}
 	return rules
 }
 
-// What each workload planted, in the words that its finding must have.
-var planted = map[string]string{
-	"slow-host":           "tasks on executor 1 took a median of 3.2 s",
-	"skew":                "read 54.4 KiB of shuffle against a median of 1929.0 B",
-	"straggler":           "task 13 took 14.1 s",
-	"huge-partition":      "1 task read over 1 GiB",
-	"few-tasks":           "1 task ran for 17.0 s where 8 could run at once",
-	"tiny-tasks":          "2,000 tasks",
-	"spill":               "4 of 4 tasks spilled",
-	"gc":                  "in garbage collection (53%)",
-	"memory-near-limit":   "of its heap of 600.0 MiB",
-	"memory-unused":       "of a heap of 16.0 GiB",
-	"executors-lost":      "was lost (killed)",
-	"retries":             "TimeoutError: no answer from the price service",
-	"fetch-failures":      "6 earlier tasks ran again",
-	"small-files-read":    "read 800 files",
-	"small-files-written": "wrote 400 files",
-	"large-broadcast":     "a broadcast of 2.0 GiB",
-	"join-explosion":      "made 100,000,000 rows from 40,000",
-	"streaming-behind":    "Stream orders lost ground",
-	"idle-executors":      "For 25.4 s no stage ran",
+var _ = flag.Bool("update", false, "rewrite the golden files in testdata")
+
+// checkText compares the whole text of a finding with a file in testdata.
+func checkText(t *testing.T, name string, f findings.Finding) {
+	t.Helper()
+	text := fmt.Sprintf("%s\nCosts %s.\n", f.Title, f.Cost())
+	for _, e := range f.Evidence {
+		text += fmt.Sprintf("%s\n  %s\n", e.Text, e.Link)
+	}
+	it.Golden(t, "testdata/"+name+".golden", text+f.Change+"\n")
 }
 
 func TestEachPlantedFaultRanksFirstAndItsTwinIsHealthy(t *testing.T) {
 	for _, rule := range findings.Rules() {
 		t.Run(rule, func(t *testing.T) {
-			found := findings.NewReport(it.Open(t, it.Fault(rule))).Findings
+			found := analyze.Report(it.Open(t, it.Fault(rule))).Findings
 			if len(found) == 0 || found[0].Rule != rule {
 				t.Fatalf("found %+v", found)
 			}
 			f := found[0]
-			if planted[rule] == "" || !strings.Contains(f.Evidence[0].Text, planted[rule]) || f.Evidence[0].Link == "" || f.Change == "" {
-				t.Errorf("%+v lacks %q, a link or a change", f, planted[rule])
+			if f.Evidence[0].Link == "" || f.Change == "" {
+				t.Errorf("%+v lacks a link or a change", f)
 			}
+			checkText(t, rule, f)
 			if rules := rulesOf(it.Open(t, it.Fault(rule+"-mended"))); rules != nil {
 				t.Errorf("the mended run has %v", rules)
 			}
@@ -63,12 +55,13 @@ func TestEachPlantedFaultRanksFirstAndItsTwinIsHealthy(t *testing.T) {
 	}
 }
 
-func TestEstimatesAreNearWhatMendingSaved(t *testing.T) {
+func TestEstimatesAreNearWhatTheFixSaved(t *testing.T) {
 	// In these the twin does the same work, and that work is sleep.
 	for _, rule := range []string{"skew", "slow-host", "few-tasks", "retries", "fetch-failures"} {
-		faulty, mended := findings.NewReport(it.Open(t, it.Fault(rule))), findings.NewReport(it.Open(t, it.Fault(rule+"-mended")))
-		if saved, estimate := faulty.WallTime.Stages-mended.WallTime.Stages, faulty.Findings[0].Time; estimate < saved/2 || estimate > 2*saved {
-			t.Errorf("%s: estimated %d ms, and mending saved %d", rule, estimate, saved)
+		faulty, mended := analyze.Report(it.Open(t, it.Fault(rule))), analyze.Report(it.Open(t, it.Fault(rule+"-mended")))
+		saved, estimate := faulty.WallTime.Stages-mended.WallTime.Stages, faulty.Findings[0].Time
+		if estimate < saved/2 || estimate > 2*saved {
+			t.Errorf("%s: estimated %d ms, and the fix saved %d", rule, estimate, saved)
 		}
 	}
 }
@@ -77,20 +70,23 @@ func TestEstimatesAreNearWhatMendingSaved(t *testing.T) {
 func TestFaultsThatNeedACluster(t *testing.T) {
 	const killed = "Command exited with code 137"
 	for _, c := range []struct {
-		log, rule, evidence, change string
-		edits                       []string
+		name, log, rule string
+		edits           []string
 	}{
-		{"executors-lost", "executors-lost", "(out of memory)", "memoryOverhead", []string{killed, "Container killed by YARN for exceeding physical memory limits."}},
-		{"executors-lost", "executors-lost", "(preempted)", "decommission", []string{killed, "Container container_1 on host: a was preempted."}},
-		{"slow-host", "slow-host", "on host node1", "Check host node1", []string{`"1","Executor Info":{"Host":"localhost"`, `"1","Executor Info":{"Host":"node1"`}},
-		{"memory-unused-mended", "memory-near-limit", "of its container of 1408.0 MiB", "memoryOverhead", []string{
+		{"yarn-memory", "executors-lost", "executors-lost",
+			[]string{killed, "Container killed by YARN for exceeding physical memory limits."}},
+		{"preempted", "executors-lost", "executors-lost", []string{killed, "Container container_1 on host: a was preempted."}},
+		{"second-host", "slow-host", "slow-host",
+			[]string{`"1","Executor Info":{"Host":"localhost"`, `"1","Executor Info":{"Host":"node1"`}},
+		{"container-limit", "memory-unused-mended", "memory-near-limit", []string{
 			"local-cluster[1,2,16384]", "yarn", `"ProcessTreePythonRSSMemory":0`, `"ProcessTreePythonRSSMemory":1400000000`,
 		}},
 	} {
-		found := findings.NewReport(it.Open(t, it.Edit(t, it.Fault(c.log), c.edits...))).Findings
-		if len(found) == 0 || found[0].Rule != c.rule || !strings.Contains(found[0].Evidence[0].Text, c.evidence) || !strings.Contains(found[0].Change, c.change) {
-			t.Errorf("want %s with %q and %q, found %+v", c.rule, c.evidence, c.change, found)
+		found := analyze.Report(it.Open(t, it.Edit(t, it.Fault(c.log), c.edits...))).Findings
+		if len(found) == 0 || found[0].Rule != c.rule {
+			t.Fatalf("%s: want %s, found %+v", c.name, c.rule, found)
 		}
+		checkText(t, "cluster-"+c.name, found[0])
 	}
 }
 
@@ -106,7 +102,7 @@ func TestWorkThatTheLogLacksIsNotIdleness(t *testing.T) {
 		"no task events":       {`"SparkListenerTaskStart"`, `"Dropped"`, `"SparkListenerTaskEnd"`, `"Dropped"`},
 		"earlier jobs removed": {`"Job ID":`, `"Job ID":7`},
 	} {
-		report := findings.NewReport(it.Open(t, it.Edit(t, it.Fault("idle-executors"), edit...)))
+		report := analyze.Report(it.Open(t, it.Edit(t, it.Fault("idle-executors"), edit...)))
 		if idle := report.Summary.CoreTimeIdle(); idle.Valid || len(report.Findings) > 0 {
 			t.Errorf("%s: %v ms idle, and %+v", name, idle, report.Findings)
 		}
@@ -130,7 +126,7 @@ func TestACompactedLogCannotTellThatAStageLeftCoresIdle(t *testing.T) {
 func TestALocalRunIsNotToldToAllocateExecutors(t *testing.T) {
 	for _, master := range []string{"local", "local[4]"} {
 		environment := &events.EnvironmentUpdate{SparkProperties: events.Properties{{Key: "spark.master", Value: master}}}
-		found := findings.NewReport(it.NewScript(1, 1).Post(environment).End(100_000)).Findings
+		found := analyze.Report(it.NewScript(1, 1).Post(environment).End(100_000)).Findings
 		if len(found) != 1 || strings.Contains(found[0].Change, "executors") {
 			t.Errorf("%s: %+v", master, found)
 		}
@@ -185,9 +181,13 @@ func TestWhatASlowTaskIsTakenFor(t *testing.T) {
 		"its data explains it, and the idle cores": {script().Job("", nil, wave(0, 60_000, 50)...).End(60_000), []string{"skew"}},
 		"its data explains too little":             {script().Job("", nil, wave(0, 60_000, 4)...).End(60_000), []string{"straggler"}},
 		"it is slow by too few seconds":            {script().Job("", nil, wave(0, 5500, 1)...).End(5500), nil},
-		"the run waited on another stage":          {script().Job("", nil, long...).Job("", nil, wave(1000, 60_000, 50)...).End(3_000_000), nil},
-		"it is under 1% of the run":                {script().Job("", nil, long...).Job("", nil, wave(3_000_000, 20_000, 20)...).End(3_020_000), nil},
-		"many such add up":                         {repeated.End(4_000_000), []string{"skew"}},
+		"the run waited on another stage": {
+			script().Job("", nil, long...).Job("", nil, wave(1000, 60_000, 50)...).End(3_000_000), nil,
+		},
+		"it is under 1% of the run": {
+			script().Job("", nil, long...).Job("", nil, wave(3_000_000, 20_000, 20)...).End(3_020_000), nil,
+		},
+		"many such add up": {repeated.End(4_000_000), []string{"skew"}},
 	} {
 		if got := rulesOf(c.app); !slices.Equal(got, c.want) {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
@@ -233,7 +233,7 @@ func TestAnyRunGivesRankedFindingsWithinBounds(t *testing.T) {
 			script.Job("", nil, tasks...)
 		}
 		script.Post(&events.ExecutorRemoved{Time: it.Epoch + 40_000, ExecutorID: "0"})
-		report, last := findings.NewReport(script.End(rapid.Int64Range(0, 200_000).Draw(t, "end"))), 1.0
+		report, last := analyze.Report(script.End(rapid.Int64Range(0, 200_000).Draw(t, "end"))), 1.0
 		for _, f := range report.Findings {
 			text := fmt.Sprint(f.Evidence, f.Change)
 			inBounds := f.Share >= 0.01 && f.Share <= last && f.Time >= 0 && f.Time <= report.Summary.Duration && f.CoreTime > 0
@@ -268,6 +268,6 @@ func BenchmarkReport(b *testing.B) {
 	}
 	opened := script.End(200_100)
 	for b.Loop() {
-		findings.NewReport(opened)
+		analyze.Report(opened)
 	}
 }

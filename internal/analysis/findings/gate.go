@@ -12,8 +12,8 @@ import (
 
 // A Gate is the conditions on which a report should fail a build.
 type Gate struct {
-	words []string // rules, and the names of reportConditions
-	share float64  // the least that fails any finding; above 1 if none does
+	conditions []string // rules, and the names of reportConditions
+	share      float64  // the least that fails any finding; above 1 if none does
 }
 
 var reportConditions = []struct {
@@ -29,13 +29,13 @@ var reportConditions = []struct {
 	{"damaged", func(r *Report) bool { return r.Problems > 0 }, "events are missing from the log"},
 }
 
-// Conditions returns the words that [NewGate] takes.
+// Conditions returns the names that [NewGate] takes.
 func Conditions() []string {
-	words := []string{"any"}
+	conditions := []string{"any"}
 	for _, condition := range reportConditions {
-		words = append(words, condition.name)
+		conditions = append(conditions, condition.name)
 	}
-	return append(words, Rules()...)
+	return append(conditions, Rules()...)
 }
 
 // NewGate reads conditions: each is one of [Conditions], or a share such as 20%.
@@ -51,7 +51,7 @@ func NewGate(conditions []string) (Gate, error) {
 		case word == "any":
 			g.share = 0
 		case slices.Contains(known, word):
-			g.words = append(g.words, word)
+			g.conditions = append(g.conditions, word)
 		default:
 			return g, fmt.Errorf("%q is not a share from 0%% to 100%%, nor one of: %s", condition, strings.Join(known, ", "))
 		}
@@ -59,15 +59,15 @@ func NewGate(conditions []string) (Gate, error) {
 	return g, nil
 }
 
-// Check says how a report trips the gate, or returns nil.
+// Check returns a message for each condition that a report meets, or returns nil.
 func (g Gate) Check(r *Report) (tripped []string) {
 	for _, condition := range reportConditions {
-		if slices.Contains(g.words, condition.name) && condition.holds(r) {
+		if slices.Contains(g.conditions, condition.name) && condition.holds(r) {
 			tripped = append(tripped, condition.message)
 		}
 	}
 	for _, f := range r.Findings {
-		if f.Share >= g.share || slices.Contains(g.words, f.Rule) {
+		if f.Share >= g.share || slices.Contains(g.conditions, f.Rule) {
 			tripped = append(tripped, fmt.Sprintf("%s costs %s of the run", f.Rule, format.Percent(f.Share)))
 		}
 	}

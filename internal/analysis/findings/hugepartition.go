@@ -30,9 +30,10 @@ func hugePartition(a *analysis) (places []place) {
 		if s.readsShuffle() {
 			how = "raise spark.sql.shuffle.partitions, or the number given to repartition"
 		}
-		change := fmt.Sprintf("Use about %s of %s: %s.", format.Counted(read/partitionBytes+1, "partition"), format.Bytes(partitionBytes), how)
+		change := fmt.Sprintf("Use about %s of %s: %s.",
+			format.Counted(read/partitionBytes+1, "partition"), format.Size(partitionBytes), how)
 		places = append(places, s.place(c, change, "%s read over %d GiB, and the largest %s",
-			format.Counted(huge, "task"), hugePartitionBytes/gib, format.Bytes(largest)))
+			format.Counted(huge, "task"), hugePartitionBytes/gib, format.Size(largest)))
 	}
 	return places
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sparklog/sparklog/internal/analysis/facts"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 func idleExecutors(a *analysis) []place {
@@ -26,6 +26,6 @@ func idleExecutors(a *analysis) []place {
 		change += " Move the driver's own work into jobs, and stop the application when its last job is done."
 	}
 	text := fmt.Sprintf("Of %.1f cores held on average, %.1f ran a task: %s of %s were idle. For %s no stage ran at all.",
-		cores, cores*busy/held, facts.CoreTimeText(int64(held-busy)), facts.CoreTimeText(int64(held)), millis(noStage))
+		cores, cores*busy/held, format.CoreTime(int64(held-busy)), format.CoreTime(int64(held)), millis(noStage))
 	return []place{{cost{coreTime: idle}, text, "executors/", change}}
 }

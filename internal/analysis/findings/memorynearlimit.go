@@ -23,7 +23,7 @@ func memoryNearLimit(a *analysis) (places []place) {
 			continue
 		}
 		text := fmt.Sprintf("Executor %s used %s of its %s of %s (%s). Losing it would mean doing its work again.",
-			m.ID, format.Bytes(peak), what, format.Bytes(limit), format.Percent(float64(peak)/float64(limit)))
+			m.ID, format.Size(peak), what, format.Size(limit), format.Percent(float64(peak)/float64(limit)))
 		places = append(places, place{cost{coreTime: nearLimitRisk * float64(m.TaskTime)}, text, "executors/", change})
 	}
 	return places

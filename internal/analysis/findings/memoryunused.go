@@ -41,7 +41,7 @@ func memoryUnused(a *analysis) (places []place) {
 		places = append(places, place{
 			cost{coreTime: (heap - needed) / memoryPerCore * p.lifetime},
 			fmt.Sprintf("The highest peak in %s was %s of a heap of %s (%s).",
-				format.Counted(p.executors, "executor"), format.Bytes(p.JVMHeapMemory), format.Bytes(p.heap), format.Percent(peak/heap)),
+				format.Counted(p.executors, "executor"), format.Size(p.JVMHeapMemory), format.Size(p.heap), format.Percent(peak/heap)),
 			"executors/",
 			fmt.Sprintf("Lower %s to about %s.", p.setting, memorySetting(needed)),
 		})

@@ -28,7 +28,8 @@ func slowHost(a *analysis) (places []place) {
 			}
 		}
 		own := byHost[host]
-		others := slices.DeleteFunc(slices.Clone(s.tasks()), func(task status.TaskRef) bool { return hostOf[a.app.TaskExecutor(task)] == host })
+		others := slices.DeleteFunc(slices.Clone(s.tasks()),
+			func(task status.TaskRef) bool { return hostOf[a.app.TaskExecutor(task)] == host })
 		usual := s.median(others, status.Duration)
 		lost := float64(slow-usual) * float64(len(own))
 		if len(others) < slowHostTasks || lost < slowHostLoss || slow < slowHostRatio*usual || s.warmingUp(own) {
@@ -44,7 +45,8 @@ func slowHost(a *analysis) (places []place) {
 		places = append(places, s.place(a.claim(s, min(s.critical, max(lost/s.slots, min(s.tail(), float64(slow-usual))))),
 			"Check "+host+" for a failing disk or a busy neighbour, and take it out of the cluster. "+
 				"spark.speculation=true moves its slowest tasks elsewhere meanwhile.",
-			"%s on %s took a median of %s, against %s elsewhere for as much data", format.Counted(len(own), "task"), host, millis(slow), millis(usual)))
+			"%s on %s took a median of %s, against %s elsewhere for as much data",
+			format.Counted(len(own), "task"), host, millis(slow), millis(usual)))
 	}
 	return places
 }

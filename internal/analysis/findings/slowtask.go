@@ -21,11 +21,11 @@ type slowTask struct {
 var dataMeasures = []struct {
 	metric status.Metric
 	format func(int64) string
-	words  string
+	phrase string
 }{
-	{status.ShuffleReadBytes, format.Bytes, "read %s of shuffle"},
+	{status.ShuffleReadBytes, format.Size, "read %s of shuffle"},
 	{status.ShuffleReadRecords, format.Count, "read %s shuffled records"},
-	{status.InputBytes, format.Bytes, "read %s"},
+	{status.InputBytes, format.Size, "read %s"},
 	{status.InputRecords, format.Count, "read %s records"},
 	{status.ShuffleWriteRecords, format.Count, "wrote %s records to a shuffle"},
 	{status.OutputRecords, format.Count, "wrote %s records"},
@@ -51,7 +51,7 @@ func (s *stage) slowTask() *slowTask {
 		own, median := t.Metrics.Get(measure.metric), s.median(s.tasks(), measure.metric)
 		if ratio := float64(own) / float64(max(median, 1)); ratio > t.dataRatio {
 			t.dataRatio = ratio
-			t.data = fmt.Sprintf(measure.words+" against a median of %s", measure.format(own), measure.format(median))
+			t.data = fmt.Sprintf(measure.phrase+" against a median of %s", measure.format(own), measure.format(median))
 		}
 	}
 	return t

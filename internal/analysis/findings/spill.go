@@ -22,9 +22,9 @@ func spill(a *analysis) (places []place) {
 		}
 		time := min(second*(float64(disk)/spillDiskRate+float64(memory)/spillMemoryRate), spillMostShare*float64(taskTime))
 		change := fmt.Sprintf("Use more partitions (spark.sql.shuffle.partitions), or give each task up to %s more memory: "+
-			"raise spark.executor.memory, or lower spark.executor.cores.", format.Bytes(most))
+			"raise spark.executor.memory, or lower spark.executor.cores.", format.Size(most))
 		places = append(places, s.place(a.work(time*s.taskCores), change, "%d of %s spilled %s from memory, which took %s on disk",
-			tasks, format.Counted(len(s.Tasks), "task"), format.Bytes(memory), format.Bytes(disk)))
+			tasks, format.Counted(len(s.Tasks), "task"), format.Size(memory), format.Size(disk)))
 	}
 	return places
 }

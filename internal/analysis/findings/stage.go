@@ -17,7 +17,7 @@ type stage struct {
 	taskTime  float64
 	taskCores float64
 	slots     float64 // tasks that could have run at once
-	claimed   bool    // by a rule of balance
+	claimed   bool    // by one of the imbalance rules
 
 	succeeded []status.TaskRef // see tasks
 }
@@ -58,11 +58,12 @@ func (s *stage) readsShuffle() bool {
 func (s *stage) tail() float64 { return max(0, min(s.critical, s.duration()-s.taskTime/s.slots)) }
 
 func (s *stage) place(c cost, change, format string, args ...any) place {
-	text := fmt.Sprintf("Stage %s (%s): %s.", facts.StageNumber(s.ID, s.Attempt), facts.StageLabel(s.app, s.Stage), fmt.Sprintf(format, args...))
+	text := fmt.Sprintf("Stage %s (%s): %s.", facts.StageNumber(s.ID, s.Attempt),
+		facts.StageLabel(s.app, s.Stage), fmt.Sprintf(format, args...))
 	return place{c, text, facts.StageLink(s.ID, s.Attempt), change}
 }
 
-// claim makes a stage's imbalance, which delayed the application by some time, one rule's alone.
+// claim returns the cost of the delay that a stage's imbalance caused, and keeps later rules from reporting the stage.
 func (a *analysis) claim(s *stage, delay float64) cost {
 	s.claimed = true
 	a.idleExplained += s.critical * max(0, a.held.Mean(s.from, s.to)-a.busy.Mean(s.from, s.to))

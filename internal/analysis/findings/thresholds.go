@@ -13,7 +13,7 @@ const (
 	minCoreTime = 2 * second
 )
 
-// When each rule speaks. docs/findings.md gives the same figures.
+// When each rule fires. docs/findings.md gives the same figures.
 const (
 	slowTaskRatio  = 5          // skew, straggler: the slowest task against the median
 	slowTaskExcess = 5 * second // and how much longer it must be
@@ -57,7 +57,7 @@ const (
 
 	behindBatches = 4    // streaming-behind: the fewest batches to judge by
 	behindWindow  = 20   // how many of the last batches count
-	behindShare   = 0.75 // the share of them that must have lost ground
+	behindShare   = 0.75 // the share of them that must have fallen further behind
 	behindRatio   = 1.05 // rate of arrival against rate of work
 )
 

@@ -61,7 +61,7 @@ func (a *analysis) wasted() *waste {
 	return w
 }
 
-// addFailures returns the account that the stage's first fetch failure went to, if it had one.
+// addFailures charges each failed task to its cause. It returns the cause of the stage's first fetch failure, if any.
 func (w *waste) addFailures(s *stage) (fetch *lostWork) {
 	for _, ref := range s.Tasks {
 		if s.app.TaskStatus(ref) != status.TaskFailed {
@@ -103,7 +103,7 @@ func (a *analysis) addRecomputed(account *lostWork, child *status.Stage, since i
 			a.waste.charged[pending[0]]++
 			pending = append(pending, parent.ParentIDs...)
 			account.repeated += parent.CompletedTasks
-			account.coreTime += float64(facts.TaskTime(parent.Stage) * facts.TaskCores(a.app, parent.Stage))
+			account.coreTime += float64(facts.TaskTime(parent) * facts.TaskCores(a.app, parent))
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // Sample returns the path of something in the repository's testdata/logs.
@@ -26,17 +27,10 @@ func Sample(name string) string {
 // Fault returns the path of a planted-fault workload's log.
 func Fault(name string) string { return Sample("../faults/logs/" + name + ".zstd") }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func openLog(t testing.TB, path string) *eventlog.Log {
 	t.Helper()
 	log, err := eventlog.OpenLog(t.Context(), path, nil)
-	must(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { log.Close() })
 	return log
 }
@@ -45,9 +39,9 @@ func openLog(t testing.TB, path string) *eventlog.Log {
 func Open(t testing.TB, path string) *apps.Opened {
 	t.Helper()
 	redactor, err := conf.RedactionRegex.Get(conf.Empty())
-	must(t, err)
+	testkit.Check(t, err)
 	opened, err := catalog.Replay(t.Context(), openLog(t, path), redactor, func(_, _ int64) {})
-	must(t, err)
+	testkit.Check(t, err)
 	return opened
 }
 
@@ -62,7 +56,7 @@ func Edit(t testing.TB, path string, oldNew ...string) string {
 		if errors.Is(err, io.EOF) || errors.Is(err, eventlog.ErrNoMoreYet) {
 			break
 		}
-		must(t, err)
+		testkit.Check(t, err)
 		whole.Write(line.Raw)
 	}
 	for i := 0; i < len(oldNew); i += 2 {
@@ -71,6 +65,6 @@ func Edit(t testing.TB, path string, oldNew ...string) string {
 		}
 	}
 	edited := filepath.Join(t.TempDir(), "edited")
-	must(t, os.WriteFile(edited, []byte(strings.NewReplacer(oldNew...).Replace(whole.String())), 0o600))
+	testkit.Check(t, os.WriteFile(edited, []byte(strings.NewReplacer(oldNew...).Replace(whole.String())), 0o600))
 	return edited
 }

@@ -25,7 +25,9 @@ func NewScript(executors, cores int) *Script {
 	s.listener = status.NewListener(s.store)
 	s.Post(&events.ApplicationStart{AppID: "app", AppName: "script", Time: Epoch})
 	for i := range executors {
-		s.Post(&events.ExecutorAdded{Time: Epoch, ExecutorID: fmt.Sprint(i), Info: events.ExecutorInfo{Host: fmt.Sprint("node", i), TotalCores: cores}})
+		s.Post(&events.ExecutorAdded{
+			Time: Epoch, ExecutorID: fmt.Sprint(i), Info: events.ExecutorInfo{Host: fmt.Sprint("node", i), TotalCores: cores},
+		})
 	}
 	return s
 }
@@ -75,7 +77,8 @@ func (s *Script) Job(failure string, properties events.Properties, tasks ...Task
 		s.Post(&events.TaskEnd{StageID: id, Task: info, Reason: task.Reason, Metrics: events.Some(task.Metrics)})
 	}
 	result := events.JobResult{Result: events.JobSucceeded}
-	if stage.CompletionTime = events.Some(Epoch + to); failure != "" {
+	stage.CompletionTime = events.Some(Epoch + to)
+	if failure != "" {
 		stage.FailureReason = events.Some(failure)
 		result = events.JobResult{Result: events.JobFailed, Exception: events.Exception{Message: stage.FailureReason}}
 	}

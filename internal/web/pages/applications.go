@@ -73,7 +73,7 @@ const (
 	unreadable facts.Outcome = "cannot be read"
 )
 
-// outcomeAt does as [facts.Summary.At] does, with or without a summary.
+// outcomeAt returns the outcome at a time, also for an application that has no summary yet.
 func (r appRow) outcomeAt(now time.Time) facts.Outcome {
 	switch {
 	case r.Failure != "":
@@ -82,10 +82,8 @@ func (r appRow) outcomeAt(now time.Time) facts.Outcome {
 		return r.Summary.Outcome
 	case r.Completed:
 		return notRead
-	case now.UnixMilli()-r.lastHeard() > facts.SilenceLimit.Milliseconds():
-		return facts.Silent
 	}
-	return facts.Running
+	return facts.Summary{Outcome: facts.Running, LastEventTime: r.lastHeard()}.At(now).Outcome
 }
 
 func (r appRow) lastHeard() int64 {
@@ -138,7 +136,8 @@ func applicationsPage(v *view) error {
 			damaged++
 		}
 		*seen++
-		return v.MaxApplications > 0 && *seen > v.MaxApplications || !wanted.keeps(row) || !outcomes.keeps(outcomeState(row.outcomeAt(v.now)))
+		return v.MaxApplications > 0 && *seen > v.MaxApplications ||
+			!wanted.keeps(row) || !outcomes.keeps(outcomeState(row.outcomeAt(v.now)))
 	})
 
 	v.page.Nav[len(v.page.Nav)-1].Count = len(v.provider.Skipped(v.ctx)) + damaged
@@ -153,7 +152,8 @@ func applicationsPage(v *view) error {
 		field{Name: "from", Label: "Started from", Type: "date"},
 		field{Name: "to", Label: "to", Type: "date"},
 		field{Name: "longer", Label: "Duration", Type: "select", Options: []option{
-			{"", "Any duration"}, {"1m", "Over a minute"}, {"10m", "Over 10 minutes"}, {"1h", "Over an hour"}, {"6h", "Over 6 hours"}, {"24h", "Over a day"},
+			{"", "Any duration"}, {"1m", "Over a minute"}, {"10m", "Over 10 minutes"},
+			{"1h", "Over an hour"}, {"6h", "Over 6 hours"}, {"24h", "Over a day"},
 		}},
 		field{Name: "zone", Type: "hidden"},
 		field{Name: "showIncomplete", Type: "hidden"},
@@ -170,7 +170,8 @@ func (v *view) applicationColumns() []column[appRow] {
 	return []column[appRow]{
 		titleColumn("Name", func(r appRow) string { return r.Name }, func(r appRow) cell {
 			c := titleCell(r.Name, r.ID, v.attemptURL(r.Attempt))
-			if c.Links = v.attemptLinks(r.application, nil); r.Problems > 0 {
+			c.Links = v.attemptLinks(r.application, nil)
+			if r.Problems > 0 {
 				c.Links = append(c.Links, link{Text: "events are missing", Href: v.attemptURL(r.Attempt) + "problems/", Class: "marked"})
 			}
 			return c
@@ -179,13 +180,15 @@ func (v *view) applicationColumns() []column[appRow] {
 			title: "Outcome", class: "title", cell: v.outcomeCell,
 			number: func(r appRow) int64 { return outcomeState(r.outcomeAt(v.now)).urgency() },
 		},
-		textColumn("User", func(r appRow) string { return r.User }).showing(func(r appRow) cell { return cell{Text: clip(r.User, maxWord)} }),
+		textColumn("User", func(r appRow) string { return r.User }).
+			showing(func(r appRow) cell { return cell{Text: clip(r.User, maxWord)} }),
 		timeColumn(v, "Started", func(r appRow) int64 { return r.StartTime }),
 		durationColumn("Duration", appRow.duration),
 		amountColumn("Jobs", count, func(r appRow) int64 { return int64(r.summary().Jobs) }),
-		amountColumn("Core time", duration, func(r appRow) int64 { return r.summary().CoreTimeHeld.Value }).
+		amountColumn("Core time", format.CoreTime, func(r appRow) int64 { return r.summary().CoreTimeHeld.Value }).
 			explained("The cores that executors held, times how long they held them"),
-		amountColumn("Busy", permille, func(r appRow) int64 { return busyShare(r.summary()) }).explained("The share of core time in which a task ran"),
+		amountColumn("Busy", permille, func(r appRow) int64 { return busyShare(r.summary()) }).
+			explained("The share of core time in which a task ran"),
 		textColumn("Spark", func(r appRow) string { return r.SparkVersion }),
 		amountColumn("Log", size, func(r appRow) int64 { return r.LogSize }).showing(func(r appRow) cell {
 			return cell{Text: size(r.LogSize), Href: v.downloadURL(r.Attempt), Hint: "Download"}

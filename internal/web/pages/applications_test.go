@@ -16,6 +16,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/web/pages"
 	"github.com/sparklog/sparklog/status"
 )
@@ -47,7 +48,7 @@ func (d document) ids() (ids []string) {
 }
 
 func TestTheListOfApplications(t *testing.T) {
-	s := &shelf{list: []*apps.Application{
+	s := &fakeProvider{list: []*apps.Application{
 		listed("a", "Daily ETL", "ada", epoch, hour/2, facts.Succeeded),
 		listed("b", "daily report", "bob", epoch+11*hour, 2*hour, facts.Failed),
 		listed("c", "Überweisungen", "Ada", epoch+24*hour, 1000, facts.FailedJobs),
@@ -98,13 +99,15 @@ func TestTheListFollowsItsProvider(t *testing.T) {
 
 // fleet makes up applications whose names repeat and share a long start, as scheduled jobs' do.
 // They lie in memory in the list's order, as a catalog's do.
-func fleet(n int, seed uint64) *shelf {
-	random, s := rand.New(rand.NewPCG(seed, 1)), &shelf{}
+func fleet(n int, seed uint64) *fakeProvider {
+	random, s := rand.New(rand.NewPCG(seed, 1)), &fakeProvider{}
 	outcomes := []facts.Outcome{facts.Succeeded, facts.Succeeded, facts.Failed, facts.FailedJobs, facts.Running, ""}
 	for i := range n {
 		s.list = append(s.list, listed(
-			fmt.Sprintf("application_1767268800000_%06d", i), fmt.Sprintf("com.example.%sJob%d", []string{"Etl", "etl", "Report"}[i%3], random.IntN(500)),
-			fmt.Sprint("user", random.IntN(40)), epoch+random.Int64N(2000*hour), random.Int64N(100)*hour/10, outcomes[random.IntN(len(outcomes))]))
+			fmt.Sprintf("application_1767268800000_%06d", i),
+			fmt.Sprintf("com.example.%sJob%d", []string{"Etl", "etl", "Report"}[i%3], random.IntN(500)),
+			fmt.Sprint("user", random.IntN(40)), epoch+random.Int64N(2000*hour),
+			random.Int64N(100)*hour/10, outcomes[random.IntN(len(outcomes))]))
 	}
 	return s
 }
@@ -123,7 +126,8 @@ func TestAnyPageOfAListIsThatOfTheWholeListSorted(t *testing.T) {
 		s, page := fleet(n, rapid.Uint64().Draw(r, "seed")), rapid.IntRange(0, (n-1)/50).Draw(r, "page")
 		order := rapid.SampledFrom([]string{"name", "-user", "started", "-log", "spark"}).Draw(r, "order")
 		var want []string
-		for _, app := range slices.SortedStableFunc(slices.Values(s.list), func(a, b *apps.Application) int { return orders[order](a.Latest(), b.Latest()) }) {
+		for _, app := range slices.SortedStableFunc(slices.Values(s.list),
+			func(a, b *apps.Application) int { return orders[order](a.Latest(), b.Latest()) }) {
 			want = append(want, app.ID)
 		}
 		got := open(t, s.handler(), fmt.Sprintf("/?sort=%s&page=%d", order, page+1)).ids()
@@ -136,13 +140,12 @@ func TestAnyPageOfAListIsThatOfTheWholeListSorted(t *testing.T) {
 func TestSkippedAndDamagedLogsAreOneClickFromTheList(t *testing.T) {
 	dir := t.TempDir()
 	log, err := os.ReadFile(filepath.Join(sampleLogs, "local-1798896085886"))
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "damaged"), []byte(strings.Replace(string(log), `"SparkListenerTaskEnd"`, `oops`, 1)), 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "notes.txt"), []byte("buy milk\n"), 0o600))
+	testkit.Check(t, err)
+	testkit.Check(t,
+		os.WriteFile(filepath.Join(dir, "damaged"), []byte(strings.Replace(string(log), `"SparkListenerTaskEnd"`, `oops`, 1)), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "notes.txt"), []byte("buy milk\n"), 0o600))
 	h := serveLogs(t, dir)
-	for deadline := time.Now().Add(time.Minute); strings.Contains(open(t, h, "/").Body.String(), "not read yet") && time.Now().Before(deadline); {
-		time.Sleep(20 * time.Millisecond)
-	}
+	testkit.Eventually(t, "the logs are read", func() bool { return !strings.Contains(open(t, h, "/").Body.String(), "not read yet") })
 	d := open(t, h, open(t, h, "/").link(t, "Skipped and damaged 2"))
 	d.says(t, "notes.txt", "not an event log")
 	open(t, h, d.link(t, "1 place")).says(t, "Damage to the log", "damaged")

@@ -25,7 +25,8 @@ type appView struct {
 
 	afterReading func() error // goes on with the page once the store, and so app, is no longer held
 
-	skews map[*status.Stage]skew
+	skews       map[*status.Stage]skew // see skewOf
+	queryStages facts.QueryStages      // see stagesOfQuery
 }
 
 // appHeader stands above each page of an application.
@@ -49,7 +50,8 @@ func (v *view) showApp(application *apps.Application, opened *apps.Opened, path 
 		a.addBanners(path)
 		err = appPages[path](a)
 	})
-	if a.app = nil; err == nil && a.afterReading != nil {
+	a.app = nil
+	if err == nil && a.afterReading != nil {
 		return a.afterReading()
 	}
 	return err
@@ -97,7 +99,9 @@ func (v *appView) addHeader(application *apps.Application, path string) {
 		Name:    clip(cmp.Or(info.Name, info.ID), maxLine),
 		Href:    v.base,
 		Outcome: outcomeState(v.summary.Outcome).cell(),
-		Facts:   []cell{textCell(info.ID), textCell(info.User), timeCell(v.life.From, dateAndTime), {Text: duration(v.life.To - v.life.From)}},
+		Facts: []cell{
+			textCell(info.ID), textCell(info.User), timeCell(v.life.From, dateAndTime), {Text: duration(v.life.To - v.life.From)},
+		},
 	}
 	if info.SparkVersion != "" {
 		header.Facts = append(header.Facts, textCell("Spark "+info.SparkVersion))
@@ -153,8 +157,10 @@ func (v *view) attemptLinks(application *apps.Application, current *apps.Attempt
 
 func (v *appView) jobURL(id int) string { return fmt.Sprintf("%sjobs/job/?id=%d", v.base, id) }
 
-func (v *appView) stageURL(id, attempt int) string {
-	return v.base + facts.StageLink(id, attempt)
+func (v *appView) stageURL(id, attempt int) string { return v.base + facts.StageLink(id, attempt) }
+
+func (v *appView) stageCell(id, attempt int) cell {
+	return cell{Text: facts.StageNumber(id, attempt), Href: v.stageURL(id, attempt)}
 }
 
 func (v *appView) taskURL(stageID, attempt int, taskID int64) string {

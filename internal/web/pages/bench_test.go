@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -25,8 +26,16 @@ func benchmarkPage(b *testing.B, h http.Handler, name, address string) {
 	})
 }
 
-func BenchmarkListOf100000Applications(b *testing.B) {
-	h := fleet(100_000, 1).handler()
+func BenchmarkListOf5000Applications(b *testing.B)   { benchmarkList(b, 5000) }
+func BenchmarkListOf100000Applications(b *testing.B) { benchmarkList(b, 100_000) }
+
+func benchmarkList(b *testing.B, applications int) {
+	h := fleet(applications, 1).handler()
+	b.Run("a new order each time", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, []string{"/?sort=name", "/?sort=-started"}[i%2], nil))
+		}
+	})
 	for _, query := range []string{
 		"sort=-started", "sort=name", "sort=name&page=1000", "sort=-outcome&page=700", "sort=user", "sort=-busy", "sort=spark&page=1000",
 		"q=nothing", "q=example+job+user&sort=name&page=1000", "user=user7&longer=1h&outcome=failed&from=2026-02-01&zone=Asia/Tokyo",
@@ -39,10 +48,12 @@ func BenchmarkListOf100000Applications(b *testing.B) {
 // in the directory $SPARKLOG_BENCH_LOGS, or among the samples.
 func BenchmarkPages(b *testing.B) {
 	s, err := replayed(cmp.Or(os.Getenv("SPARKLOG_BENCH_LOGS"), sampleLogs))
-	must(b, err)
+	testkit.Check(b, err)
 	largest := slices.MaxFunc(s.list, func(a, b *apps.Application) int { return a.Latest().Summary.Tasks - b.Latest().Summary.Tasks })
 	paths := map[string]string{"overview": ""}
-	for _, path := range []string{"jobs/", "jobs/?sort=-skew", "stages/", "stages/?sort=-skew", "SQL/?q=nothing", "SQL/?sort=-run-time", "executors/", "environment/"} {
+	for _, path := range []string{
+		"jobs/", "jobs/?sort=-skew", "stages/", "stages/?sort=-skew", "SQL/?q=nothing", "SQL/?sort=-run-time", "executors/", "environment/",
+	} {
 		paths[strings.Replace(path, "/", "", 1)] = path
 	}
 	s.opened[largest.Latest()].Store.Read(func(app *status.App) {

@@ -68,7 +68,8 @@ func linksCell[T any](all []T, most int, linkTo func(T) link) (c cell) {
 func logsCell(logs events.Properties) cell {
 	return linksCell(logs, 6, func(log events.Entry[string]) link {
 		l := link{Text: clip(log.Key, maxWord)}
-		if u, err := url.Parse(log.Value); err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && len(log.Value) <= maxParagraph {
+		u, err := url.Parse(log.Value)
+		if err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && len(log.Value) <= maxParagraph {
 			l.Href = u.String()
 		}
 		return l
@@ -96,7 +97,7 @@ func timeCell(millis int64, layout string) cell {
 	return cell{Time: &moment{millis, layout}}
 }
 
-// A state is how something stands, in a word and a colour.
+// A state is a status as it is shown: a word and a CSS class.
 type state struct{ word, class string }
 
 var (
@@ -111,7 +112,7 @@ var (
 
 func (s state) cell() cell { return cell{Text: s.word, Class: "state " + s.class} }
 
-// urgency sorts what is wrong before what is well.
+// urgency sorts failures before successes.
 func (s state) urgency() int64 {
 	switch s.class {
 	case "bad":
@@ -157,7 +158,7 @@ func (f *factList) amount(label string, format func(int64) string, n int64) {
 type notice struct {
 	Class       string // that of a state
 	Title, Text string
-	Message     string // a program's own words
+	Message     string // the text of an error
 	Facts       factList
 	Links       []link
 	Detail      *listing // folded
@@ -202,5 +203,14 @@ func (p *progress) String() string { return format.Percent(p.Share) + " of " + s
 
 // breakdown is a block that divides one bar into phases.
 type breakdown []chart.Slice
+
+// newBreakdown labels each phase with its time and its share. See [chart.Divide].
+func newBreakdown(phases []chart.Phase, least chart.Percent) breakdown {
+	parts := chart.Divide(phases, least)
+	for i, part := range parts {
+		parts[i].Label = fmt.Sprintf("%s %s (%s)", part.Label, duration(part.Amount), format.Percent(float64(part.Width)/100))
+	}
+	return parts
+}
 
 func firstOf[T any](all []T, n int) []T { return all[:min(n, len(all))] }

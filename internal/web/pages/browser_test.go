@@ -24,6 +24,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/web"
 	"github.com/sparklog/sparklog/status"
 )
@@ -31,8 +32,8 @@ import (
 // thorough is set by .ci/browser. A browser is then required, and visits every page rather than one of each kind.
 var thorough = os.Getenv("SPARKLOG_BROWSER") != ""
 
-// patience bounds each step, on a machine that runs every other package's tests too.
-const patience = 2 * time.Minute
+// browserTimeout bounds each step, on a machine that runs every other package's tests too.
+const browserTimeout = 2 * time.Minute
 
 // A tab is a headless browser at the width of a small laptop. Its test fails on
 // any console error, failed request, or request to another server.
@@ -59,7 +60,8 @@ func newTab(t *testing.T, handler http.Handler) *tab {
 	t.Cleanup(server.Close)
 
 	// The sandbox does not start for root, as in most containers.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.NoSandbox, chromedp.WSURLReadTimeout(patience))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program),
+		chromedp.NoSandbox, chromedp.WSURLReadTimeout(browserTimeout))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -68,7 +70,7 @@ func newTab(t *testing.T, handler http.Handler) *tab {
 
 	var mu sync.Mutex
 	var faults []string
-	must(t, chromedp.Listen(ctx, func(event any) {
+	testkit.Check(t, chromedp.Listen(ctx, func(event any) {
 		if fault := b.faultIn(event); fault != "" {
 			mu.Lock()
 			defer mu.Unlock()
@@ -115,10 +117,10 @@ func (b *tab) faultIn(event any) string {
 
 func run[T any](b *tab, action chromedp.Action[T]) T {
 	b.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, browserTimeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
-	must(b, err)
+	testkit.Check(b, err)
 	return result
 }
 
@@ -136,7 +138,7 @@ func (b *tab) visit(address string) {
 // An error counts as false: the element may not have come yet, or the browser may be between two pages.
 func (b *tab) await(condition string) {
 	b.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, browserTimeout)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 		if holds, err := chromedp.Run(ctx, script[bool]("Boolean("+condition+")")); err == nil && holds {
@@ -179,7 +181,7 @@ func (b *tab) click(selector string) {
 func (b *tab) search(words string) {
 	b.Helper()
 	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
-	must(b, err)
+	testkit.Check(b, err)
 	b.do(chromedp.KeyEvent(words))
 }
 
@@ -244,10 +246,10 @@ func TestBrowserRunsNoScriptFromALog(t *testing.T) {
 	b := newTab(t, handler)
 	// Without the policy, so that it is the escaping that is tested.
 	_, err := chromedp.Call(b.ctx, page.SetBypassCSP, page.SetBypassCSPParams{Enabled: true})
-	must(t, err)
+	testkit.Check(t, err)
 	_, err = chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument,
 		page.AddScriptToEvaluateOnNewDocumentParams{Source: `window.runs = 0; window.ran = () => runs++`})
-	must(t, err)
+	testkit.Check(t, err)
 	b.walk(handler, func(address string) {
 		run(b, chromedp.Evaluate[bool](`new Promise(done => load(() => done(true)))`, chromedp.EvalAwaitPromise)) // an update in place too
 		if !b.holds(`runs === 0 && document.scripts.length === 1 && document.images.length === 1`) {
@@ -280,7 +282,7 @@ func TestBrowserFollowsARunningApplication(t *testing.T) {
 
 func TestBrowserShowsProgressUntilTheLogIsRead(t *testing.T) {
 	var read atomic.Bool
-	s := shelfOf(newStory("a").job(0, 1, 5).end()...)
+	s := providerOf(newStory("a").job(0, 1, 5).end()...)
 	s.refuse = func(ctx context.Context) error {
 		if read.Load() {
 			return nil
@@ -349,19 +351,20 @@ func TestBrowserControls(t *testing.T) {
 
 	b.step("times and days are the reader's", func() {
 		_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Pacific/Auckland"})
-		must(b, err)
+		testkit.Check(b, err)
 		b.visit(app)
 		b.await(`$(".app time").innerText === "2027-01-03 02:22:24" && $(".axis text").textContent === "02:22:30"`)
 		b.visit("/spark/?q=streaming")
 		b.holds(`($("[name=from]").value = "2027-01-03", $("form").requestSubmit())`)
-		b.await(`location.search.includes("zone=Pacific%2FAuckland") && $(".filter > a").href.includes("?") && ` + firstCell + `.startsWith("streaming")`)
+		b.await(`location.search.includes("zone=Pacific%2FAuckland") && $(".filter > a").href.includes("?") && ` +
+			firstCell + `.startsWith("streaming")`)
 	})
 
 	b.step("the theme follows the system until it is chosen", func() {
 		const dark = `getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128`
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
 			emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}}})
-		must(b, err)
+		testkit.Check(b, err)
 		b.await(dark)
 		b.click("[data-action=theme]")
 		b.visit(app)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/sparklog/sparklog/internal/analysis/compare"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/apps/analyze"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 // A comparison is a view of two runs, neither of whose stores is held.
@@ -23,9 +25,9 @@ func comparePage(v *appView) error {
 func (v *appView) compareRuns() error {
 	id := strings.TrimSpace(v.query.Get("with"))
 	chooser := v.section("", v.newFilter(nil, searchField("with", "Compare with another application, by its id")))
-	attempt, err := compare.Baseline(v.ctx, v.provider, v.opened.Attempt, id, v.query.Get("withAttempt"))
+	attempt, err := analyze.Baseline(v.ctx, v.provider, v.opened.Attempt, id, v.query.Get("withAttempt"))
 	switch {
-	case errors.Is(err, compare.ErrNoPrevious):
+	case errors.Is(err, analyze.ErrNoPrevious):
 		chooser.Blocks = append(chooser.Blocks, remark("No earlier run has this name, apart from dates and ids in it."))
 		return nil
 	case errors.Is(err, apps.ErrNotFound):
@@ -42,7 +44,7 @@ func (v *appView) compareRuns() error {
 		v.section("", &notice{Class: "warn", Title: "Events are missing from the other run's log", Text: "Its figures may be too low."})
 	}
 	v.clock = dateAndTime
-	c := comparison{v.view, compare.Attempts(baseline, v.opened), v.attemptURL(attempt), v.base}
+	c := comparison{v.view, analyze.Compare(baseline, v.opened), v.attemptURL(attempt), v.base}
 	c.addRun("Before", c.Before, c.before)
 	c.addRun("This run", c.After, c.after)
 	c.addCauses()
@@ -52,11 +54,11 @@ func (v *appView) compareRuns() error {
 
 func (c comparison) addRun(title string, run *compare.Run, href string) {
 	var f factList
-	f.add("Application", titleCell(run.Name, strings.TrimSuffix(run.ID+"/"+run.AttemptID, "/"), href))
+	f.add("Application", titleCell(run.Name, format.Attempt(run.ID, run.AttemptID), href))
 	f.add("Started", timeCell(run.StartTime, dateAndTime))
 	f.add("Outcome", outcomeState(run.Summary.Outcome).cell())
 	f.text("Duration", duration(run.Summary.Duration))
-	f.amount("Core time", duration, run.Summary.CoreTimeHeld.Value)
+	f.amount("Core time", format.CoreTime, run.Summary.CoreTimeHeld.Value)
 	f.add("Cause", errorCell(run.Summary.Cause, ""))
 	c.section(title, f).Class = "half"
 }
@@ -77,18 +79,12 @@ func workAfter(c compare.Change) compare.Work  { return c.After }
 func changeName(c compare.Change) string       { return c.Name }
 func timeOf(w compare.Work) int64              { return w.Time }
 
-func signedDuration(ms int64) string {
-	if ms < 0 {
-		return "−" + duration(-ms)
-	}
-	return "+" + duration(ms)
-}
-
 func (c comparison) addCauses() {
 	value := func(title string, i int) column[compare.Setting] {
 		return proseColumn(title, func(s compare.Setting) string { return s.Values()[i] })
 	}
-	c.section("Settings", newTable(c.view, tableOptions{name: "settings", size: 20, empty: "No setting changed, apart from ids, hosts and ports."}, c.Settings,
+	c.section("Settings", newTable(c.view,
+		tableOptions{name: "settings", size: 20, empty: "No setting changed, apart from ids, hosts and ports."}, c.Settings,
 		proseColumn("Setting", func(s compare.Setting) string { return s.Key }), value("Before", 0), value("This run", 1),
 		proseColumn("Set at run time, for", func(s compare.Setting) string { return s.Query })))
 
@@ -118,20 +114,21 @@ func (c comparison) addCauses() {
 func (c comparison) addTime() {
 	changes := func(name, title string, rows []compare.Change) *table {
 		return newTable(c.view, tableOptions{name: name, empty: "None changed by 1% of the run."}, rows,
-			proseColumn(title, changeName).showing(func(r compare.Change) cell { return cell{Text: r.Name, Sub: clip(r.Operations, maxLine)} }),
+			proseColumn(title, changeName).
+				showing(func(r compare.Change) cell { return cell{Text: r.Name, Sub: clip(r.Operations, maxLine)} }),
 			proseColumn("What differs", compare.Change.Details),
 			side("Before", c.before, duration, workBefore, timeOf), side("This run", c.after, duration, workAfter, timeOf),
-			amountColumn("Difference", signedDuration, compare.Change.Slower))
+			amountColumn("Difference", format.SignedDuration, compare.Change.Slower))
 	}
 	var f factList
-	f.text("In all", signedDuration(c.Slower()))
+	f.text("In all", format.SignedDuration(c.Slower()))
 	below := c.Slower() - c.OtherStages
 	for _, part := range c.OutsideStages() {
-		f.text(strings.ToUpper(part.Name[:1])+part.Name[1:], signedDuration(part.Slower))
+		f.text(strings.ToUpper(part.Name[:1])+part.Name[1:], format.SignedDuration(part.Slower))
 		below -= part.Slower
 	}
-	f.text("The stages below", signedDuration(below))
-	f.text("Other stages", signedDuration(c.OtherStages))
+	f.text("The stages below", format.SignedDuration(below))
+	f.text("Other stages", format.SignedDuration(c.OtherStages))
 	c.section("The difference in time", f, changes("stages", "Stage", c.Stages)).Note = "A stage's time is how long the run waited for it."
 	if len(c.Queries) > 0 {
 		c.section("The same time, by query", changes("queries", "Query", c.Queries))

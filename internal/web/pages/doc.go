@@ -2,7 +2,7 @@
 //
 // A page is a function that adds sections to a view. A section holds blocks:
 // facts, a table, a notice, a chart. Each kind of block is a plain value, drawn
-// by the template that is named after its type, and only the templates write
+// by the template that it names, and only the templates write
 // markup, so text from a log is escaped in one way everywhere.
 //
 // Blocks are built while the store is held for reading, and drawn afterwards.

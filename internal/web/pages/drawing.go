@@ -2,7 +2,6 @@ package pages
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,22 +63,15 @@ func lineage[T any](all []T, family func(T) (id int, parents []int), box func(T)
 	return newDrawing(len(all), edges, results, func(i int, _ bool) layout.Node { return box(all[i]) })
 }
 
-// operation names the step of the program that made a dataset.
-func operation(rdd status.StageRDD) string {
-	var scope struct{ Name string }
-	_ = json.Unmarshal([]byte(rdd.Scope), &scope) // many have none, and then go by their own name
-	return shortTitle(cmp.Or(scope.Name, rdd.Name))
-}
-
-func inOrderOfMaking(rdds []status.StageRDD) []status.StageRDD {
+func sortedByID(rdds []status.StageRDD) []status.StageRDD {
 	return slices.SortedFunc(slices.Values(rdds), func(a, b status.StageRDD) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // operations lists the first few steps of a stage, but for those of generated code, whose names are only numbers.
 func operations(stage *status.Stage) (names []string) {
 	const most = 4
-	for _, rdd := range inOrderOfMaking(stage.RDDs) {
-		if name := operation(rdd); !slices.Contains(names, name) && !strings.HasPrefix(name, "WholeStageCodegen") {
+	for _, rdd := range sortedByID(stage.RDDs) {
+		if name := shortTitle(rdd.Operation()); !slices.Contains(names, name) && !strings.HasPrefix(name, "WholeStageCodegen") {
 			if len(names) == most {
 				return append(names, "…")
 			}
@@ -91,8 +83,8 @@ func operations(stage *status.Stage) (names []string) {
 
 func stageGraph(stage *status.Stage) *drawing {
 	family := func(rdd status.StageRDD) (int, []int) { return rdd.ID, rdd.ParentIDs }
-	return lineage(inOrderOfMaking(stage.RDDs), family, func(rdd status.StageRDD) layout.Node {
-		node := layout.Node{Title: operation(rdd), Hint: clip(rdd.CallSite, 2*maxWord),
+	return lineage(sortedByID(stage.RDDs), family, func(rdd status.StageRDD) layout.Node {
+		node := layout.Node{Title: shortTitle(rdd.Operation()), Hint: clip(rdd.CallSite, 2*maxWord),
 			Lines: []string{fmt.Sprintf("[%d] %s", rdd.ID, shortTitle(rdd.Name)), shortTitle(rdd.CallSite)}}
 		if rdd.Cached {
 			node.Class, node.Lines = "ok", append(node.Lines, "cached")

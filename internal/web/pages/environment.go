@@ -75,7 +75,8 @@ func (v *appView) profileSettings() (settings events.Properties) {
 			settings = append(settings, setting{Key: fmt.Sprintf("profile %d: executor %s", profile.ID, request.Key), Value: value})
 		}
 		for _, request := range profile.TaskResources {
-			settings = append(settings, setting{Key: fmt.Sprintf("profile %d: task %s", profile.ID, request.Key), Value: fmt.Sprint(float64(request.Value.Amount))})
+			settings = append(settings,
+				setting{Key: fmt.Sprintf("profile %d: task %s", profile.ID, request.Key), Value: fmt.Sprint(float64(request.Value.Amount))})
 		}
 	}
 	return settings

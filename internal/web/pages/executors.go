@@ -55,7 +55,8 @@ func (v *appView) executorTrack() chart.Track {
 		e := executors[i]
 		name := clip(e.ID, maxWord) + " on " + clip(e.Hostname(), maxWord)
 		return chart.Detail{Label: name, Href: v.executorURL(e.ID),
-			Hint: fmt.Sprintf("Executor %s, %s, %s\n%s", name, format.Counted(e.TotalCores, "core"), v.executorState(e).word, clip(e.RemoveReason, 2*maxWord))}
+			Hint: fmt.Sprintf("Executor %s, %s, %s\n%s", name, format.Counted(e.TotalCores, "core"),
+				v.executorState(e).word, clip(e.RemoveReason, 2*maxWord))}
 	}}
 	for i, e := range executors {
 		if e.TotalCores == 0 && e.ID == events.DriverID {
@@ -117,7 +118,7 @@ func executorsPage(v *appView) error {
 		timeColumn(v.view, "Added", func(e row) int64 { return e.AddTime }),
 		amountColumn("Held for", duration, func(e row) int64 { return v.elapsed(e.AddTime, e.RemoveTime) }),
 		amountColumn("Cores", count, func(e row) int64 { return int64(e.TotalCores) }),
-		amountColumn("Tasks", count, func(e row) int64 { return int64(e.TotalTasks) }).showing(func(e row) cell { return v.executorTasksCell(e) }),
+		amountColumn("Tasks", count, func(e row) int64 { return int64(e.TotalTasks) }).showing(v.executorTasksCell),
 		durationColumn("Task time", func(e row) int64 { return e.TaskTime }),
 		amountColumn("Busy", permille, v.busyShare).explained("The share of its cores' time in which a task ran"),
 		amountColumn("GC", permille, func(e row) int64 { return share(e.GCTime, e.TaskTime) }).showing(gcCell).

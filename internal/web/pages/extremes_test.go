@@ -15,6 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/panics"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/web"
 )
 
@@ -48,7 +49,7 @@ func replaceNumbers(key string, value any, replace func(key, number string) stri
 func eventsWith(t *testing.T, lines []map[string]any, replace func(key, number string) string) (all []events.Event) {
 	for _, line := range lines {
 		text, err := json.Marshal(replaceNumbers("", line, replace))
-		must(t, err)
+		testkit.Check(t, err)
 		if event, err := events.NewDecoder().Decode(text); err == nil {
 			all = append(all, event)
 		}
@@ -57,7 +58,7 @@ func eventsWith(t *testing.T, lines []map[string]any, replace func(key, number s
 }
 
 // oneOfEachAnswer returns the first and last address of each kind of page, and those of the API.
-func oneOfEachAnswer(s *shelf) []string {
+func oneOfEachAnswer(s *fakeProvider) []string {
 	first, last := map[string]string{}, map[string]string{}
 	for _, address := range everyPage(s) {
 		kind, _, _ := strings.Cut(address, "?")
@@ -89,7 +90,7 @@ func TestExtremeNumbersBreakNoAnswer(t *testing.T) {
 			// Each number gets the next of these, and 0 leaves it as it is.
 			for _, extremes := range [][]int64{{math.MaxInt64}, {math.MinInt64, math.MaxInt64, 0}, {0, 1 << 40, math.MinInt64}} {
 				var n int
-				s := shelfOf(eventsWith(t, lines, func(key, number string) string {
+				s := providerOf(eventsWith(t, lines, func(key, number string) string {
 					if !slices.Contains(keys, key) {
 						return number
 					}
@@ -110,7 +111,7 @@ func TestExtremeNumbersBreakNoAnswer(t *testing.T) {
 
 func TestExtremeParametersBreakNoAnswer(t *testing.T) {
 	t.Parallel()
-	s := shelfOf(eventsWith(t, sampleLines(t, variedSamples[0]), func(_, number string) string { return number })...)
+	s := providerOf(eventsWith(t, sampleLines(t, variedSamples[0]), func(_, number string) string { return number })...)
 	stage := "/api/v1/applications/" + s.list[0].ID + "/stages/0/0/"
 	addresses := append(oneOfEachAnswer(s), stage+"taskList", stage+"taskTable?columnNameToSort=ID", "/api/sparklog/fleet")
 	handler := web.New(s, web.Options{Logger: quiet})

@@ -31,7 +31,8 @@ func (v *view) newFilter(states links, fields ...field) *filter {
 	f := &filter{States: states, Fields: fields}
 	var clearing []string
 	for i := range fields {
-		if fields[i].Value = v.query.Get(fields[i].Name); fields[i].Value != "" {
+		fields[i].Value = v.query.Get(fields[i].Name)
+		if fields[i].Value != "" {
 			clearing = append(clearing, fields[i].Name, "")
 		}
 	}
@@ -90,7 +91,8 @@ func (t *tally) links(v *view, pageParameter string) links {
 }
 
 // filtered returns the rows that match a table's parameters q and status, and the controls for those.
-func filtered[R any](v *view, options tableOptions, label string, rows []R, stateOf func(R) state, matches func(search, R) bool) ([]R, *filter) {
+func filtered[R any](v *view, options tableOptions, label string, rows []R,
+	stateOf func(R) state, matches func(search, R) bool) ([]R, *filter) {
 	words, states := v.search(options.parameter("q")), v.newTally(options.parameter("status"))
 	var kept []R
 	for _, row := range rows {
@@ -119,7 +121,7 @@ func (s search) in(texts ...string) bool {
 	return true
 }
 
-// containsFold copies the text only if it is not ASCII.
+// containsFold reports whether a text contains a lower-case word, in any letter case. It copies the text only if it is not ASCII.
 func containsFold(text, word string) bool {
 	first := word[0]
 	for i := range len(text) {

@@ -1,10 +1,9 @@
 package pages
 
 import (
-	"fmt"
-
 	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/internal/analysis/findings"
+	"github.com/sparklog/sparklog/internal/apps/analyze"
 	"github.com/sparklog/sparklog/internal/text/format"
 	"github.com/sparklog/sparklog/internal/web/pages/chart"
 )
@@ -17,7 +16,7 @@ type finding struct {
 }
 
 func findingsPage(v *appView) error {
-	account := findings.AccountOf(v.opened, v.app)
+	account := analyze.Account(v.opened, v.app)
 	if len(account.Findings) == 0 {
 		v.section("", &notice{Class: "ok", Title: "No findings", Text: "No rule sees a fault that costs 1% of this run."})
 	}
@@ -45,27 +44,23 @@ func (v *appView) addFindings(found []findings.Finding) {
 	v.section("Findings", newTable(v.view, tableOptions{name: "findings", size: 5}, found, title,
 		amountColumn("Share of the run", permille, func(f findings.Finding) int64 { return int64(1000 * f.Share) }),
 		amountColumn("Time", duration, func(f findings.Finding) int64 { return f.Time }),
-		amountColumn("Core time", duration, func(f findings.Finding) int64 { return f.CoreTime }))).
+		amountColumn("Core time", format.CoreTime, func(f findings.Finding) int64 { return f.CoreTime }))).
 		Note = "With an estimate of what each costs."
 }
 
 func (v *appView) addWallTime(w facts.WallTime) {
-	parts := chart.Divide([]chart.Phase{
+	parts := newBreakdown([]chart.Phase{
 		{Class: "c2", Label: "start-up", Amount: w.StartUp},
 		{Class: "c4", Label: "driver only", Amount: w.DriverOnly},
 		{Class: "held", Label: "not in the log", Amount: w.Unknown},
 		{Class: "c1", Label: "stages", Amount: w.Stages},
 	}, 0)
-	for i, part := range parts {
-		parts[i].Label = fmt.Sprintf("%s %s (%s)", part.Label, duration(part.Amount), format.Percent(float64(part.Width)/100))
-	}
 	url := func(s facts.PathStep) string { return v.stageURL(s.StageID, s.Attempt) }
-	v.section("The critical path", breakdown(parts), newTable(v.view, tableOptions{name: "path", size: 10, empty: "No stage has run."}, w.Critical,
+	v.section("The critical path", parts, newTable(v.view, tableOptions{name: "path", size: 10, empty: "No stage has run."}, w.Critical,
 		idColumn("Stage", func(s facts.PathStep) int64 { return int64(s.StageID) }, url).
-			showing(func(s facts.PathStep) cell {
-				return cell{Text: facts.StageNumber(s.StageID, s.Attempt), Href: url(s)}
-			}),
-		titleColumn("Name", func(s facts.PathStep) string { return s.Name }, func(s facts.PathStep) cell { return titleCell(s.Name, "", url(s)) }),
+			showing(func(s facts.PathStep) cell { return v.stageCell(s.StageID, s.Attempt) }),
+		titleColumn("Name", func(s facts.PathStep) string { return s.Name },
+			func(s facts.PathStep) cell { return titleCell(s.Name, "", url(s)) }),
 		durationColumn("Waited for", func(s facts.PathStep) int64 { return s.Time }),
 		amountColumn("Share of the run", permille, func(s facts.PathStep) int64 { return share(s.Time, w.Total) }))).
 		Note = "Each moment belongs to the one stage that the run was waiting for."

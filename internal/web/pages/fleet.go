@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/sparklog/sparklog/events"
@@ -41,16 +40,18 @@ func fleetPage(v *view) error {
 
 	var f factList
 	f.text("Runs", count(int64(r.Total.Runs)))
-	f.add("Failed", cell{Text: count(int64(r.Total.Failures)), Sub: permille(share(int64(r.Total.Failures), int64(r.Total.Runs))) + " of the runs"})
+	f.add("Failed",
+		cell{Text: count(int64(r.Total.Failures)), Sub: permille(share(int64(r.Total.Failures), int64(r.Total.Runs))) + " of the runs"})
 	if held := r.Total.CoreHours; held.Valid {
-		f.text("Core-hours", coreHours(held.Value))
+		f.text("Core time", format.CoreTime(coreMillis(held)))
 	}
 	if idle := r.Total.IdleCoreHours; idle.Valid {
-		f.add("Idle core-hours", cell{Text: coreHours(idle.Value), Sub: format.Percent(r.Total.IdleShare()) + " of those held"})
+		f.add("Idle core time", cell{Text: format.CoreTime(coreMillis(idle)), Sub: format.Percent(r.Total.IdleShare()) + " of that held"})
 	}
 	v.section("", tiles(f))
 	if n := r.Total.Unmeasured; n > 0 {
-		controls.Blocks = append(controls.Blocks, remark("Idle time leaves out "+format.Counted(n, "run")+" with no full account of cores and work."))
+		controls.Blocks = append(controls.Blocks,
+			remark("Idle time leaves out "+format.Counted(n, "run")+" with no full account of cores and work."))
 	}
 	if r.Total.Runs > query.Limit {
 		controls.Blocks = append(controls.Blocks, remark("Each table holds the top "+count(int64(query.Limit))+" by the chosen measure."))
@@ -60,7 +61,7 @@ func fleetPage(v *view) error {
 		groupColumns("User", func(g fleet.Group) string { return v.page.Root + "?user=" + url.QueryEscape(clip(g.Name, maxLine)) })...))
 	v.section("Applications", newTable(v, tableOptions{name: "runs"}, r.Applications, append([]column[fleet.Run]{
 		titleColumn("Application", func(r fleet.Run) string { return r.Name }, func(r fleet.Run) cell {
-			return titleCell(r.Name, strings.TrimSuffix(r.ID+"/"+r.AttemptID, "/"), v.runURL(r))
+			return titleCell(r.Name, format.Attempt(r.ID, r.AttemptID), v.runURL(r))
 		}),
 		stateColumn("Outcome", func(r fleet.Run) state { return outcomeState(r.Outcome) }),
 		textColumn("User", func(r fleet.Run) string { return clip(r.User, maxWord) }),
@@ -73,11 +74,15 @@ func fleetPage(v *view) error {
 func (v *view) fleetControls(query fleet.Query) *filter {
 	f, period := &filter{}, cmp.Or(v.query.Get("period"), fleet.DefaultPeriod)
 	dated := v.query.Has("from") || v.query.Has("to")
-	for _, o := range []option{{"24h", "Last day"}, {"7d", "Last week"}, {"30d", "Last 30 days"}, {"90d", "Last 90 days"}, {"all", "All time"}} {
-		f.States = append(f.States, link{Text: o.Label, Href: v.with("period", o.Value, "from", "", "to", ""), Current: !dated && period == o.Value})
+	for _, o := range []option{
+		{"24h", "Last day"}, {"7d", "Last week"}, {"30d", "Last 30 days"}, {"90d", "Last 90 days"}, {"all", "All time"},
+	} {
+		f.States = append(f.States,
+			link{Text: o.Label, Href: v.with("period", o.Value, "from", "", "to", ""), Current: !dated && period == o.Value})
 	}
 	for _, o := range []option{
-		{string(fleet.CoreHours), "By core-hours"}, {string(fleet.IdleCoreHours), "By idle core-hours"}, {string(fleet.Failures), "By failures"},
+		{string(fleet.CoreHours), "By core time"}, {string(fleet.IdleCoreHours), "By idle core time"},
+		{string(fleet.Failures), "By failures"},
 	} {
 		f.Views = append(f.Views, link{Text: o.Label, Href: v.with("by", o.Value), Current: string(query.By) == o.Value})
 	}
@@ -88,29 +93,24 @@ func (v *view) runURL(run fleet.Run) string {
 	return v.attemptURL(&apps.Attempt{Info: status.Info{ID: run.ID, AttemptID: run.AttemptID}})
 }
 
-func coreHours(hours float64) string {
-	if hours >= 100 {
-		return count(int64(math.Round(hours)))
-	}
-	return fmt.Sprintf("%.2f", hours)
-}
+// coreMillis converts the fleet's core-hours to the core-milliseconds that columns hold.
+func coreMillis(hours events.Opt[float64]) int64 { return int64(math.Round(hours.Value * 3_600_000)) }
 
 func usageColumns[R any](usage func(R) fleet.Usage) []column[R] {
-	const scale = 3_600_000 // a column holds integers
-	format := func(n int64) string { return coreHours(float64(n) / scale) }
-	held := amountColumn("Core-hours", format, func(row R) int64 { return int64(scale * usage(row).CoreHours.Value) })
+	held := amountColumn("Core time", format.CoreTime, func(row R) int64 { return coreMillis(usage(row).CoreHours) })
 	held.bars = true
 	return []column[R]{
 		amountColumn("Failed jobs", count, func(row R) int64 { return int64(usage(row).FailedJobs) }),
 		held,
-		amountColumn("Idle core-hours", format, func(row R) int64 { return int64(scale * usage(row).IdleCoreHours.Value) }),
+		amountColumn("Idle core time", format.CoreTime, func(row R) int64 { return coreMillis(usage(row).IdleCoreHours) }),
 		amountColumn("Idle", permille, func(row R) int64 { return int64(1000 * usage(row).IdleShare()) }),
 	}
 }
 
 func groupColumns(title string, href func(fleet.Group) string) []column[fleet.Group] {
 	return append([]column[fleet.Group]{
-		titleColumn(title, func(g fleet.Group) string { return g.Name }, func(g fleet.Group) cell { return titleCell(cmp.Or(g.Name, "(none)"), "", href(g)) }),
+		titleColumn(title, func(g fleet.Group) string { return g.Name },
+			func(g fleet.Group) cell { return titleCell(cmp.Or(g.Name, "(none)"), "", href(g)) }),
 		amountColumn("Runs", count, func(g fleet.Group) int64 { return int64(g.Runs) }),
 		amountColumn("Failed runs", count, func(g fleet.Group) int64 { return int64(g.Failures) }),
 	}, usageColumns(func(g fleet.Group) fleet.Usage { return g.Usage })...)
@@ -133,7 +133,9 @@ func (v *view) addRecurring(names []fleet.Group) {
 	}
 	latest := func(g fleet.Group) string { return v.runURL(g.Trend.Latest[len(g.Trend.Latest)-1]) + "compare/" }
 	v.section("Recurring applications", newTable(v, tableOptions{name: "names", size: 20}, names, append(groupColumns("Name", latest),
-		column[fleet.Group]{title: "Durations, oldest first", cell: func(g fleet.Group) cell { return cell{Sparks: v.sparks(g.Trend.Latest)} }},
+		column[fleet.Group]{
+			title: "Durations, oldest first", cell: func(g fleet.Group) cell { return cell{Sparks: v.sparks(g.Trend.Latest)} },
+		},
 		change("Duration trend", func(t *fleet.Trend) events.Opt[float64] { return t.DurationChange }),
 		change("Cost trend", func(t *fleet.Trend) events.Opt[float64] { return t.CoreHoursChange }))...)).
 		Note = "A name leads to its latest run, compared with the one before."
@@ -147,7 +149,9 @@ func (v *view) sparks(runs []fleet.Run) (bars []spark) {
 	}
 	for i, run := range runs {
 		h := max(2, int(height*share(run.Duration, longest)/1000))
-		bars = append(bars, spark{i * step, height - h, h, outcomeState(run.Outcome).class, duration(run.Duration) + ", " + string(run.Outcome), v.runURL(run)})
+		bars = append(bars, spark{
+			i * step, height - h, h, outcomeState(run.Outcome).class, duration(run.Duration) + ", " + string(run.Outcome), v.runURL(run),
+		})
 	}
 	return bars
 }

@@ -29,7 +29,9 @@ var shapes = []struct {
 		counting := func(name string, count int64, inputs ...events.PlanNode) events.PlanNode {
 			id := int64(len(rows.Updates))
 			rows.Updates = append(rows.Updates, events.AccumUpdate{ID: id, Value: count})
-			return events.PlanNode{Name: name, Children: inputs, Metrics: []events.PlanMetric{{Name: "number of output rows", AccumulatorID: id, Type: "sum"}}}
+			return events.PlanNode{
+				Name: name, Children: inputs, Metrics: []events.PlanMetric{{Name: "number of output rows", AccumulatorID: id, Type: "sum"}},
+			}
 		}
 		for i := range n {
 			plan.Children = append(plan.Children, counting("Join", 1e9, counting(fmt.Sprint("Scan t", i, "_", i%1000), 10)))
@@ -47,7 +49,8 @@ var shapes = []struct {
 			s.add(&events.JobStart{Time: s.now, Stages: []events.StageInfo{shared}}, &events.StageSubmitted{Stage: shared})
 			for i := range n {
 				task := events.TaskInfo{TaskID: int64(i), Index: i, ExecutorID: "1", LaunchTime: s.now, FinishTime: s.now + 1, Failed: true}
-				s.add(&events.TaskStart{Task: task}, &events.TaskEnd{Task: task, Reason: events.TaskEndReason{Reason: events.ExceptionFailure}})
+				s.add(&events.TaskStart{Task: task},
+					&events.TaskEnd{Task: task, Reason: events.TaskEndReason{Reason: events.ExceptionFailure}})
 			}
 			s.add(&events.StageCompleted{Stage: shared}).fail(0, "Job aborted")
 			for id := 1; id < n; id++ {
@@ -60,7 +63,8 @@ var shapes = []struct {
 		for id := range n {
 			run := fmt.Sprintf("%036d", id)
 			s.add(&events.QueryStarted{RunID: run}, &events.JobStart{
-				JobID: id, Time: s.now, Stages: []events.StageInfo{{StageID: id}}, Properties: events.Properties{{Key: "spark.jobGroup.id", Value: run}},
+				JobID: id, Time: s.now, Stages: []events.StageInfo{{StageID: id}},
+				Properties: events.Properties{{Key: "spark.jobGroup.id", Value: run}},
 			}).fail(id, "Job 1 cancelled").add(&events.QueryTerminated{RunID: run})
 		}
 	}},
@@ -73,7 +77,7 @@ func BenchmarkGrowth(b *testing.B) {
 			b.Run(fmt.Sprint(shape.name, "/", n), func(b *testing.B) {
 				s := newStory("app")
 				shape.tell(s, n)
-				h := shelfOf(s.end()...).handler()
+				h := providerOf(s.end()...).handler()
 				for _, path := range []string{
 					"", "findings/", "compare/?with=app", "jobs/?sort=skew", "jobs/job/?id=0", "stages/?sort=skew", "stages/stage/?id=0",
 					"SQL/?sort=run-time", "SQL/execution/?id=0", "executors/", "StreamingQuery/",

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -34,7 +33,8 @@ func New(provider apps.Provider, options Options) http.Handler {
 type handler struct {
 	provider apps.Provider
 	Options
-	listLength atomic.Int64 // of the last list of applications, which sizes the next
+	listLength atomic.Int64             // of the last list of applications, which sizes the next
+	lastOrder  atomic.Pointer[rowOrder] // of the last long table that was sorted
 }
 
 // sitePages holds the pages that are about no one application, by path.
@@ -85,7 +85,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	v := h.newView(r, path)
 	if err := h.route(v, path); err != nil {
-		h.explain(v, err)
+		h.showError(v, err)
 	}
 	if err := v.page.send(w); err != nil {
 		h.Logger.Error("cannot draw a page", "path", path, "error", err)
@@ -121,27 +121,20 @@ func (h *handler) routeHistory(v *view, path string) error {
 	}
 	id, _ = url.PathUnescape(id) // the server has checked the escapes
 	attemptID, _ = url.PathUnescape(attemptID)
-	app, err := h.provider.Application(v.ctx, id, attemptID)
-	if errors.Is(err, apps.ErrNotFound) {
-		return notFound("There is no log of an application with the id %q.", id)
-	} else if err != nil {
-		return err
-	}
-	attempt := app.Latest()
-	if attemptID != "" {
-		attempt = app.Attempt(attemptID)
-	}
-	if _, err := strconv.Atoi(attemptID); attempt == nil && err == nil {
-		attempt = app.Attempt("") // YARN's links number an attempt even if its log does not
-	}
-	if attempt == nil {
+	app, attempt, err := apps.Resolve(v.ctx, h.provider, id, attemptID)
+	switch {
+	case err == nil:
+		return h.show(v, app, attempt, path)
+	case app != nil:
 		return notFound("Application %q has no attempt or page %q.", id, attemptID)
+	case errors.Is(err, apps.ErrNotFound):
+		return notFound("There is no log of an application with the id %q.", id)
 	}
-	return h.show(v, app, attempt, path)
+	return err
 }
 
-// patience is how long a request waits for a replay before it shows progress instead.
-const patience = 700 * time.Millisecond
+// openTimeout is how long a request waits for a replay before it shows progress instead.
+const openTimeout = 700 * time.Millisecond
 
 func (h *handler) show(v *view, app *apps.Application, attempt *apps.Attempt, path string) error {
 	opened, err := v.openOrWait(attempt)
@@ -151,13 +144,14 @@ func (h *handler) show(v *view, app *apps.Application, attempt *apps.Attempt, pa
 	return v.showApp(app, opened, path)
 }
 
-// openOrWait returns neither an attempt nor an error if it has made the page one that shows progress.
+// openOrWait opens an attempt. If that takes too long, it makes the page show progress and returns nil, nil.
 func (v *view) openOrWait(attempt *apps.Attempt) (*apps.Opened, error) {
-	ctx, cancel := context.WithTimeout(v.ctx, patience)
+	ctx, cancel := context.WithTimeout(v.ctx, openTimeout)
 	defer cancel()
 	opened, err := v.provider.Open(ctx, attempt)
 	if err != nil && ctx.Err() != nil {
-		v.wait("Reading the log of "+clip(cmp.Or(attempt.Name, attempt.ID), maxLine), &progress{v.provider.Progress(attempt), attempt.LogSize})
+		v.wait("Reading the log of "+clip(cmp.Or(attempt.Name, attempt.ID), maxLine),
+			&progress{v.provider.Progress(attempt), attempt.LogSize})
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -174,8 +168,8 @@ func notFound(format string, args ...any) error { return notFoundError(fmt.Sprin
 
 const errNoSuchPage = notFoundError("There is no page at this address.")
 
-// explain puts an error in the place of a page's content.
-func (h *handler) explain(v *view, err error) {
+// showError replaces a page's content with an error.
+func (h *handler) showError(v *view, err error) {
 	n := &notice{Class: "bad", Text: clip(err.Error(), maxParagraph), Links: []link{{Text: "Go to the front page", Href: v.page.Root}}}
 	switch {
 	case errors.Is(err, apps.ErrForbidden):

@@ -20,6 +20,7 @@ import (
 	"github.com/sparklog/sparklog/historyserver"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/web/pages"
 	"github.com/sparklog/sparklog/replay"
 	"github.com/sparklog/sparklog/status"
@@ -33,37 +34,37 @@ var quiet = slog.New(slog.DiscardHandler)
 func serveLogs(t testing.TB, dir string) http.Handler {
 	t.Helper()
 	server, err := historyserver.New(t.Context(), historyserver.Config{Sources: []string{dir}, Logger: quiet})
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Close()) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, server.Close()) })
 	<-server.Listed()
 	return server
 }
 
-// shelf is a provider of applications that are already open.
-type shelf struct {
+// fakeProvider is a provider of applications that are already open.
+type fakeProvider struct {
 	list    []*apps.Application
 	opened  map[*apps.Attempt]*apps.Opened
 	skipped []eventlog.Skipped
 	refuse  func(context.Context) error // is asked before each opening, if set
 }
 
-func (s *shelf) Applications(context.Context) iter.Seq[*apps.Application] {
+func (s *fakeProvider) Applications(context.Context) iter.Seq[*apps.Application] {
 	return slices.Values(s.list)
 }
-func (s *shelf) Progress(*apps.Attempt) float64             { return 0.42 }
-func (s *shelf) Skipped(context.Context) []eventlog.Skipped { return s.skipped }
-func (s *shelf) WriteLogs(context.Context, io.Writer, []*apps.Attempt) error {
+func (s *fakeProvider) Progress(*apps.Attempt) float64             { return 0.42 }
+func (s *fakeProvider) Skipped(context.Context) []eventlog.Skipped { return s.skipped }
+func (s *fakeProvider) WriteLogs(context.Context, io.Writer, []*apps.Attempt) error {
 	return nil
 }
 
-func (s *shelf) Application(_ context.Context, id, _ string) (*apps.Application, error) {
+func (s *fakeProvider) Application(_ context.Context, id, _ string) (*apps.Application, error) {
 	if i := slices.IndexFunc(s.list, func(a *apps.Application) bool { return a.ID == id }); i >= 0 {
 		return s.list[i], nil
 	}
 	return nil, apps.ErrNotFound
 }
 
-func (s *shelf) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opened, error) {
+func (s *fakeProvider) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opened, error) {
 	if s.refuse != nil {
 		if err := s.refuse(ctx); err != nil {
 			return nil, err
@@ -73,7 +74,7 @@ func (s *shelf) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opened, 
 }
 
 // add lists a store as the latest attempt of its application.
-func (s *shelf) add(store *status.AppStatusStore) *apps.Opened {
+func (s *fakeProvider) add(store *status.AppStatusStore) *apps.Opened {
 	attempt := &apps.Attempt{}
 	store.Read(func(app *status.App) {
 		attempt.Info, attempt.Completed, attempt.Summary = app.Info, app.EndTime > 0, new(facts.Summarize(app))
@@ -91,7 +92,7 @@ func (s *shelf) add(store *status.AppStatusStore) *apps.Opened {
 	return s.opened[attempt]
 }
 
-func (s *shelf) handler() http.Handler { return pages.New(s, pages.Options{Logger: quiet}) }
+func (s *fakeProvider) handler() http.Handler { return pages.New(s, pages.Options{Logger: quiet}) }
 
 func storeOf(all ...events.Event) *status.AppStatusStore {
 	store := status.NewStore()
@@ -102,14 +103,14 @@ func storeOf(all ...events.Event) *status.AppStatusStore {
 	return store
 }
 
-func shelfOf(all ...events.Event) *shelf {
-	s := &shelf{}
+func providerOf(all ...events.Event) *fakeProvider {
+	s := &fakeProvider{}
 	s.add(storeOf(all...))
 	return s
 }
 
-func replayed(dir string) (*shelf, error) {
-	ctx, s := context.Background(), &shelf{}
+func replayed(dir string) (*fakeProvider, error) {
+	ctx, s := context.Background(), &fakeProvider{}
 	source, err := eventlog.OpenSource(ctx, dir, nil)
 	if err != nil {
 		return nil, err
@@ -130,20 +131,13 @@ func replayed(dir string) (*shelf, error) {
 	return s, nil
 }
 
-var replayedSamples = sync.OnceValues(func() (*shelf, error) { return replayed(sampleLogs) })
+var replayedSamples = sync.OnceValues(func() (*fakeProvider, error) { return replayed(sampleLogs) })
 
-func samples(t testing.TB) *shelf {
+func samples(t testing.TB) *fakeProvider {
 	t.Helper()
 	s, err := replayedSamples()
-	must(t, err)
+	testkit.Check(t, err)
 	return s
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // A document is an answer, parsed.
@@ -163,7 +157,7 @@ func get(t testing.TB, handler http.Handler, address string) document {
 	}
 	var err error
 	d.root, err = html.Parse(strings.NewReader(markup))
-	must(t, err)
+	testkit.Check(t, err)
 	return d
 }
 
@@ -242,9 +236,9 @@ func (d document) withClass(class string) (texts []string) {
 func (d document) resolve(t testing.TB, reference string) *url.URL {
 	t.Helper()
 	base, err := url.Parse(d.address)
-	must(t, err)
+	testkit.Check(t, err)
 	target, err := base.Parse(reference)
-	must(t, err)
+	testkit.Check(t, err)
 	target.Fragment, target.RawQuery = "", target.Query().Encode()
 	return target
 }

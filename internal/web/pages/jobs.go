@@ -48,22 +48,18 @@ func ranFor(job *status.Job, stage *status.Stage) bool {
 	return listed && stage.SubmissionTime > 0
 }
 
-// jobFigure folds a figure of the stages that ran for a job.
-func (v *appView) jobFigure(fold func(total int64, stage *status.Stage) int64) func(*status.Job) int64 {
+// jobTotal returns a function that adds up a metric over the stages that ran for a job.
+func (v *appView) jobTotal(metric status.Metric) func(*status.Job) int64 {
 	return func(job *status.Job) (total int64) {
 		for _, id := range job.StageIDs {
 			for _, stage := range v.app.StageAttempts(id) {
 				if ranFor(job, stage) {
-					total = fold(total, stage)
+					total += stage.Totals.Get(metric)
 				}
 			}
 		}
 		return total
 	}
-}
-
-func (v *appView) jobTotal(metric status.Metric) func(*status.Job) int64 {
-	return v.jobFigure(func(total int64, stage *status.Stage) int64 { return total + stage.Totals.Get(metric) })
 }
 
 func (v *appView) jobSkew(job *status.Job) (worst skew) {
@@ -75,7 +71,7 @@ func (v *appView) jobSkew(job *status.Job) (worst skew) {
 	return worst
 }
 
-// progressCell says how many of some things are done, and what befell the others.
+// progressCell says how many of some things are done, with counts of the others below.
 func progressCell(done, total int, asides ...aside) cell {
 	c := cell{Text: count(int64(done))}
 	if done != total {
@@ -130,21 +126,15 @@ func (v *appView) jobTable(options tableOptions, jobs []*status.Job) *table {
 		amountColumn("Input", size, v.jobTotal(status.InputBytes)),
 		amountColumn("Shuffled", size, v.jobTotal(status.ShuffleWriteBytes)),
 		amountColumn("Spill", size, v.jobTotal(status.DiskBytesSpilled)).explained(spillHint),
-		amountColumn("Query", count, func(j row) int64 { return j.ExecutionID.Or(-1) + 1 }).showing(func(j row) cell { return v.queryCell(j.ExecutionID) }),
+		amountColumn("Query", count, func(j row) int64 { return j.ExecutionID.Or(-1) + 1 }).
+			showing(func(j row) cell { return v.queryCell(j.ExecutionID) }),
 		errorColumn("Failure", func(j row) string { return v.app.Text(j.Failure) }, href))
 }
 
 func (v *appView) jobTrack(jobs []*status.Job) chart.Track {
-	track := chart.Track{Title: "Jobs", Describe: func(i int) chart.Detail {
-		job := jobs[i]
-		title := clip(shortTitle(jobTitle(job)), 2*maxWord)
-		return chart.Detail{Label: fmt.Sprintf("%d %s", job.ID, clip(title, maxWord)), Href: v.jobURL(job.ID),
-			Hint: fmt.Sprintf("Job %d, %s, %s\n%s", job.ID, v.jobState(job).word, duration(v.elapsed(job.SubmissionTime, job.CompletionTime)), title)}
-	}}
-	for i, job := range jobs {
-		track.Spans = append(track.Spans, v.span(i, job.SubmissionTime, job.CompletionTime, v.jobState(job)))
-	}
-	return track
+	return newTrack(v, "Jobs", jobs, v.jobState,
+		func(j *status.Job) (start, end int64) { return j.SubmissionTime, j.CompletionTime },
+		func(j *status.Job) bar { return bar{"Job", decimal(j.ID), jobTitle(j), v.jobURL(j.ID)} })
 }
 
 func jobsPage(v *appView) error {

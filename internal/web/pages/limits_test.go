@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 const maxWeight = 500_000
@@ -36,7 +37,9 @@ func hugeStory() []events.Event {
 		s.executor(fmt.Sprint(i + 1))
 		settings = append(settings, events.Entry[string]{Key: fmt.Sprint("spark.setting.", i), Value: long[:5000]})
 	}
-	s.add(&events.EnvironmentUpdate{SparkProperties: settings, HadoopProperties: settings, SystemProperties: settings, ClasspathEntries: settings})
+	s.add(&events.EnvironmentUpdate{
+		SparkProperties: settings, HadoopProperties: settings, SystemProperties: settings, ClasspathEntries: settings,
+	})
 	durations := make([]int64, 30_000)
 	for i := range durations {
 		durations[i] = 1 + random.Int64N(100)
@@ -55,7 +58,7 @@ func hugeStory() []events.Event {
 
 func TestAPageDoesNotGrowWithTheLog(t *testing.T) {
 	t.Parallel()
-	h := shelfOf(hugeStory()...).handler()
+	h := providerOf(hugeStory()...).handler()
 	for _, path := range []string{
 		"", "jobs/", "jobs/job/?id=0", "stages/", "stages/stage/?id=0&metrics=all", "executors/", "environment/",
 		"SQL/", "SQL/execution/?id=0", "StreamingQuery/statistics/?id=run",
@@ -106,12 +109,12 @@ func TestPagesOpenWhateverEventsAreLostOrWrong(t *testing.T) {
 				var log strings.Builder
 				for _, line := range lines {
 					if line["Event"] == "SparkListenerApplicationStart" || random.IntN(10) > 0 {
-						must(t, json.NewEncoder(&log).Encode(scramble(random, line)))
+						testkit.Check(t, json.NewEncoder(&log).Encode(scramble(random, line)))
 					}
 				}
-				must(t, os.WriteFile(filepath.Join(dir, "log"), []byte(log.String()), 0o600))
+				testkit.Check(t, os.WriteFile(filepath.Join(dir, "log"), []byte(log.String()), 0o600))
 				s, err := replayed(dir)
-				must(t, err)
+				testkit.Check(t, err)
 				for _, address := range everyPage(s) {
 					d := get(t, s.handler(), address)
 					if d.Code != http.StatusOK || d.Body.Len() > maxWeight || strings.Contains(d.Body.String(), "NaN") {

@@ -13,7 +13,7 @@ import (
 )
 
 // behindProxy answers only below prefix. Downloads are the API's.
-func behindProxy(prefix string, s *shelf) http.Handler {
+func behindProxy(prefix string, s *fakeProvider) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", s.handler())
 	mux.Handle(api.Prefix, api.New(s, quiet))
@@ -34,7 +34,7 @@ func TestLinksLeadToEveryJobStageAndQueryBehindAProxy(t *testing.T) {
 }
 
 // everyPage lists the pages of the applications, from their stores.
-func everyPage(s *shelf) (addresses []string) {
+func everyPage(s *fakeProvider) (addresses []string) {
 	for _, application := range s.list {
 		add := func(format string, args ...any) {
 			addresses = append(addresses, "/history/"+application.ID+"/"+fmt.Sprintf(format, args...))

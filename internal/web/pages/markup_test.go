@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // markup leaves each context that a page puts text in, and then calls ran.
@@ -22,7 +23,7 @@ const markup = `"'><img src=x onerror=ran()></pre></text></title></svg><script>r
 func sampleLines(t testing.TB, name string) (lines []map[string]any) {
 	t.Helper()
 	log, err := eventlog.OpenLog(t.Context(), filepath.Join(sampleLogs, name), nil)
-	must(t, err)
+	testkit.Check(t, err)
 	defer log.Close()
 	reader := log.NewLineReader(t.Context())
 	defer reader.Close()
@@ -31,16 +32,18 @@ func sampleLines(t testing.TB, name string) (lines []map[string]any) {
 		if errors.Is(err, io.EOF) {
 			return lines
 		}
-		must(t, err)
+		testkit.Check(t, err)
 		decoder := json.NewDecoder(bytes.NewReader(line.Text))
 		decoder.UseNumber()
 		lines = append(lines, nil)
-		must(t, decoder.Decode(&lines[len(lines)-1]))
+		testkit.Check(t, decoder.Decode(&lines[len(lines)-1]))
 	}
 }
 
 // variedSamples have among them every kind of page.
-var variedSamples = []string{"eventlog_v2_local-1798896146689", "app-20270102132406-0000.snappy", "local-1798896215175.lz4", "local-1798896085886"}
+var variedSamples = []string{
+	"eventlog_v2_local-1798896146689", "app-20270102132406-0000.snappy", "local-1798896215175.lz4", "local-1798896085886",
+}
 
 // logsWithMarkup returns a directory of logs with markup in every string, but for
 // the names and numbers without which an event would no longer reach a page.
@@ -52,12 +55,12 @@ func logsWithMarkup(t testing.TB) string {
 			if line["Event"] == "SparkListenerApplicationStart" {
 				line["App Attempt ID"] = "first"
 			}
-			must(t, json.NewEncoder(&log).Encode(withMarkup("", line)))
+			testkit.Check(t, json.NewEncoder(&log).Encode(withMarkup("", line)))
 		}
 		log.WriteString(markup + "\n")
-		must(t, os.WriteFile(filepath.Join(dir, `<img src=x onerror=ran()>`+strconv.Itoa(i)), log.Bytes(), 0o600))
+		testkit.Check(t, os.WriteFile(filepath.Join(dir, `<img src=x onerror=ran()>`+strconv.Itoa(i)), log.Bytes(), 0o600))
 	}
-	must(t, os.WriteFile(filepath.Join(dir, `<img src=x onerror=ran()>`), []byte(markup), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, `<img src=x onerror=ran()>`), []byte(markup), 0o600))
 	return dir
 }
 
@@ -106,16 +109,20 @@ func TestMarkupInALogStaysText(t *testing.T) {
 		}
 		for _, node := range elements(d.root, "*") {
 			for _, a := range node.Attr {
-				if strings.HasPrefix(a.Key, "on") || a.Key == "style" || a.Key == "href" && !hasAnyPrefix(a.Val, "/", "?", "#content", "http://") {
+				if strings.HasPrefix(a.Key, "on") || a.Key == "style" ||
+					a.Key == "href" && !hasAnyPrefix(a.Val, "/", "?", "#content", "http://") {
 					t.Errorf("%s has the attribute %s=%q", d.address, a.Key, a.Val)
 				}
 			}
 		}
-		if policy := d.Header().Get("Content-Security-Policy"); !strings.Contains(d.address, "/api/") && !strings.HasPrefix(policy, "default-src 'none'") {
+		if policy := d.Header().Get("Content-Security-Policy"); !strings.Contains(d.address, "/api/") &&
+			!strings.HasPrefix(policy, "default-src 'none'") {
 			t.Errorf("%s has the policy %q", d.address, policy)
 		}
 	})
-	for _, kind := range []string{"skipped", "jobs", "job", "stages", "stage", "SQL", "execution", "executors", "rdd", "environment", "statistics", "problems"} {
+	for _, kind := range []string{
+		"skipped", "jobs", "job", "stages", "stage", "SQL", "execution", "executors", "rdd", "environment", "statistics", "problems",
+	} {
 		if !kinds[kind] {
 			t.Errorf("the markup reached no page of the kind %s", kind)
 		}

@@ -7,14 +7,14 @@ import (
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
-	"github.com/sparklog/sparklog/internal/analysis/findings"
+	"github.com/sparklog/sparklog/internal/apps/analyze"
 	"github.com/sparklog/sparklog/internal/text/format"
 	"github.com/sparklog/sparklog/internal/web/pages/chart"
 	"github.com/sparklog/sparklog/status"
 )
 
 func overviewPage(v *appView) error {
-	account := findings.AccountOf(v.opened, v.app)
+	account := analyze.Account(v.opened, v.app)
 	v.addOutcome(account.Causes)
 	v.section("", v.totals())
 	v.addFindings(account.Findings)
@@ -76,7 +76,7 @@ func (v *appView) causeNotice(c facts.Cause) *notice {
 		n.Facts.add("Task", cell{Text: decimal(c.TaskID.Value), Href: v.causeURL(c)})
 	}
 	if c.StageID.Valid {
-		n.Facts.add("Stage", cell{Text: facts.StageNumber(c.StageID.Value, c.StageAttempt), Href: v.stageURL(c.StageID.Value, c.StageAttempt)})
+		n.Facts.add("Stage", v.stageCell(c.StageID.Value, c.StageAttempt))
 	}
 	if c.JobID.Valid {
 		n.Facts.add("Job", cell{Text: decimal(c.JobID.Value), Href: v.jobURL(c.JobID.Value)})
@@ -129,7 +129,7 @@ func (v *appView) totals() tiles {
 	case !s.CoreTimeHeld.Valid:
 		f.add("Cores busy", cell{Text: "unknown", Sub: "the log gives no cores"})
 	case s.CoreTimeHeld.Value > 0:
-		f.add("Cores busy", cell{Text: permille(busyShare(&s)), Sub: "of " + duration(s.CoreTimeHeld.Value)})
+		f.add("Cores busy", cell{Text: permille(busyShare(&s)), Sub: "of " + format.CoreTime(s.CoreTimeHeld.Value)})
 	}
 	f.amount("Input", size, total[status.InputBytes])
 	f.amount("Shuffled", size, total[status.ShuffleWriteBytes])

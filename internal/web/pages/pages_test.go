@@ -98,7 +98,7 @@ func TestListsAreSortedAndFilteredByTheURL(t *testing.T) {
 func firstOf(texts []string, n int) []string { return texts[:min(n, len(texts))] }
 
 func TestSkewThatCostsTimeIsMarkedAndSortedFirst(t *testing.T) {
-	h := shelfOf(newStory("a").job(0, 1, 2, 2, 200).job(1, 1, 1000, 1000, 5000).job(2, 1, 7).job(3, 1, 100, 300).end()...).handler()
+	h := providerOf(newStory("a").job(0, 1, 2, 2, 200).job(1, 1, 1000, 1000, 5000).job(2, 1, 7).job(3, 1, 100, 300).end()...).handler()
 	d := open(t, h, "/history/a/stages/?sort=-skew")
 	equal(t, "skews", d.column("Skew"), []string{"5.0×", "100.0×", "3.0×", ""})
 	equal(t, "marked", d.withClass("marked"), []string{"5.0×"})
@@ -108,17 +108,18 @@ func TestThePlanMarksCostlyOperatorsAndOpensOnTheCostliest(t *testing.T) {
 	h := samples(t).handler()
 	d := open(t, h, sqlApp+"SQL/execution/?id=3")
 	equal(t, "marked", d.withClass("marked"), []string{"WholeStageCodegen (2)", "HashAggregate", "Scan parquet", "BroadcastExchange"})
-	equal(t, "its first metric", d.column("Total")[0], "2.1 s")
+	equal(t, "its first metric", d.column("Total")[0], "2.2 s")
 	open(t, h, d.link(t, "Scan parquet")).says(t, "number of output rows 1,500,000", "Ran in stage 3")
 
 	text := open(t, h, d.link(t, "Open all of it as plain text"))
-	if !strings.HasPrefix(text.Body.String(), "== Physical Plan ==") || !strings.HasPrefix(text.Header().Get("Content-Type"), "text/plain") {
+	if !strings.HasPrefix(text.Body.String(), "== Physical Plan ==") ||
+		!strings.HasPrefix(text.Header().Get("Content-Type"), "text/plain") {
 		t.Errorf("the plan's text is %.80q, of type %s", text.Body, text.Header().Get("Content-Type"))
 	}
 }
 
 func TestAttempts(t *testing.T) {
-	s := shelfOf(newStory("plain").end()...)
+	s := providerOf(newStory("plain").end()...)
 	for _, attempt := range []string{"1", "2"} {
 		s.add(storeOf(&events.ApplicationStart{AppID: "yarn", AttemptID: attempt, AppName: "try " + attempt, Time: epoch}))
 	}
@@ -169,7 +170,7 @@ func TestAnApplicationThatDoesNotOpen(t *testing.T) {
 		{"slow", func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, http.StatusAccepted, "Reading the log of nightly 42%"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			s := shelfOf(newStory("a").end()...)
+			s := providerOf(newStory("a").end()...)
 			s.refuse = c.refuse
 			d := get(t, s.handler(), "/history/a/jobs/")
 			equal(t, c.name, d.Code, c.code)
@@ -179,7 +180,7 @@ func TestAnApplicationThatDoesNotOpen(t *testing.T) {
 }
 
 func TestMissingEventsShowOnEveryPage(t *testing.T) {
-	s := &shelf{}
+	s := &fakeProvider{}
 	opened := s.add(storeOf(newStory("a").job(0, 1, 5, 6).add(&events.Gap{Queue: "eventLog", Dropped: 1200, Time: epoch}).end()...))
 	opened.Damage = replay.Damage{Count: 3, Problems: []eventlog.Problem{{File: "events_1", Line: 7, Cause: "not JSON"}}}
 	for _, address := range everyPage(s) {
@@ -190,12 +191,12 @@ func TestMissingEventsShowOnEveryPage(t *testing.T) {
 }
 
 func TestAGapOfUnknownSizeIsNotShownAsNone(t *testing.T) {
-	s := shelfOf(newStory("a").add(&events.Gap{Queue: "nats", Time: epoch}).end()...)
+	s := providerOf(newStory("a").add(&events.Gap{Queue: "nats", Time: epoch}).end()...)
 	open(t, s.handler(), everyPage(s)[0]).says(t, "dropped an unknown number of events")
 }
 
 func TestStartupSteps(t *testing.T) {
-	h := shelfOf(newStory("a").add(
+	h := providerOf(newStory("a").add(
 		&events.StartupStep{Number: 1, Name: "Listener bus", Duration: 250, Detail: "three queues"},
 		&events.StartupStep{Number: 2, Name: "Web UI", Off: true, Detail: "spark.ui.enabled is false"}).end()...).handler()
 	open(t, h, "/history/a/").says(t, "1 Listener bus done 0.25 ms three queues", "2 Web UI off spark.ui.enabled is false")
@@ -203,18 +204,23 @@ func TestStartupSteps(t *testing.T) {
 
 func TestALongSettingOpensWhole(t *testing.T) {
 	long := strings.Repeat("lib.jar:", 500) + "last.jar"
-	h := shelfOf(newStory("a").add(&events.EnvironmentUpdate{SparkProperties: events.Properties{{Key: "spark.jars", Value: long}}}).end()...).handler()
+	h := providerOf(newStory("a").add(&events.EnvironmentUpdate{SparkProperties: events.Properties{{Key: "spark.jars", Value: long}}}).
+		end()...).handler()
 	open(t, h, open(t, h, "/history/a/environment/").link(t, "Show all")).says(t, long)
 }
 
 func TestOnlyWebAddressesFromALogAreLinks(t *testing.T) {
 	logs := events.MapOf(map[string]string{
-		"plain": "http://node:8042/stdout", "secure": "HTTPS://node/stderr", "script": "javascript:alert(1)", "spaced": " javascript:alert(1)",
-		"data": "data:text/html,x", "mail": "mailto:a@example.com", "relative": "/logout", "schemeless": "//node/x", "opaque": "http:logout",
+		"plain": "http://node:8042/stdout", "secure": "HTTPS://node/stderr",
+		"script": "javascript:alert(1)", "spaced": " javascript:alert(1)",
+		"data": "data:text/html,x", "mail": "mailto:a@example.com",
+		"relative": "/logout", "schemeless": "//node/x", "opaque": "http:logout",
 	})
 	var linked []string
 	for _, log := range logs {
-		h := shelfOf(newStory("a").add(&events.ExecutorAdded{ExecutorID: "2", Info: events.ExecutorInfo{LogURLs: events.Properties{log}}}).end()...).handler()
+		h := providerOf(newStory("a").add(&events.ExecutorAdded{
+			ExecutorID: "2", Info: events.ExecutorInfo{LogURLs: events.Properties{log}},
+		}).end()...).handler()
 		d := open(t, h, "/history/a/executors/?id=2")
 		d.says(t, log.Key)
 		for _, a := range elements(d.root, "a") {
@@ -238,6 +244,6 @@ func TestALongDescriptionIsShownWhole(t *testing.T) {
 		}
 	}
 	for _, address := range []string{"jobs/job/?id=0", "stages/stage/?id=0"} {
-		open(t, shelfOf(s...).handler(), "/history/a/"+address).says(t, description)
+		open(t, providerOf(s...).handler(), "/history/a/"+address).says(t, description)
 	}
 }

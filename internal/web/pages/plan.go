@@ -3,99 +3,38 @@ package pages
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
+	"github.com/sparklog/sparklog/internal/analysis/plan"
 	"github.com/sparklog/sparklog/internal/text/format"
 	"github.com/sparklog/sparklog/internal/web/pages/layout"
 	"github.com/sparklog/sparklog/status"
 )
 
-// An operator is a node of a plan, with the metrics that tell most about it.
+// An operator is a node of a plan, as its page shows it.
 type operator struct {
-	*status.PlanNode
-	id      int
-	metrics []planMetric // those that have a value
-
-	time, size  planMetric // the highest of each kind; timers overlap, so they are not added up
-	rows, spill int64
-	hasRows     bool
-	costly      bool
+	plan.Operator
+	plan.Cost
+	costly bool
 }
 
-type planMetric struct {
-	events.PlanMetric
-	status.MetricValue
-}
+func (op *operator) isCluster() bool { return op.Kind() == plan.Codegen }
 
-func (m planMetric) millis() int64 {
-	switch m.Type {
-	case "timing":
-		return m.Total
-	case "nsTiming":
-		return m.Total / 1e6
-	}
-	return 0
-}
-
-func (m planMetric) bytes() int64 {
-	if m.Type == "size" {
-		return m.Total
-	}
-	return 0
-}
-
-func (m planMetric) format(n int64) string {
+// formatMetric formats one of a metric's values in the metric's unit.
+func formatMetric(m plan.Metric, n int64) string {
 	switch m.Type {
 	case "size":
 		return size(n)
 	case "timing":
 		return duration(n)
 	case "nsTiming":
-		return nanoseconds(n)
+		return format.Nanoseconds(n)
 	case "average":
 		return format.Tenths(max(0, n))
 	}
 	return count(n)
-}
-
-// hasSpread reports whether Min, Median and Max mean anything.
-func (m planMetric) hasSpread() bool { return m.Count > 1 && m.Max > 0 }
-
-// notItsOwn marks the metrics that take in other operators' work, or whose sum over tasks says little.
-var notItsOwn = []string{"cumulative", "stage duration", "memory", "average", "smallest", "largest", " dist"}
-
-func operatorsOf(query *status.Execution) []*operator {
-	values := query.MetricValues()
-	operators := make([]*operator, len(query.Plan.Nodes))
-	for id := range operators {
-		op := &operator{PlanNode: &query.Plan.Nodes[id], id: id}
-		for _, described := range query.Plan.MetricsOf(id) {
-			value, ok := values.Lookup(described.AccumulatorID)
-			if !ok {
-				continue
-			}
-			m := planMetric{described, value}
-			op.metrics = append(op.metrics, m)
-			switch name := m.Name; {
-			case strings.HasSuffix(name, "output rows"), name == "shuffle records written" && !op.hasRows:
-				op.rows, op.hasRows = m.Total, true
-			case m.bytes() > 0 && strings.Contains(name, "spill"):
-				op.spill = max(op.spill, m.Total)
-			case slices.ContainsFunc(notItsOwn, func(word string) bool { return strings.Contains(name, word) }):
-			case m.millis() > op.time.millis():
-				op.time = m
-			case m.bytes() > op.size.Total:
-				op.size = m
-			}
-		}
-		operators[id] = op
-	}
-	return operators
 }
 
 // The costly operators are the few slowest, if each takes at least a twentieth of the tasks' run time, and any that spills.
@@ -104,53 +43,56 @@ const (
 	costlyShare     = 20
 )
 
-// markCostly ranks clusters apart from operators, whose times they include. It returns the costliest node.
+// markCostly marks the costly operators and returns the costliest. Clusters are ranked apart, as their times include their operators'.
 func markCostly(operators []*operator, runTime int64) (costliest *operator) {
-	slowest := slices.SortedStableFunc(slices.Values(operators), func(a, b *operator) int { return cmp.Compare(b.time.millis(), a.time.millis()) })
+	slowest := slices.SortedStableFunc(slices.Values(operators),
+		func(a, b *operator) int { return cmp.Compare(b.Time.Millis(), a.Time.Millis()) })
 	marked := map[bool]int{}
 	for _, op := range slowest {
-		slow := op.time.millis() > 0 && op.time.millis() >= runTime/costlyShare && marked[op.IsCluster()] < costlyOperators
+		slow := op.Time.Millis() > 0 && op.Time.Millis() >= runTime/costlyShare && marked[op.isCluster()] < costlyOperators
 		if slow {
-			marked[op.IsCluster()]++
+			marked[op.isCluster()]++
 		}
-		if op.costly = slow || op.spill > 0; costliest == nil && !op.IsCluster() {
+		op.costly = slow || op.Spill > 0
+		if costliest == nil && !op.isCluster() {
 			costliest = op
 		}
 	}
 	return cmp.Or(costliest, slowest[0])
 }
 
-var expressionID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`#\d+L?`) })
-
-// gist is the start of an operator's description, without its name or the ids of expressions.
-func (op *operator) gist() string {
-	text := clip(op.Description, maxLine)
-	for word := range strings.FieldsSeq(op.Name) {
+// summary is the start of an operator's description, without its name or the ids of expressions.
+func (op *operator) summary() string {
+	text := clip(op.Description(), maxLine)
+	for word := range strings.FieldsSeq(op.Name()) {
 		text = strings.TrimPrefix(strings.TrimSpace(text), word)
 	}
-	return shortTitle(expressionID().ReplaceAllString(text, ""))
+	return shortTitle(plan.WithoutIDs(text))
 }
 
 func (op *operator) lines() []string {
-	lines := []string{op.gist()}
-	if op.hasRows {
-		lines = append(lines, format.Counted(op.rows, "row"))
+	lines := []string{op.summary()}
+	if rows := op.Total(plan.OutputRows); rows.Valid {
+		lines = append(lines, format.Counted(rows.Value, "row"))
 	}
-	for _, m := range []planMetric{op.time, op.size} {
+	for _, m := range []plan.Metric{op.Time, op.Size} {
 		if m.Total > 0 {
-			lines = append(lines, m.format(m.Total)+" "+m.Name)
+			lines = append(lines, formatMetric(m, m.Total)+" "+m.Name)
 		}
 	}
-	if op.spill > 0 {
-		lines = append(lines, size(op.spill)+" spilled")
+	if op.Spill > 0 {
+		lines = append(lines, size(op.Spill)+" spilled")
 	}
 	return lines
 }
 
-func (v *appView) operatorURL(op *operator) string { return v.with("node", decimal(op.id)) }
+func (v *appView) operatorURL(op *operator) string { return v.with("node", decimal(op.ID)) }
 
 func (v *appView) addPlan(query *status.Execution, runTime int64) {
-	operators := operatorsOf(query)
+	var operators []*operator
+	for op := range plan.New(v.app, query).Operators {
+		operators = append(operators, &operator{Operator: op, Cost: op.Cost()})
+	}
 	if len(operators) == 0 {
 		return
 	}
@@ -163,61 +105,62 @@ func (v *appView) addPlan(query *status.Execution, runTime int64) {
 	v.addOperator(chosen)
 
 	type row = *operator
-	measured := func(title string, value func(row) int64, metric func(row) planMetric) column[row] {
+	measured := func(title string, value func(row) int64, metric func(row) plan.Metric) column[row] {
 		return amountColumn(title, count, value).showing(func(op row) cell {
 			if m := metric(op); m.Total > 0 {
-				return cell{Text: m.format(m.Total), Sub: clip(m.Name, maxWord)}
+				return cell{Text: formatMetric(m, m.Total), Sub: clip(m.Name, maxWord)}
 			}
 			return cell{}
 		})
 	}
-	took := measured("Time", func(op row) int64 { return op.time.millis() }, func(op row) planMetric { return op.time }).
-		explained("Its longest timer, added up over tasks. A WholeStageCodegen's includes the operators in it, and waiting for their input.")
+	took := measured("Time", func(op row) int64 { return op.Time.Millis() }, func(op row) plan.Metric { return op.Time }).
+		explained("Its longest timer, added up over tasks. " +
+			"A WholeStageCodegen's includes the operators in it, and waiting for their input.")
 	v.section("Operators", newTable(v.view, tableOptions{name: "operators", sort: "-time", size: 10}, operators,
-		titleColumn("Operator", func(op row) string { return op.Name }, func(op row) cell {
-			c := titleCell(op.Name, op.gist(), v.operatorURL(op)+"#plan")
+		titleColumn("Operator", func(op row) string { return op.Name() }, func(op row) cell {
+			c := titleCell(op.Name(), op.summary(), v.operatorURL(op)+"#plan")
 			if op.costly {
 				c.Class = "marked"
 			}
 			return c
 		}),
 		took,
-		amountColumn("Rows", count, func(op row) int64 { return op.rows }),
-		measured("Size", func(op row) int64 { return op.size.Total }, func(op row) planMetric { return op.size }),
-		amountColumn("Spill", size, func(op row) int64 { return op.spill })))
+		amountColumn("Rows", count, func(op row) int64 { return op.Total(plan.OutputRows).Value }),
+		measured("Size", func(op row) int64 { return op.Size.Total }, func(op row) plan.Metric { return op.Size }),
+		amountColumn("Spill", size, func(op row) int64 { return op.Spill })))
 }
 
 // planDrawing draws the plan from its root. Of a plan that is too large for that
 // to reach the chosen operator, it draws the part around that operator.
 func (v *appView) planDrawing(query *status.Execution, operators []*operator, chosen *operator) *drawing {
 	edges := make([]layout.Edge, len(query.Plan.Edges))
-	consumer := map[int]int{}
 	for i, e := range query.Plan.Edges {
-		edges[i], consumer[int(e.From)] = layout.Edge{From: int(e.From), To: int(e.To)}, int(e.To)
+		edges[i] = layout.Edge{From: int(e.From), To: int(e.To)}
 	}
-	groups, focus := map[int32]*layout.Group{}, chosen.id
+	groups, focus := map[plan.Operator]*layout.Group{}, chosen
 	var boxes int
 	var roots []int
 	for _, op := range slices.Backward(operators) {
-		_, feeds := consumer[op.id]
-		switch {
-		case op.IsCluster():
-			groups[int32(op.id)] = v.clusterGroup(op, chosen)
+		if op.isCluster() {
+			groups[op.Operator] = v.clusterGroup(op, chosen)
 			continue
-		case op.Cluster == int32(chosen.id):
-			focus = op.id
 		}
-		if boxes++; !feeds {
-			roots = append(roots, op.id)
+		if cluster, _ := op.Cluster(); cluster == chosen.Operator {
+			focus = op
+		}
+		boxes++
+		if len(op.Parents()) == 0 {
+			roots = append(roots, op.ID)
 		}
 	}
-	if kept, _, _ := layout.Trim(len(operators), edges, roots, maxBoxes); len(kept) < boxes && !operators[focus].IsCluster() {
-		roots = surroundings(focus, consumer)
+	if kept, _, _ := layout.Trim(len(operators), edges, roots, maxBoxes); len(kept) < boxes && !focus.isCluster() {
+		roots = surroundings(focus.Operator)
 	}
 	d := newDrawing(len(operators), edges, roots, func(id int, cut bool) layout.Node {
 		op := operators[id]
-		node := layout.Node{Title: op.Name, Lines: op.lines(), Href: v.operatorURL(op), Group: groups[op.Cluster], Class: marks(op, chosen)}
-		if id == focus {
+		cluster, _ := op.Cluster()
+		node := layout.Node{Title: op.Name(), Lines: op.lines(), Href: v.operatorURL(op), Group: groups[cluster], Class: marks(op, chosen)}
+		if op == focus {
 			node.Class += " focus"
 		}
 		if cut {
@@ -230,10 +173,11 @@ func (v *appView) planDrawing(query *status.Execution, operators []*operator, ch
 }
 
 // surroundings returns an operator and the next few that its rows pass through.
-func surroundings(id int, consumer map[int]int) []int {
-	path := []int{id}
-	for next, ok := consumer[id]; ok && len(path) < maxBoxes/8; next, ok = consumer[next] {
-		path = append(path, next)
+func surroundings(op plan.Operator) []int {
+	path := []int{op.ID}
+	for parents := op.Parents(); len(parents) > 0 && len(path) < maxBoxes/8; parents = op.Parents() {
+		op = parents[len(parents)-1]
+		path = append(path, op.ID)
 	}
 	return path
 }
@@ -249,9 +193,9 @@ func marks(op, chosen *operator) (class string) {
 }
 
 func (v *appView) clusterGroup(cluster, chosen *operator) *layout.Group {
-	label := clip(strings.Replace(cluster.Name, "WholeStageCodegen", "codegen", 1), 16)
-	if cluster.time.millis() > 0 {
-		label += " " + duration(cluster.time.millis())
+	label := clip(strings.Replace(cluster.Name(), "WholeStageCodegen", "codegen", 1), 16)
+	if cluster.Time.Millis() > 0 {
+		label += " " + duration(cluster.Time.Millis())
 	}
 	return &layout.Group{Label: label, Class: marks(cluster, chosen), Href: v.operatorURL(cluster)}
 }
@@ -259,38 +203,32 @@ func (v *appView) clusterGroup(cluster, chosen *operator) *layout.Group {
 func (v *appView) addOperator(op *operator) {
 	const maxMetrics = 150
 	metrics := &table{Headers: []header{{Title: "Metric"}, {Title: "Total", Class: "number"}}, Empty: "It reported no metrics."}
-	var stages []*status.Stage
 	var zeros []string
-	slices.SortStableFunc(op.metrics, func(a, b planMetric) int {
-		return cmp.Or(cmp.Compare(b.millis(), a.millis()), cmp.Compare(b.bytes(), a.bytes()), cmp.Compare(b.Total, a.Total))
+	sorted := slices.SortedStableFunc(op.Metrics, func(a, b plan.Metric) int {
+		return cmp.Or(cmp.Compare(b.Millis(), a.Millis()), cmp.Compare(b.Bytes(), a.Bytes()), cmp.Compare(b.Total, a.Total))
 	})
-	for _, m := range firstOf(op.metrics, maxMetrics) {
+	for _, m := range firstOf(sorted, maxMetrics) {
 		if m.Total == 0 {
 			zeros = append(zeros, m.Name)
 			continue
 		}
-		name, total := cell{Text: clip(m.Name, 2*maxWord)}, cell{Text: m.format(m.Total)}
+		name, total := cell{Text: clip(m.Name, 2*maxWord)}, cell{Text: formatMetric(m, m.Total)}
 		if m.Type == "average" && m.Count > 1 {
-			total.Text = m.format(m.Median)
+			total.Text = formatMetric(m, m.Median)
 		}
-		if m.hasSpread() {
-			name.Sub = fmt.Sprintf("min %s, median %s, max %s", m.format(m.Min), m.format(m.Median), m.format(m.Max))
-		}
-		if stage := v.app.Stage(int(m.Stage), int(m.Attempt)); stage != nil {
-			if m.hasSpread() {
+		if m.Count > 1 && m.Max > 0 { // or else Min, Median and Max mean nothing
+			name.Sub = fmt.Sprintf("min %s, median %s, max %s", formatMetric(m, m.Min), formatMetric(m, m.Median), formatMetric(m, m.Max))
+			if stage := v.app.Stage(int(m.Stage), int(m.Attempt)); stage != nil {
 				total.Href, total.Hint = v.taskURL(stage.ID, stage.Attempt, m.Task), fmt.Sprintf("Task %d had the most", m.Task)
-			}
-			if !slices.Contains(stages, stage) {
-				stages = append(stages, stage)
 			}
 		}
 		metrics.Rows = append(metrics.Rows, []tableCell{{"prose", name}, {"number", total}})
 	}
 	var f factList
-	f.add("Ran in stage", linksCell(stages, maxLinks, func(s *status.Stage) link {
+	f.add("Ran in stage", linksCell(op.Stages(), maxLinks, func(s *status.Stage) link {
 		return link{Text: facts.StageNumber(s.ID, s.Attempt), Href: v.stageURL(s.ID, s.Attempt)}
 	}))
-	s := v.section(clip(op.Name, 2*maxWord), &listing{Text: clip(op.Description, 8*maxParagraph)}, f)
+	s := v.section(clip(op.Name(), 2*maxWord), &listing{Text: clip(op.Description(), 8*maxParagraph)}, f)
 	s.ID, s.Class = "operator", "narrow dense"
 	if len(metrics.Rows) > 0 || len(zeros) == 0 {
 		s.Blocks = append(s.Blocks, metrics)

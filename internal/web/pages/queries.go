@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/analysis/facts"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/web/pages/chart"
 	"github.com/sparklog/sparklog/status"
 )
@@ -47,26 +49,24 @@ func rootOf(query *status.Execution) events.Opt[int64] {
 }
 
 func (v *appView) queryTrack() chart.Track {
-	queries := v.app.Executions
-	track := chart.Track{Title: "Queries", Describe: func(i int) chart.Detail {
-		query := queries[i]
-		title := clip(shortTitle(query.Description), 2*maxWord)
-		return chart.Detail{Label: fmt.Sprintf("%d %s", query.ID, clip(title, maxWord)), Href: v.queryURL(query.ID),
-			Hint: fmt.Sprintf("Query %d, %s, %s\n%s", query.ID, v.queryState(query).word, duration(v.elapsed(query.SubmissionTime, query.CompletionTime)), title)}
-	}}
-	for i, query := range queries {
-		if !rootOf(query).Valid {
-			track.Spans = append(track.Spans, v.span(i, query.SubmissionTime, query.CompletionTime, v.queryState(query)))
-		}
+	roots := slices.DeleteFunc(slices.Clone(v.app.Executions), func(q *status.Execution) bool { return rootOf(q).Valid })
+	return newTrack(v, "Queries", roots, v.queryState,
+		func(q *status.Execution) (start, end int64) { return q.SubmissionTime, q.CompletionTime },
+		func(q *status.Execution) bar { return bar{"Query", decimal(q.ID), q.Description, v.queryURL(q.ID)} })
+}
+
+// stagesOfQuery returns the stages that ran for a query.
+func (v *appView) stagesOfQuery(query *status.Execution) []*status.Stage {
+	if v.queryStages == nil {
+		v.queryStages = apps.Derive(v.opened, v.app, facts.StagesByQuery)
 	}
-	return track
+	return v.queryStages[query.ID]
 }
 
 func (v *appView) queryTotal(metric status.Metric) func(*status.Execution) int64 {
-	ofJob := v.jobTotal(metric)
 	return func(query *status.Execution) (total int64) {
-		for _, id := range query.JobIDs {
-			total += ofJob(v.app.Job(id))
+		for _, stage := range v.stagesOfQuery(query) {
+			total += stage.Totals.Get(metric)
 		}
 		return total
 	}
@@ -81,10 +81,12 @@ func (v *appView) queryTable(options tableOptions, queries []*status.Execution) 
 		titleColumn("Description", func(q row) string { return q.Description }, func(q row) cell {
 			return titleCell(cmp.Or(strings.TrimSpace(q.Description), "(no description)"), "", href(q))
 		}),
-		amountColumn("Part of", count, func(q row) int64 { return rootOf(q).Or(-1) + 1 }).showing(func(q row) cell { return v.queryCell(rootOf(q)) }),
+		amountColumn("Part of", count, func(q row) int64 { return rootOf(q).Or(-1) + 1 }).
+			showing(func(q row) cell { return v.queryCell(rootOf(q)) }),
 		timeColumn(v.view, "Submitted", func(q row) int64 { return q.SubmissionTime }),
 		durationColumn("Duration", func(q row) int64 { return v.elapsed(q.SubmissionTime, q.CompletionTime) }),
-		amountColumn("Jobs", count, func(q row) int64 { return int64(len(q.JobIDs)) }).showing(func(q row) cell { return linksCell(q.JobIDs, 3, v.jobLink) }),
+		amountColumn("Jobs", count, func(q row) int64 { return int64(len(q.JobIDs)) }).
+			showing(func(q row) cell { return linksCell(q.JobIDs, 3, v.jobLink) }),
 		amountColumn("Run time", duration, v.queryTotal(status.RunTime)).explained("The time that its tasks ran, added up"),
 		amountColumn("Input", size, v.queryTotal(status.InputBytes)),
 		amountColumn("Shuffled", size, v.queryTotal(status.ShuffleWriteBytes)),
@@ -133,7 +135,8 @@ func queryPage(v *appView) error {
 	}
 	v.addPlan(query, runTime)
 
-	nested := slices.DeleteFunc(slices.Clone(v.app.Executions), func(q *status.Execution) bool { return rootOf(q) != events.Some(query.ID) })
+	nested := slices.DeleteFunc(slices.Clone(v.app.Executions),
+		func(q *status.Execution) bool { return rootOf(q) != events.Some(query.ID) })
 	if len(nested) > 0 {
 		v.section("Nested queries", v.queryTable(tableOptions{name: "nested", size: 10}, nested))
 	}
@@ -145,7 +148,8 @@ func queryPage(v *appView) error {
 	}
 	v.wholeDescription(query.Description)
 	if len(query.ModifiedConfigs) > 0 {
-		v.section("Changed settings", v.settingsTable(tableOptions{name: "settings", sort: "name"}, query.ModifiedConfigs, nil)).Folded = true
+		v.section("Changed settings",
+			v.settingsTable(tableOptions{name: "settings", sort: "name"}, query.ModifiedConfigs, nil)).Folded = true
 	}
 	v.foldedText("Call site", query.Details)
 	return nil
@@ -153,18 +157,10 @@ func queryPage(v *appView) error {
 
 func (v *appView) addWorkOf(query *status.Execution) {
 	var jobs []*status.Job
-	var stages []*status.Stage
-	listed := map[*status.Stage]bool{}
 	for _, id := range query.JobIDs {
-		job := v.app.Job(id)
-		jobs = append(jobs, job)
-		for _, stage := range v.stagesOf(job) {
-			if ranFor(job, stage) && !listed[stage] {
-				stages, listed[stage] = append(stages, stage), true
-			}
-		}
+		jobs = append(jobs, v.app.Job(id))
 	}
-	if len(stages) > 0 {
+	if stages := v.stagesOfQuery(query); len(stages) > 0 {
 		v.section("Stages", v.stageTable(tableOptions{name: "stages", sort: "-duration", size: 10}, stages, v.stageState))
 	}
 	if len(jobs) > 0 {

@@ -8,7 +8,6 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
-	"reflect"
 	"strconv"
 	"strings"
 	"sync"
@@ -44,8 +43,25 @@ type section struct {
 	Blocks          []block
 }
 
-// A block is a value whose type has a template: {{define "table"}} draws a *table.
-type block any
+// A block is a part of a section.
+type block interface {
+	Template() string // the name of the template that draws it
+}
+
+func (breakdown) Template() string  { return "breakdown" }
+func (*drawing) Template() string   { return "drawing" }
+func (factList) Template() string   { return "factList" }
+func (*filter) Template() string    { return "filter" }
+func (*finding) Template() string   { return "finding" }
+func (links) Template() string      { return "links" }
+func (*listing) Template() string   { return "listing" }
+func (*notice) Template() string    { return "notice" }
+func (*progress) Template() string  { return "progress" }
+func (remark) Template() string     { return "remark" }
+func (subheading) Template() string { return "subheading" }
+func (*table) Template() string     { return "table" }
+func (tiles) Template() string      { return "tiles" }
+func (*timeline) Template() string  { return "timeline" }
 
 // templates is parsed on first use, to keep it out of the server's start-up.
 var templates = sync.OnceValue(func() *template.Template {
@@ -53,7 +69,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	all.Funcs(template.FuncMap{
 		"draw": func(b block) (template.HTML, error) {
 			var markup strings.Builder
-			err := all.ExecuteTemplate(&markup, reflect.Indirect(reflect.ValueOf(b)).Type().Name(), b)
+			err := all.ExecuteTemplate(&markup, b.Template(), b)
 			return template.HTML(markup.String()), err
 		},
 		"asset":    func(name string) string { return "static/" + name + "?v=" + assetVersion() },

@@ -32,7 +32,8 @@ func skippedPage(v *view) error {
 
 	type row = *apps.Attempt
 	v.section("Damaged or unusual", newTable(v, tableOptions{name: "damaged", sort: "application", empty: "None has been found."}, damaged,
-		titleColumn("Application", func(a row) string { return a.Name }, func(a row) cell { return titleCell(a.Name, a.Log, v.attemptURL(a)) }),
+		titleColumn("Application", func(a row) string { return a.Name },
+			func(a row) cell { return titleCell(a.Name, a.Log, v.attemptURL(a)) }),
 		amountColumn("Events missing in", count, func(a row) int64 { return a.Problems }).showing(func(a row) cell {
 			if a.Problems == 0 {
 				return cell{}

@@ -4,25 +4,70 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
+	"sync/atomic"
 )
 
-// sortedWindow returns rows[from:to] of the rows sorted by number and then text, either of which may be nil.
-func sortedWindow[R any](rows []R, number func(R) int64, text func(R) string, falling bool, from, to int) []R {
-	rows = slices.Clone(rows)
-	slices.SortStableFunc(rows, func(a, b R) (order int) {
+// A rowOrder is the result of sorting a table.
+type rowOrder struct {
+	column  string
+	falling bool
+	indexes []int32
+}
+
+// minCachedRows is the length from which a table's order is worth keeping.
+const minCachedRows = 1000
+
+// order returns the indexes of rows, sorted by the column's number and then by its text in any letter case. Ties keep their order.
+//
+// It starts from the cached order if that may be this table's, since sorting what is already sorted takes linear time.
+// The cache is only a starting point: a stale order, or another table's, changes the time taken and never the result.
+func (c *column[R]) order(rows []R, falling bool, cache *atomic.Pointer[rowOrder]) []int32 {
+	numbers, texts := keysOf(rows, c.number), keysOf(rows, c.text)
+	indexes := make([]int32, len(rows))
+	for i := range indexes {
+		indexes[i] = int32(i)
+	}
+	if last := cache.Load(); last != nil && last.column == c.title && last.falling == falling && len(last.indexes) == len(rows) {
+		copy(indexes, last.indexes)
+	}
+	slices.SortFunc(indexes, func(a, b int32) (order int) {
+		if numbers != nil {
+			order = cmp.Compare(numbers[a], numbers[b])
+		}
+		if order == 0 && texts != nil && texts[a] != texts[b] {
+			order = compareFold(texts[a], texts[b])
+		}
 		if falling {
-			a, b = b, a
+			order = -order
 		}
-		if number != nil {
-			order = cmp.Compare(number(a), number(b))
-		}
-		if order == 0 && text != nil {
-			order = strings.Compare(strings.ToLower(text(a)), strings.ToLower(text(b)))
-		}
-		return order
+		return cmp.Or(order, int(a-b))
 	})
-	return rows[from:to]
+	if len(rows) >= minCachedRows {
+		cache.Store(&rowOrder{c.title, falling, indexes})
+	}
+	return indexes
+}
+
+// keysOf returns each row's key, or nil if key is nil.
+func keysOf[R, K any](rows []R, key func(R) K) []K {
+	if key == nil {
+		return nil
+	}
+	keys := make([]K, len(rows))
+	for i, row := range rows {
+		keys[i] = key(row)
+	}
+	return keys
+}
+
+// compareFold compares texts, ignoring the case of ASCII letters.
+func compareFold(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		if a[i] != b[i] && lowerASCII(a[i]) != lowerASCII(b[i]) {
+			return cmp.Compare(lowerASCII(a[i]), lowerASCII(b[i]))
+		}
+	}
+	return len(a) - len(b)
 }
 
 // executorNumber sorts executor 9 before executor 10, and the driver before both.

@@ -67,7 +67,8 @@ func (v *appView) stageFacts(stage *status.Stage) (f factList) {
 	f.add("Skew", v.skewOf(stage).cell())
 	if s := stage.Speculation; s != nil {
 		f.add("Speculative tasks", progressCell(stage.Speculated, stage.Speculated,
-			aside{s.CompletedTasks, "succeeded"}, aside{s.ActiveTasks, v.underWay().word}, aside{s.FailedTasks, "failed"}, aside{s.KilledTasks, "killed"}))
+			aside{s.CompletedTasks, "succeeded"}, aside{s.ActiveTasks, v.underWay().word},
+			aside{s.FailedTasks, "failed"}, aside{s.KilledTasks, "killed"}))
 	}
 	f.amount("Run time", duration, stage.Totals[status.RunTime])
 	for _, flow := range []struct {
@@ -135,7 +136,7 @@ type taskMetric struct {
 var taskMetrics = []taskMetric{
 	{status.Duration, "Duration", duration, &durationUnit},
 	{status.RunTime, "Run time", duration, nil},
-	{status.CPUTime, "CPU time", nanoseconds, nil},
+	{status.CPUTime, "CPU time", format.Nanoseconds, nil},
 	{status.GCTime, "GC time", duration, &durationUnit},
 	{status.InputBytes, "Input", size, &sizeUnit},
 	{status.InputRecords, "Input records", count, nil},
@@ -147,7 +148,7 @@ var taskMetrics = []taskMetric{
 	{status.ShuffleFetchWaitTime, "Shuffle fetch wait", duration, nil},
 	{status.ShuffleWriteBytes, "Shuffle write", size, &sizeUnit},
 	{status.ShuffleWriteRecords, "Shuffle write records", count, nil},
-	{status.ShuffleWriteTime, "Shuffle write time", nanoseconds, nil},
+	{status.ShuffleWriteTime, "Shuffle write time", format.Nanoseconds, nil},
 	{status.MemoryBytesSpilled, "Spill from memory", size, nil},
 	{status.DiskBytesSpilled, "Spill", size, &sizeUnit},
 	{status.PeakExecutionMemory, "Peak execution memory", size, nil},
@@ -181,7 +182,8 @@ func (v *appView) addDistributions(stage *status.Stage) {
 		if metric.neverMeasured(stage) {
 			continue
 		}
-		if values = v.app.TaskMetrics(values, tasks, metric.Metric); slices.Max(values) == 0 && metric.Metric != status.Duration {
+		values = v.app.TaskMetrics(values, tasks, metric.Metric)
+		if slices.Max(values) == 0 && metric.Metric != status.Duration {
 			continue
 		}
 		row := []tableCell{{Value: cell{Text: metric.title}}}
@@ -211,11 +213,7 @@ func (v *appView) timeSpent(stage *status.Stage) breakdown {
 		}
 		return total
 	})
-	parts := chart.Divide(phases, 0.5)
-	for i, part := range parts {
-		parts[i].Label = fmt.Sprintf("%s %s (%s)", part.Label, duration(part.Amount), format.Percent(float64(part.Width)/100))
-	}
-	return parts
+	return newBreakdown(phases, 0.5)
 }
 
 // phasesOf divides the time of a task, or of many, in the order in which it is spent.
@@ -239,13 +237,13 @@ func (v *appView) taskTimeline(stage *status.Stage) *timeline {
 		span := v.span(int(ref), start, start+v.taskDuration(stage, ref), v.taskState(ref))
 		spans[executor], whole.To = append(spans[executor], span), max(whole.To, span.End)
 	}
-	describe := func(ref int) chart.Detail {
-		task := v.app.TaskWithoutError(status.TaskRef(ref))
-		s := v.taskState(status.TaskRef(ref))
-		detail := chart.Detail{Href: v.chooseTask(status.TaskRef(ref)),
-			Hint: fmt.Sprintf("Task %d (index %d), %s, %s", task.ID, task.Index, s.word, duration(v.taskDuration(stage, status.TaskRef(ref))))}
+	describe := func(i int) chart.Detail {
+		ref := status.TaskRef(i)
+		task, s := v.app.TaskWithoutError(ref), v.taskState(ref)
+		detail := chart.Detail{Href: v.chooseTask(ref),
+			Hint: fmt.Sprintf("Task %d (index %d), %s, %s", task.ID, task.Index, s.word, duration(v.taskDuration(stage, ref)))}
 		if s == succeeded {
-			detail.Phases = phasesOf(func(m status.Metric) int64 { return v.app.TaskMetric(status.TaskRef(ref), m) })
+			detail.Phases = phasesOf(func(m status.Metric) int64 { return v.app.TaskMetric(ref, m) })
 		}
 		return detail
 	}

@@ -95,7 +95,7 @@ func (v *appView) stageTable(options tableOptions, stages []*status.Stage, state
 	}
 	return newTable(v.view, options, stages,
 		idColumn("Stage", func(s row) int64 { return int64(s.ID)<<20 + int64(s.Attempt) }, href).
-			showing(func(s row) cell { return cell{Text: facts.StageNumber(s.ID, s.Attempt), Href: href(s)} }),
+			showing(func(s row) cell { return v.stageCell(s.ID, s.Attempt) }),
 		stateColumn("Status", stateOf),
 		titleColumn("Description", stageTitle, func(s row) cell {
 			return titleCell(stageTitle(s), strings.Join(operations(s), " › "), href(s))
@@ -103,8 +103,7 @@ func (v *appView) stageTable(options tableOptions, stages []*status.Stage, state
 		textColumn("Pool", ownPool),
 		timeColumn(v.view, "Submitted", func(s row) int64 { return s.SubmissionTime }),
 		durationColumn("Duration", func(s row) int64 { return v.elapsed(s.SubmissionTime, s.CompletionTime) }),
-		amountColumn("Tasks", count, func(s row) int64 { return int64(s.NumTasks) }).
-			showing(v.stageTasksCell),
+		amountColumn("Tasks", count, func(s row) int64 { return int64(s.NumTasks) }).showing(v.stageTasksCell),
 		skewColumn(v.skewOf),
 		total("Input", status.InputBytes),
 		total("Output", status.OutputBytes),
@@ -130,16 +129,11 @@ func ownPool(stage *status.Stage) string {
 }
 
 func (v *appView) stageTrack(stages []*status.Stage) chart.Track {
-	track := chart.Track{Title: "Stages", Describe: func(i int) chart.Detail {
-		stage := stages[i]
-		number, title := facts.StageNumber(stage.ID, stage.Attempt), clip(shortTitle(stage.Name), 2*maxWord)
-		return chart.Detail{Label: number + " " + title, Href: v.stageURL(stage.ID, stage.Attempt),
-			Hint: fmt.Sprintf("Stage %s, %s, %s\n%s", number, v.stageState(stage).word, duration(v.elapsed(stage.SubmissionTime, stage.CompletionTime)), title)}
-	}}
-	for i, stage := range stages {
-		track.Spans = append(track.Spans, v.span(i, stage.SubmissionTime, stage.CompletionTime, v.stageState(stage)))
-	}
-	return track
+	return newTrack(v, "Stages", stages, v.stageState,
+		func(s *status.Stage) (start, end int64) { return s.SubmissionTime, s.CompletionTime },
+		func(s *status.Stage) bar {
+			return bar{"Stage", facts.StageNumber(s.ID, s.Attempt), s.Name, v.stageURL(s.ID, s.Attempt)}
+		})
 }
 
 func stagesPage(v *appView) error {

@@ -77,7 +77,8 @@ func rddPage(v *appView) error {
 		amountColumn("In memory", size, func(name string) int64 { return rdd.Partitions[name].MemoryUsed }),
 		amountColumn("On disk", size, func(name string) int64 { return rdd.Partitions[name].DiskUsed }),
 		column[string]{title: "Executors", cell: func(name string) cell {
-			return linksCell(rdd.Partitions[name].Executors, 5, func(id string) link { return link{Text: clip(id, maxWord), Href: v.executorURL(id)} })
+			return linksCell(rdd.Partitions[name].Executors, 5,
+				func(id string) link { return link{Text: clip(id, maxWord), Href: v.executorURL(id)} })
 		}}))
 	return nil
 }

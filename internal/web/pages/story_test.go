@@ -33,8 +33,11 @@ func (s *story) executor(id string) *story {
 
 // job runs a job of one stage, both with the given id, whose tasks take the durations and go round some executors.
 func (s *story) job(id, executors int, durations ...int64) *story {
-	stage := events.StageInfo{StageID: id, Name: fmt.Sprintf("count at job%d.go:1", id), NumTasks: len(durations), SubmissionTime: events.Some(s.now)}
-	s.add(&events.JobStart{JobID: id, Time: s.now, Stages: []events.StageInfo{stage}, Properties: s.within}, &events.StageSubmitted{Stage: stage})
+	stage := events.StageInfo{
+		StageID: id, Name: fmt.Sprintf("count at job%d.go:1", id), NumTasks: len(durations), SubmissionTime: events.Some(s.now),
+	}
+	s.add(&events.JobStart{JobID: id, Time: s.now, Stages: []events.StageInfo{stage}, Properties: s.within},
+		&events.StageSubmitted{Stage: stage})
 	end := s.now
 	for i, duration := range durations {
 		start := s.now + int64(i)
@@ -46,7 +49,8 @@ func (s *story) job(id, executors int, durations ...int64) *story {
 		s.tasks++
 	}
 	s.now, stage.CompletionTime = end, events.Some(end)
-	return s.add(&events.StageCompleted{Stage: stage}, &events.JobEnd{JobID: id, Time: end, Result: events.JobResult{Result: events.JobSucceeded}})
+	return s.add(&events.StageCompleted{Stage: stage},
+		&events.JobEnd{JobID: id, Time: end, Result: events.JobResult{Result: events.JobSucceeded}})
 }
 
 // query runs a query, whose jobs are those that work starts.
@@ -59,7 +63,8 @@ func (s *story) query(id int, plan events.PlanNode, work func()) {
 }
 
 func (s *story) fail(job int, message string) *story {
-	return s.add(&events.JobEnd{JobID: job, Time: s.now, Result: events.JobResult{Result: events.JobFailed, Exception: events.Exception{Message: events.Some(message)}}})
+	return s.add(&events.JobEnd{JobID: job, Time: s.now,
+		Result: events.JobResult{Result: events.JobFailed, Exception: events.Exception{Message: events.Some(message)}}})
 }
 
 func (s *story) end() []events.Event { return s.add(&events.ApplicationEnd{Time: s.now}).events }

@@ -160,7 +160,8 @@ func (v *appView) addStreamCharts(stream *status.Stream) {
 	}
 	plot("Batch duration", durationUnit, durations...)
 	v.section("Batches by duration", batchHistogram(batches)).Class = "half"
-	plot("Input rows", countUnit, series("rows in a batch", "c1", chart.Area, func(b *status.Batch) float64 { return float64(b.InputRows) }))
+	plot("Input rows", countUnit,
+		series("rows in a batch", "c1", chart.Area, func(b *status.Batch) float64 { return float64(b.InputRows) }))
 	plot("State rows", countUnit,
 		series("kept", "c1", chart.Line, func(b *status.Batch) float64 { return float64(b.StateRows) }),
 		series("updated", "c4", chart.Line, func(b *status.Batch) float64 { return float64(b.StateUpdated) }),
@@ -172,5 +173,6 @@ func (v *appView) addStreamCharts(stream *status.Stream) {
 		}
 		return float64(b.Time - b.Watermark)
 	}))
-	plot("Late rows", countUnit, series("dropped by the watermark", "bad", chart.Area, func(b *status.Batch) float64 { return float64(b.LateRows) }))
+	plot("Late rows", countUnit,
+		series("dropped by the watermark", "bad", chart.Area, func(b *status.Batch) float64 { return float64(b.LateRows) }))
 }

@@ -27,7 +27,7 @@ type tableCell struct {
 	Value cell
 }
 
-// A column says how to show and sort one side of a row.
+// A column says how to show and sort one field of a row.
 // Rows sort by number, then by text. With neither they cannot be sorted.
 type column[R any] struct {
 	title, hint string
@@ -146,7 +146,10 @@ func newTable[R any](v *view, options tableOptions, rows []R, columns ...column[
 	}
 	shown := rows[from:to]
 	if by != nil {
-		shown = sortedWindow(rows, by.number, by.text, falling, from, to)
+		shown = nil
+		for _, i := range by.order(rows, falling, &v.lastOrder)[from:to] {
+			shown = append(shown, rows[i])
+		}
 	}
 
 	t.Rows = make([][]tableCell, len(shown))
@@ -164,7 +167,8 @@ func newTable[R any](v *view, options tableOptions, rows []R, columns ...column[
 			h.Href = v.with(sortParameter, next, pageParameter, "")
 		}
 		if c == by {
-			if h.Order = "ascending"; falling {
+			h.Order = "ascending"
+			if falling {
 				h.Order = "descending"
 			}
 		}

@@ -62,7 +62,8 @@ func (v *appView) addTasks(stage *status.Stage) {
 	everything := v.query.Get("metrics") == "all"
 	for _, metric := range taskMetrics[1:] {
 		if !metric.neverMeasured(stage) && (everything || metric.unit != nil) {
-			columns = append(columns, amountColumn(metric.title, metric.format, func(ref row) int64 { return app.TaskMetric(ref, metric.Metric) }))
+			columns = append(columns,
+				amountColumn(metric.title, metric.format, func(ref row) int64 { return app.TaskMetric(ref, metric.Metric) }))
 		}
 	}
 	if everything {
@@ -161,7 +162,8 @@ func (v *appView) addTaskErrors(stage *status.Stage) {
 	if len(groups) > 0 {
 		v.section("Errors of tasks", newTable(v.view, tableOptions{name: "errors", size: 5}, groups,
 			stateColumn("Status", func(g *group) state { return v.taskState(g.first) }),
-			errorColumn("Error", func(g *group) string { return v.taskError(g.first) }, func(g *group) string { return v.chooseTask(g.first) }),
+			errorColumn("Error", func(g *group) string { return v.taskError(g.first) },
+				func(g *group) string { return v.chooseTask(g.first) }),
 			amountColumn("Tasks", count, func(g *group) int64 { return g.tasks }),
 			amountColumn("Executors", count, func(g *group) int64 { return int64(len(g.executors)) })))
 	}

@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/sparklog/sparklog/internal/web/pages/chart"
@@ -47,7 +48,26 @@ func (v *view) newTimeline(whole chart.Window, legend []chart.Phase, tracks ...c
 	}}
 }
 
-// span is something that began, coloured by how it stands.
+// A bar names a query, job or stage on a timeline.
+type bar struct{ kind, id, title, href string }
+
+// newTrack returns a track with a span for each row. Only the rows that are drawn as bars are named.
+func newTrack[R any](v *appView, title string, rows []R, stateOf func(R) state,
+	times func(R) (int64, int64), name func(R) bar) chart.Track {
+	track := chart.Track{Title: title, Describe: func(i int) chart.Detail {
+		b, took := name(rows[i]), duration(v.elapsed(times(rows[i])))
+		text := clip(shortTitle(b.title), 2*maxWord)
+		hint := fmt.Sprintf("%s %s, %s, %s\n%s", b.kind, b.id, stateOf(rows[i]).word, took, text)
+		return chart.Detail{Label: b.id + " " + clip(text, maxWord), Href: b.href, Hint: hint}
+	}}
+	for i, row := range rows {
+		start, end := times(row)
+		track.Spans = append(track.Spans, v.span(i, start, end, stateOf(row)))
+	}
+	return track
+}
+
+// span returns the time of something that began, coloured by its state.
 func (v *appView) span(ref int, start, end int64, s state) chart.Span {
 	return chart.Span{Ref: ref, Start: start, End: start + v.elapsed(start, end), Class: s.class, Urgent: s == failed}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 // A view is one request, and the page that is being built for it.
@@ -72,7 +73,8 @@ func (v *view) wait(heading string, done *progress) {
 func (v *view) with(changes ...string) string {
 	query := maps.Clone(v.query)
 	for i := 0; i < len(changes); i += 2 {
-		if query.Del(changes[i]); changes[i+1] != "" {
+		query.Del(changes[i])
+		if changes[i+1] != "" {
 			query.Set(changes[i], changes[i+1])
 		}
 	}
@@ -95,8 +97,5 @@ func (v *view) downloadURL(attempt *apps.Attempt) string {
 }
 
 func attemptPath(attempt *apps.Attempt) string {
-	if attempt.AttemptID == "" {
-		return url.PathEscape(attempt.ID)
-	}
-	return url.PathEscape(attempt.ID) + "/" + url.PathEscape(attempt.AttemptID)
+	return format.Attempt(url.PathEscape(attempt.ID), url.PathEscape(attempt.AttemptID))
 }

@@ -80,7 +80,7 @@ func (w Window) ticks(n int64) []Tick {
 	return ticks
 }
 
-// Unit says how to word an axis's values, and which of them are round.
+// Unit says how to format an axis's values, and which of them are round.
 type Unit struct {
 	Format func(float64) string
 	Bytes  bool // round values are powers of two

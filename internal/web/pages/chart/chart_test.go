@@ -44,7 +44,9 @@ func TestAmongManySpansTheUrgentAndTheLongKeepTheirBars(t *testing.T) {
 }
 
 func TestAPlotStacksAreasOnARoundScale(t *testing.T) {
-	samples := chart.Samples{Count: 2, Time: func(i int) int64 { return int64(30_000 * i) }, Name: func(i, _ int) string { return fmt.Sprint(i) }}
+	samples := chart.Samples{
+		Count: 2, Time: func(i int) int64 { return int64(30_000 * i) }, Name: func(i, _ int) string { return fmt.Sprint(i) },
+	}
 	plot := chart.NewPlot(chart.Window{To: 60_000}, 5, plain, samples,
 		chart.Series{Name: "a", Style: chart.StackedArea, Value: func(i int) float64 { return float64(10 + 10*i) }},
 		chart.Series{Name: "b", Style: chart.StackedArea, Value: func(int) float64 { return 16 }})
@@ -61,7 +63,8 @@ func TestAHistogramCountsEveryValueInsideItsBox(t *testing.T) {
 		unit.Bytes = rapid.Bool().Draw(t, "bytes")
 		total := 0
 		for _, bin := range chart.NewHistogram(values, unit, plain).Bins {
-			if total += bin.Count; bin.X < 0 || bin.X+bin.Width > 100 || bin.Y < 0 || bin.Height < 2 {
+			total += bin.Count
+			if bin.X < 0 || bin.X+bin.Width > 100 || bin.Y < 0 || bin.Height < 2 {
 				t.Fatalf("the bin %+v cannot be seen", bin)
 			}
 		}

@@ -21,7 +21,7 @@ type Bin struct {
 	Range               string
 }
 
-// NewHistogram bins values from zero up. Counts are worded by counts.
+// NewHistogram bins values from zero up. The unit counts formats the vertical axis.
 func NewHistogram(values []int64, unit, counts Unit) *Histogram {
 	histogram := &Histogram{}
 	if len(values) == 0 {
@@ -52,3 +52,6 @@ func NewHistogram(values []int64, unit, counts Unit) *Histogram {
 	}
 	return histogram
 }
+
+// Template returns the name of the template that draws it.
+func (*Histogram) Template() string { return "Histogram" }

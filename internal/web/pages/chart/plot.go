@@ -40,7 +40,7 @@ type Plot struct {
 	Hints         []Hint
 }
 
-// Hint words the values under a strip of a plot.
+// Hint lists the values under a strip of a plot.
 type Hint struct {
 	X, Width Percent
 	Text     string
@@ -100,7 +100,7 @@ func NewPlot(w Window, timeTicks int64, unit Unit, samples Samples, series ...Se
 	return plot
 }
 
-// mean keeps to what can be drawn: nothing below zero, and nothing near infinity.
+// mean returns an average that can be drawn: nothing below zero, and nothing near infinity.
 func mean(value func(int) float64, first, end int) (sum float64) {
 	for i := first; i < end; i++ {
 		if v := value(i); v > 0 {
@@ -109,3 +109,6 @@ func mean(value func(int) float64, first, end int) (sum float64) {
 	}
 	return sum / float64(end-first)
 }
+
+// Template returns the name of the template that draws it.
+func (*Plot) Template() string { return "Plot" }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/sparklog/sparklog/status"
 )
 
 // The limits that bound a timeline's size.
@@ -176,8 +178,7 @@ func leastWeightOfBar(tracks []Track) int64 {
 	if len(weights) <= maxBars {
 		return 0
 	}
-	slices.Sort(weights)
-	return weights[len(weights)-maxBars-1] + 1
+	return status.Quantiles(weights, 1-(maxBars+0.5)/float64(len(weights)))[0] + 1
 }
 
 // pack gives each span the first lane that is free, or else the one that frees soonest.

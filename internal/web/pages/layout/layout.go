@@ -62,7 +62,11 @@ type Patch struct {
 	X, Y int
 }
 
-// Layout places nodes so that no two overlap. It takes cycles too, and cuts them anywhere.
+// Layout places nodes so that no two overlap:
+//
+//  1. Give each node one parent among the nodes that it feeds, which makes a forest. A cycle is cut anywhere.
+//  2. From the leaves to the roots, push each node's subtrees together as closely as their outlines allow.
+//  3. Turn depths and offsets into pixels, then draw the edges and the groups' backgrounds.
 func Layout(nodes []Node, edges []Edge) *Drawing {
 	f := newForest(len(nodes), edges)
 	d := &Drawing{Boxes: make([]Box, len(nodes))}
@@ -115,7 +119,8 @@ func newForest(n int, edges []Edge) *forest {
 			if f.depth[node] >= f.depth[input] {
 				f.parent[input], f.depth[input] = node, f.depth[node]+1
 			}
-			if waiting[input]--; waiting[input] == 0 {
+			waiting[input]--
+			if waiting[input] == 0 {
 				enqueue(input)
 			}
 		}

@@ -15,7 +15,9 @@ func anyGraph(t *rapid.T, cyclic bool) ([]layout.Node, []layout.Edge) {
 	groups := []*layout.Group{nil, {Label: "one"}, {Label: "two"}}
 	var edges []layout.Edge
 	for i := range nodes {
-		nodes[i] = layout.Node{Lines: make([]string, rapid.IntRange(0, 5).Draw(t, "lines")), Group: rapid.SampledFrom(groups).Draw(t, "group")}
+		nodes[i] = layout.Node{
+			Lines: make([]string, rapid.IntRange(0, 5).Draw(t, "lines")), Group: rapid.SampledFrom(groups).Draw(t, "group"),
+		}
 		highest := i - 1
 		if cyclic {
 			highest = len(nodes) - 1
@@ -70,7 +72,8 @@ func TestAJoinIsCentredUnlessItsGroupRunsThroughIt(t *testing.T) {
 
 func TestTrimKeepsTheNearestAndSaysWhereItCut(t *testing.T) {
 	kept, among, cut := layout.Trim(5, []layout.Edge{{From: 1, To: 0}, {From: 2, To: 1}, {From: 3, To: 2}, {From: 4, To: 0}}, []int{0}, 3)
-	if !slices.Equal(kept, []int{0, 1, 4}) || !slices.Equal(among, []layout.Edge{{From: 1}, {From: 2}}) || !slices.Equal(cut, []bool{false, true, false}) {
+	if !slices.Equal(kept, []int{0, 1, 4}) || !slices.Equal(among, []layout.Edge{{From: 1}, {From: 2}}) ||
+		!slices.Equal(cut, []bool{false, true, false}) {
 		t.Errorf("kept %v with edges %v, cut at %v", kept, among, cut)
 	}
 }

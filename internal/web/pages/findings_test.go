@@ -11,8 +11,8 @@ import (
 )
 
 // faults returns the pages of some planted-fault runs, and the address of each.
-func faults(t *testing.T, names ...string) (s *shelf, addresses []string) {
-	s = &shelf{}
+func faults(t *testing.T, names ...string) (s *fakeProvider, addresses []string) {
+	s = &fakeProvider{}
 	for _, name := range names {
 		addresses = append(addresses, "/history/"+s.add(apptest.Open(t, apptest.Fault(name)).Store).ID+"/")
 	}
@@ -41,7 +41,8 @@ func TestCompareWithThePreviousRun(t *testing.T) {
 
 	openings := 0
 	s.refuse = func(context.Context) error {
-		if openings++; openings == 2 {
+		openings++
+		if openings == 2 {
 			return apps.ErrForbidden
 		}
 		return nil
@@ -57,7 +58,8 @@ func TestFleet(t *testing.T) {
 	if got, want := page.column("Name"), []string{"sql", "killed", "rdd"}; !slices.Equal(got, want) {
 		t.Errorf("recurring names: %v, want %v", got, want)
 	}
-	if got, want := open(t, handler, page.link(t, "By failures")).column("Name"), []string{"sql", "rdd", "killed"}; !slices.Equal(got, want) {
+	if got, want := open(t, handler, page.link(t, "By failures")).column("Name"),
+		[]string{"sql", "rdd", "killed"}; !slices.Equal(got, want) {
 		t.Errorf("by failures: %v, want %v", got, want)
 	}
 	open(t, handler, "/fleet/?to=2001-01-01").says(t, "no run to rank")

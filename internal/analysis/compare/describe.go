@@ -8,15 +8,10 @@ import (
 	"github.com/sparklog/sparklog/internal/text/format"
 )
 
-// Signed words a difference in milliseconds: +1.5 s or -20 ms.
-func Signed(ms int64) string {
-	if ms < 0 {
-		return "-" + format.Millis(-ms)
-	}
-	return "+" + format.Millis(ms)
-}
+// Signed is [format.SignedDuration].
+func Signed(ms int64) string { return format.SignedDuration(ms) }
 
-// Values words the two sides. Of lists, such as JVM options, it keeps the words that the other side lacks.
+// Values formats the two sides. Of lists, such as JVM options, it keeps the words that the other side lacks.
 func (s Setting) Values() [2]string {
 	const unset = "(not set)"
 	before, after := strings.Fields(s.Before.Value), strings.Fields(s.After.Value)
@@ -25,7 +20,8 @@ func (s Setting) Values() [2]string {
 		for _, word := range others {
 			has[word] = true
 		}
-		return strings.Join(append([]string{"…"}, slices.DeleteFunc(slices.Clone(words), func(word string) bool { return has[word] })...), " ")
+		words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return has[word] })
+		return strings.Join(append([]string{"…"}, words...), " ")
 	}
 	if min(len(before), len(after)) > 3 {
 		if short := [2]string{only(before, after), only(after, before)}; short[0] != short[1] {
@@ -35,7 +31,7 @@ func (s Setting) Values() [2]string {
 	return [2]string{s.Before.Or(unset), s.After.Or(unset)}
 }
 
-// Details words how the two sides differ, but for their time.
+// Details describes how the two sides differ, apart from their time.
 func (c Change) Details() string {
 	var parts []string
 	add := func(what string, format func(int64) string, before, after int64) {
@@ -55,10 +51,10 @@ func (c Change) Details() string {
 	}
 	add("runs", format.Count, int64(c.Before.Runs), int64(c.After.Runs))
 	add("tasks", format.Count, int64(c.Before.Tasks), int64(c.After.Tasks))
-	add("task time", format.Millis, c.Before.TaskTime, c.After.TaskTime)
-	add("input", format.Bytes, c.Before.InputBytes, c.After.InputBytes)
+	add("task time", format.Duration, c.Before.TaskTime, c.After.TaskTime)
+	add("input", format.Size, c.Before.InputBytes, c.After.InputBytes)
 	add("input records", format.Count, c.Before.InputRecords, c.After.InputRecords)
-	add("shuffle read", format.Bytes, c.Before.ShuffleBytes, c.After.ShuffleBytes)
-	add("spill", format.Bytes, c.Before.SpilledBytes, c.After.SpilledBytes)
+	add("shuffle read", format.Size, c.Before.ShuffleBytes, c.After.ShuffleBytes)
+	add("spill", format.Size, c.Before.SpilledBytes, c.After.SpilledBytes)
 	return strings.Join(parts, ", ")
 }
