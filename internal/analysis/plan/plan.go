@@ -61,6 +61,10 @@ func (p *Plan) metricValues() status.MetricValues {
 func (p *Plan) neighborsOf(id int) neighbors {
 	if p.neighbors == nil {
 		p.neighbors = make([]neighbors, p.Len())
+		room := make([]Operator, 2*p.Len()) // for the one input and one parent that most operators have
+		for i := range p.neighbors {
+			p.neighbors[i] = neighbors{room[2*i : 2*i : 2*i+1], room[2*i+1 : 2*i+1 : 2*i+2]}
+		}
 		for _, edge := range p.Query.Plan.Edges {
 			from, to := &p.neighbors[edge.From], &p.neighbors[edge.To]
 			from.parents = append(from.parents, p.Operator(int(edge.To)))

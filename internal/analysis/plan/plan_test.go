@@ -65,6 +65,12 @@ func TestMetadataIsPreferredToTheShortenedDescription(t *testing.T) {
 	}
 }
 
+func TestWithoutIDs(t *testing.T) {
+	if got := plan.WithoutIDs("Exchange hash(a#1L, b#22, '#x'), [plan_id=6], [id=#7]"); got != "Exchange hash(a, b, '#x')" {
+		t.Error(got)
+	}
+}
+
 func TestARealJoinHasItsInputsStagesAndRows(t *testing.T) {
 	var got strings.Builder
 	apptest.Open(t, apptest.Fault("join-shuffled")).Store.Read(func(app *status.App) {

@@ -8,16 +8,30 @@ import (
 
 // The patterns are compiled on first use, to keep that out of every command's start.
 var (
-	ids       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`#\d+L?|,? ?\[(?:plan_)?id=#?\d+\]`) })
+	planID    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`,? ?\[(?:plan_)?id=#?\d+\]`) })
 	nextField = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`,? [A-Z][A-Za-z]+: `) })
 )
 
 // WithoutIDs removes from a description the ids of expressions and exchanges, which differ from run to run.
 func WithoutIDs(description string) string {
-	if !strings.ContainsAny(description, "#=") {
+	if strings.Contains(description, "id=") {
+		description = planID().ReplaceAllString(description, "")
+	}
+	text, rest, found := strings.Cut(description, "#")
+	if !found {
 		return description
 	}
-	return ids().ReplaceAllString(description, "")
+	var b strings.Builder
+	for found { // an expression's id is "#12" or "#12L"
+		b.WriteString(text)
+		if afterID := strings.TrimLeft(rest, "0123456789"); len(afterID) < len(rest) {
+			rest = strings.TrimPrefix(afterID, "L")
+		} else {
+			b.WriteByte('#')
+		}
+		text, rest, found = strings.Cut(rest, "#")
+	}
+	return b.String() + text
 }
 
 // cutWord cuts a text before its first space or opening bracket.
