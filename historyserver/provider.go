@@ -59,7 +59,7 @@ func (p *provider) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opene
 	if log == nil {
 		return nil, apps.ErrNotFound
 	}
-	app, err := p.cache.Open(ctx, log)
+	opened, err := p.cache.Open(ctx, log)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, apps.ErrNotFound
@@ -69,7 +69,7 @@ func (p *provider) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opene
 		return nil, err
 	}
 	var read status.Info
-	app.Store.Read(func(a *status.App) { read = a.Info })
+	opened.Store.Read(func(a *status.App) { read = a.Info })
 	if read.User != attempt.User || read.StartTime != attempt.StartTime && (read.StartTime != 0 || !attempt.LacksStart) {
 		// Another run, with ACLs of its own, has overwritten the log since it was listed.
 		now, err := p.catalog.Refresh(ctx, log)
@@ -80,11 +80,11 @@ func (p *provider) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opene
 		}
 		attempt = now
 	}
-	opened := &apps.Opened{Attempt: attempt, Store: app.Store, Damage: app.Damage, Final: app.Final, Derived: app.Derived}
+	opened.Attempt = attempt
 	if attempt.Completed || p.logURLWhileRunning {
 		opened.LogURLPattern = p.logURL
 	}
-	return opened, nil
+	return &opened, nil
 }
 
 func (p *provider) Progress(attempt *apps.Attempt) float64 {

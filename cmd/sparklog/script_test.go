@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,8 @@ import (
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"sparklog": main}) }
 
+var update = flag.Bool("update", false, "rewrite the files that the scripts compare output with")
+
 // TestScripts runs testdata/script. $LOGS holds real Spark's logs.
 func TestScripts(t *testing.T) {
 	logs, err := filepath.Abs("../../testdata/logs")
@@ -22,7 +25,8 @@ func TestScripts(t *testing.T) {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script",
+		Dir:           "testdata/script",
+		UpdateScripts: *update,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("LOGS", logs)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")

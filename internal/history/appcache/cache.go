@@ -25,8 +25,6 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/diskcache"
-	"github.com/sparklog/sparklog/replay"
-	"github.com/sparklog/sparklog/status"
 )
 
 const (
@@ -49,15 +47,6 @@ type Config struct {
 	Redactor  *conf.Redactor
 	Changed   func(context.Context, *eventlog.Log) // told when a log turns out to have finished or been replaced
 	Logger    *slog.Logger
-}
-
-// App is an open application.
-type App struct {
-	Store  *status.AppStatusStore
-	Damage replay.Damage
-	Final  bool // no more events will come
-
-	Derived *apps.Derived
 }
 
 // Stats is what a [Cache] holds and has done.
@@ -116,9 +105,9 @@ func (c *Cache) Close() {
 	c.work.Wait()
 }
 
-// Open returns log's application, as of no more than a moment ago. If ctx ends first, reading goes on for the
+// Open returns log's application as of a moment ago, without its Attempt. If ctx ends first, reading goes on for the
 // next request. If ctx is that of a request under [Cache.Limit], the application's memory counts until that ends.
-func (c *Cache) Open(ctx context.Context, log *eventlog.Log) (App, error) {
+func (c *Cache) Open(ctx context.Context, log *eventlog.Log) (apps.Opened, error) {
 	r := requestOf(ctx)
 	if r == nil {
 		r = &request{}
@@ -130,13 +119,13 @@ func (c *Cache) Open(ctx context.Context, log *eventlog.Log) (App, error) {
 	}
 	app, err := c.open(ctx, r, log, since)
 	if err != nil {
-		return App{}, err
+		return apps.Opened{}, err
 	}
 	return app, c.admit(ctx, r)
 }
 
 // open waits until log has been read as it was at since or later, and leaves its slot among r's.
-func (c *Cache) open(ctx context.Context, r *request, log *eventlog.Log, since time.Time) (App, error) {
+func (c *Cache) open(ctx context.Context, r *request, log *eventlog.Log, since time.Time) (apps.Opened, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.setWeight(r, 0) // a request that waits for a replay must not keep others waiting
@@ -157,10 +146,10 @@ func (c *Cache) open(ctx context.Context, r *request, log *eventlog.Log, since t
 			log = s.log
 			restarts++
 		default:
-			return App{}, err
+			return apps.Opened{}, err
 		}
 	}
-	return App{}, c.ctx.Err()
+	return apps.Opened{}, c.ctx.Err()
 }
 
 // await starts a reading of s if one is due, and waits for it. The caller holds mu, which is released meanwhile.

@@ -49,7 +49,7 @@ func write(t *testing.T, name string, text ...[]byte) *eventlog.Log {
 	return logtest.Open(t, logtest.Append(t, filepath.Join(t.TempDir(), name), text...))
 }
 
-func open(t *testing.T, c *appcache.Cache, log *eventlog.Log) (app appcache.App, jobs int) {
+func open(t *testing.T, c *appcache.Cache, log *eventlog.Log) (app apps.Opened, jobs int) {
 	t.Helper()
 	app, err := c.Open(t.Context(), log)
 	if err != nil {

@@ -246,7 +246,7 @@ func (c *Cache) evict(s *slot) {
 	c.wake() // for checkBothFit
 }
 
-// drop takes a slot out of use, and ends its reading with cause. Whoever has its App can go on reading it. The caller holds mu.
+// drop takes a slot out of use, and ends its reading with cause. Whoever has its application can go on reading it. The caller holds mu.
 func (c *Cache) drop(s *slot, cause error) {
 	if c.slots[s.key] == s {
 		delete(c.slots, s.key)
@@ -263,7 +263,7 @@ func (c *Cache) releaseIfUnused(s *slot) {
 	}
 	if s.dropped && !s.saving {
 		s.closeReplay()
-		s.app = App{}
+		s.app = apps.Opened{}
 		c.resize(s, 0)
 		delete(c.held, s)
 	}

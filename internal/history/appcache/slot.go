@@ -27,7 +27,7 @@ type slot struct {
 	listed    string        // the fingerprint that it was opened for
 	log       *eventlog.Log // as last read
 	replay    *apps.Replayer
-	app       App
+	app       apps.Opened
 	err       error // why there is no app
 	followErr error // why app lacks the newest events
 
@@ -86,7 +86,7 @@ func (s *slot) closeReplay() {
 type reading struct {
 	log     *eventlog.Log
 	replay  *apps.Replayer
-	app     App
+	app     apps.Opened
 	unsaved bool
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/diskcache"
 	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/replay"
@@ -55,7 +56,7 @@ func (c *Cache) loadSnapshot(s *slot, r *reading) (found bool, err error) {
 		c.Logger.Warn("replaying in place of a snapshot", "log", r.log.Path, "reason", err)
 		return false, nil
 	}
-	r.app = App{Store: loaded, Damage: head.Damage, Final: !r.log.InProgress}
+	r.app = apps.Opened{Store: loaded, Damage: head.Damage, Final: !r.log.InProgress}
 	c.mu.Lock()
 	c.stats.SnapshotLoads++
 	c.mu.Unlock()
@@ -95,7 +96,7 @@ func (c *Cache) saveIfDue(s *slot) {
 }
 
 // save writes app as the snapshot of log, unless it has taken events since it had so many changes.
-func (c *Cache) save(log *eventlog.Log, app App, changes uint64) error {
+func (c *Cache) save(log *eventlog.Log, app apps.Opened, changes uint64) error {
 	if app.Store.Changes() != changes {
 		return nil
 	}
