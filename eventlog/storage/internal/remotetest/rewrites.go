@@ -178,7 +178,7 @@ func copyInputToLog(settings string) error {
 	return err
 }
 
-// checkKilledWriter follows another process's log, kills the process, and reads the log afresh.
+// checkKilledWriter follows another process's log, kills the process, and reads the log again from its start.
 func checkKilledWriter(p proxied, rolling bool) {
 	settings := fmt.Sprint("spark.eventLog.dir=", p.place.URL, " spark.eventLog.rolling.enabled=", rolling)
 	for key, value := range p.place.Conf.All() {
@@ -206,13 +206,13 @@ func checkKilledWriter(p proxied, rolling bool) {
 	testkit.Check(p, writer.Process.Kill())
 	_ = writer.Wait() // reports the kill
 
-	afresh := follower{T: p.T, place: p.place}
-	afresh.catchUp(eventlog.ErrNoMoreYet)
-	if !bytes.Equal(f.read, written) || !bytes.Equal(afresh.read, written) {
-		p.Errorf("of %d bytes, followed %d and found %d", len(written), len(f.read), len(afresh.read))
+	second := follower{T: p.T, place: p.place}
+	second.catchUp(eventlog.ErrNoMoreYet)
+	if !bytes.Equal(f.read, written) || !bytes.Equal(second.read, written) {
+		p.Errorf("of %d bytes, followed %d and found %d", len(written), len(f.read), len(second.read))
 	}
-	testkit.Check(p, afresh.reader.Log().Delete(p.Context()))
-	if _, err := afresh.reader.Log().Refresh(p.Context()); !errors.Is(err, fs.ErrNotExist) {
+	testkit.Check(p, second.reader.Log().Delete(p.Context()))
+	if _, err := second.reader.Log().Refresh(p.Context()); !errors.Is(err, fs.ErrNotExist) {
 		p.Errorf("after Delete: %v", err)
 	}
 }
