@@ -130,8 +130,14 @@ func TestAnyPageOfAListIsThatOfTheWholeListSorted(t *testing.T) {
 			func(a, b *apps.Application) int { return orders[order](a.Latest(), b.Latest()) }) {
 			want = append(want, app.ID)
 		}
-		got := open(t, s.handler(), fmt.Sprintf("/?sort=%s&page=%d", order, page+1)).ids()
-		if want = firstOf(want[50*page:], 50); !slices.Equal(got, want) {
+		h, address := s.handler(), fmt.Sprintf("/?sort=%s&page=%d", order, page+1)
+		if rapid.Bool().Draw(r, "a stale order is cached") {
+			slices.Reverse(s.list)
+			open(t, h, address)
+			slices.Reverse(s.list)
+		}
+		got, want := open(t, h, address).ids(), firstOf(want[50*page:], 50)
+		if !slices.Equal(got, want) {
 			r.Fatalf("got %v, want %v", got, want)
 		}
 	})
