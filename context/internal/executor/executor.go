@@ -138,10 +138,10 @@ var errGoexit = errors.New("the task called runtime.Goexit")
 
 func (e *Executor) run(t *Task, done func(*Result)) {
 	result := &Result{TaskID: t.TaskID}
-	unlock := lockThread()
+	thread := lockThread()
 	err := errGoexit
 	defer func() {
-		unlock()
+		unlockThread(thread)
 		if v := recover(); v != nil {
 			err = panicError(v)
 		}

@@ -8,24 +8,31 @@ import (
 const unknownThread = -1
 
 // taskThreads holds the ids of the threads that are running tasks. Go runs no other goroutine on a locked thread.
-var taskThreads sync.Map
+var taskThreads = struct {
+	sync.Mutex
+	ids map[int]bool
+}{ids: map[int]bool{}}
 
 // lockThread gives the calling task its thread to itself, so that the thread's id and CPU time are the task's.
-func lockThread() (unlock func()) {
+func lockThread() (id int) {
 	runtime.LockOSThread()
-	id := threadID()
-	taskThreads.Store(id, nil)
-	return func() {
-		taskThreads.Delete(id)
-		runtime.UnlockOSThread()
-	}
+	id = threadID()
+	taskThreads.Lock()
+	defer taskThreads.Unlock()
+	taskThreads.ids[id] = id != unknownThread
+	return id
+}
+
+func unlockThread(id int) {
+	taskThreads.Lock()
+	delete(taskThreads.ids, id)
+	taskThreads.Unlock()
+	runtime.UnlockOSThread()
 }
 
 // InsideTask reports whether the calling goroutine is a task's. It can tell on Linux, macOS and Windows.
 func InsideTask() bool {
-	runtime.LockOSThread() // or a task could take over the thread between the next two lines
-	defer runtime.UnlockOSThread()
-	id := threadID()
-	_, found := taskThreads.Load(id)
-	return found && id != unknownThread
+	taskThreads.Lock() // before the id is read, so that no task can claim that thread until it has been looked up
+	defer taskThreads.Unlock()
+	return taskThreads.ids[threadID()]
 }
