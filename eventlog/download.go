@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"archive/zip"
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -97,12 +98,19 @@ func (l *Log) redactFile(ctx context.Context, dst io.Writer, name string, r *con
 	part.stream.Growing = l.InProgress && name == l.Parts[len(l.Parts)-1].Name
 	decoder, buffer := events.NewBorrowingDecoder(), make([]byte, 1<<20)
 	gap, _ := events.Append(nil, &events.Gap{Queue: "download", Time: l.ModTime.UnixMilli()}) // a built-in event always encodes
-	var out []byte
+	out := bufio.NewWriterSize(dst, 64<<10) // which keeps its first error for Flush
+	writeLine := func(line []byte) {
+		_, _ = out.Write(line)
+		_ = out.WriteByte('\n')
+	}
 	for {
 		lines, readErr := part.read(buffer)
-		out = out[:0]
+		if cap(lines) > cap(buffer) { // one long line tends to be followed by more
+			buffer = lines
+		}
 		if len(part.problems) > 0 {
-			out, part.problems = append(append(out, gap...), '\n'), nil
+			part.problems = nil
+			writeLine(gap)
 		}
 		for line := range bytes.Lines(lines) {
 			if line = bytes.TrimSpace(line); len(line) == 0 {
@@ -111,10 +119,10 @@ func (l *Log) redactFile(ctx context.Context, dst io.Writer, name string, r *con
 			if _, err := decoder.DecodeChecked(line); err != nil && !isObject(line) {
 				line = gap
 			}
-			out = append(append(out, RedactLine(line, r)...), '\n')
+			writeLine(RedactLine(line, r))
 			decoder.Release()
 		}
-		if _, err := dst.Write(out); err != nil || errors.Is(readErr, io.EOF) || errors.Is(readErr, ErrNoMoreYet) {
+		if err := out.Flush(); err != nil || errors.Is(readErr, io.EOF) || errors.Is(readErr, ErrNoMoreYet) {
 			return err
 		}
 		if readErr != nil {

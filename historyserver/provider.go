@@ -17,6 +17,9 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
+// redactionMemory is what a download takes to decompress a log, redact it and compress it again.
+const redactionMemory = 12 << 20
+
 // provider joins the catalog and the cache as an [apps.Provider].
 type provider struct {
 	catalog *catalog.Catalog
@@ -95,6 +98,11 @@ func (p *provider) Progress(attempt *apps.Attempt) float64 {
 }
 
 func (p *provider) WriteLogs(ctx context.Context, w io.Writer, attempts []*apps.Attempt) error {
+	if !p.rawDownload {
+		if err := p.cache.Reserve(ctx, redactionMemory); err != nil {
+			return err
+		}
+	}
 	archive := zip.NewWriter(w)
 	for _, attempt := range attempts {
 		log := p.catalog.Log(attempt)

@@ -90,6 +90,21 @@ func TestThoseWhoSeeBothLogsGetTheOneUnderSparksName(t *testing.T) {
 	unguarded.expect(http.StatusOK, "/api/v1/applications/app/2/jobs")
 }
 
+func TestViewersAndAdminsReachTheLogsOfBothUsers(t *testing.T) {
+	dir, anas, bos := t.TempDir(), secretOf("ana"), secretOf("bo")
+	anas["spark.ui.view.acls"], bos["spark.ui.view.acls"] = "cy", "*"
+	saveFile(t, dir, "app.lz4", tinyLog{id: "app", user: "ana", start: time.Now(), settings: anas}.String())
+	saveFile(t, dir, "app", tinyLog{id: "app", user: "bo", settings: bos}.String())
+	h := serveDirectory(t, dir, trustLoopback, aclsOn, "spark.history.ui.admin.acls=root")
+	for _, user := range []string{"cy", "root"} {
+		wantText(t, h.expect(http.StatusOK, "/", as(user)...), "/history/app/~ana/")
+		wantText(t, h.expect(http.StatusOK, "/history/app/~ana/environment/", as(user)...), "work-of-ana", "/history/app/~ana/jobs/")
+		wantText(t, h.expect(http.StatusOK, "/api/v1/applications/app/~ana/logs", as(user)...), "app.lz4")
+		wantText(t, h.expect(http.StatusOK, "/api/v1/applications/app/environment", as(user)...), "work-of-bo")
+	}
+	h.expect(http.StatusNotFound, "/api/v1/applications/app/~ana/environment", as("di")...)
+}
+
 func TestAListedLogDoesNotHideOneThatNoScanHasSeen(t *testing.T) {
 	dir := t.TempDir()
 	saveFile(t, dir, "early", tinyLog{id: "app", user: "bo"}.String())

@@ -140,6 +140,7 @@ type Attempt struct {
 	Viewers     Viewers
 	Log         string // its path or URL; empty for a live application
 	LogSize     int64
+	Suffix      string // ends AttemptID only where it was added, to tell the attempt from another user's
 	Note        string // anything odd about the log, such as where its id came from
 }
 

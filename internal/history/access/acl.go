@@ -1,11 +1,13 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
@@ -62,9 +64,39 @@ func (a requester) view(app *apps.Application) *apps.Application {
 		hidden = func(attempt *apps.Attempt) bool { return !a.owns(attempt) }
 	}
 	if shown := slices.DeleteFunc(slices.Clone(app.Candidates), hidden); len(shown) > 0 {
-		return apps.Assemble(shown)
+		return apps.Assemble(tellUsersApart(shown))
 	}
 	return nil
+}
+
+// tellUsersApart adds "~user" to the id of each attempt that another user's log has taken, so that both can be opened.
+func tellUsersApart(candidates []*apps.Attempt) []*apps.Attempt {
+	owners := map[string]string{} // by attempt id
+	for _, attempt := range candidates {
+		owners[attempt.AttemptID] = cmp.Or(owners[attempt.AttemptID], attempt.User)
+	}
+	for i, attempt := range candidates {
+		for attempt.User != "" && cmp.Or(owners[attempt.AttemptID], attempt.User) != attempt.User {
+			attempt = withSuffix(attempt, "~"+attempt.User)
+		}
+		candidates[i] = attempt
+	}
+	return candidates
+}
+
+func withSuffix(attempt *apps.Attempt, suffix string) *apps.Attempt {
+	attempt = new(*attempt)
+	attempt.AttemptID, attempt.Suffix = attempt.AttemptID+suffix, attempt.Suffix+suffix
+	return attempt
+}
+
+// withoutSuffix returns the attempt as the provider lists it.
+func withoutSuffix(attempt *apps.Attempt) *apps.Attempt {
+	if attempt.Suffix != "" {
+		attempt = new(*attempt)
+		attempt.AttemptID, attempt.Suffix = strings.TrimSuffix(attempt.AttemptID, attempt.Suffix), ""
+	}
+	return attempt
 }
 
 func (a requester) forbidden() error { return fmt.Errorf("user %q is %w", a.user, apps.ErrForbidden) }
@@ -106,11 +138,16 @@ func (g guarded) Open(ctx context.Context, attempt *apps.Attempt) (*apps.Opened,
 	if a.isDenied(attempt) {
 		return nil, a.forbidden()
 	}
-	opened, err := g.inner.Open(ctx, attempt)
-	if err == nil && a.isDenied(opened.Attempt) {
+	opened, err := g.inner.Open(ctx, withoutSuffix(attempt))
+	switch {
+	case err != nil:
+		return nil, err
+	case a.isDenied(opened.Attempt):
 		return nil, a.forbidden()
+	case attempt.Suffix != "":
+		opened.Attempt = withSuffix(opened.Attempt, attempt.Suffix)
 	}
-	return opened, err
+	return opened, nil
 }
 
 // Progress needs no check: a caller gets an attempt only from the methods above.
@@ -120,7 +157,11 @@ func (g guarded) WriteLogs(ctx context.Context, w io.Writer, attempts []*apps.At
 	if a := g.requester(ctx); slices.ContainsFunc(attempts, a.isDenied) {
 		return a.forbidden()
 	}
-	return g.inner.WriteLogs(ctx, w, attempts)
+	var listed []*apps.Attempt
+	for _, attempt := range attempts {
+		listed = append(listed, withoutSuffix(attempt))
+	}
+	return g.inner.WriteLogs(ctx, w, listed)
 }
 
 // Skipped is for admins, since a file that cannot be read does not say whose it is.

@@ -56,22 +56,49 @@ func (c *Cache) Limit(next http.Handler) http.Handler {
 	})
 }
 
-// admit waits until there is room for r to work on the applications that it holds.
-func (c *Cache) admit(ctx context.Context, r *request) error {
+// Reserve waits until there is room for the request of ctx to hold size bytes more, until it ends.
+// It waits while half of the room is in use, so that long requests leave some to the others.
+func (c *Cache) Reserve(ctx context.Context, size int64) error {
+	r := requestOf(ctx)
+	if r == nil {
+		return nil
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	room := max(c.MaxMemory/4, leastWorkingMemory)
-	for c.working >= room {
+	c.setWeight(r, 0) // or requests that wait could fill all the room
+	if err := c.awaitRoom(ctx, c.room()/2); err != nil {
+		return err
+	}
+	r.buffers += size
+	c.setWeight(r, r.buffers)
+	return nil
+}
+
+func (c *Cache) room() int64 { return max(c.MaxMemory/4, leastWorkingMemory) }
+
+// awaitRoom waits until requests take up less than limit. The caller holds mu.
+func (c *Cache) awaitRoom(ctx context.Context, limit int64) error {
+	for c.working >= limit {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		c.cutOffSlowClients(func(*request) bool { return true })
 		c.waitForMemory(ctx)
 	}
+	return nil
+}
+
+// admit waits until there is room for r to work on the applications that it holds.
+func (c *Cache) admit(ctx context.Context, r *request) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.awaitRoom(ctx, c.room()); err != nil {
+		return err
+	}
 	weight := r.buffers
 	if len(r.slots) > 0 {
 		// A few work at once, since a small application may unpack a large plan.
-		weight += max(r.held(), room/8)
+		weight += max(r.held(), c.room()/8)
 	}
 	c.setWeight(r, weight)
 	return nil

@@ -152,7 +152,7 @@ func (e *exporter) add(ctx context.Context, log *eventlog.Log) error {
 	if err != nil {
 		return err
 	}
-	a := &attempt{key: Key{opened.ID, opened.AttemptID}, report: analyze.Report(opened), log: log.Path}
+	a := &attempt{key: Key{opened.ID, opened.AttemptID}, report: analyze.Report(opened), log: log.Path, redaction: e.redaction}
 	opened.Store.Read(func(app *status.App) { a.App = app }) // no listener runs any more
 	m := marker{digest(log.Key()), unfinished, digest(opened.ID, opened.AttemptID), digest(opened.ID), unfinished}
 	if err := e.checkForBetterCopy(ctx, m.attempt, a.application()); err != nil {

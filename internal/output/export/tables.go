@@ -18,6 +18,8 @@ type attempt struct {
 	key    Key
 	report *findings.Report
 	log    string
+
+	redaction string // a digest of the patterns and rules
 }
 
 type table struct {
@@ -30,7 +32,7 @@ func newTable[Row any](name string, rows func(*attempt) iter.Seq[Row]) table {
 	return table{
 		name:   name,
 		schema: func() string { return parquet.SchemaOf(new(Row)).String() },
-		write:  func(w io.Writer, a *attempt) error { return writeRows(w, rows(a)) },
+		write:  func(w io.Writer, a *attempt) error { return writeRows(w, rows(a), a.redaction) },
 	}
 }
 

@@ -17,8 +17,8 @@ const (
 // longTexts are the columns that keep no least and greatest value, which the file's footer would hold whole for each row group.
 var longTexts = []string{"error", "plan", "description", "remove_reason"}
 
-func writeRows[Row any](w io.Writer, rows iter.Seq[Row]) error {
-	options := []parquet.WriterOption{parquet.Compression(&parquet.Zstd)}
+func writeRows[Row any](w io.Writer, rows iter.Seq[Row], redaction string) error {
+	options := []parquet.WriterOption{parquet.Compression(&parquet.Zstd), parquet.KeyValueMetadata("sparklog.redaction", redaction)}
 	for _, column := range longTexts {
 		options = append(options, parquet.SkipPageBounds(column), parquet.SkipPageStatistics(column))
 	}
