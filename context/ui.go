@@ -27,7 +27,7 @@ func (sc *SparkContext) bindUI() (string, error) {
 	if !get(sc, conf.UIEnabled) {
 		return "", isFalse(conf.UIEnabled)
 	}
-	front, err := web.NewFront(sc.conf)
+	front, err := web.NewMiddleware(sc.conf)
 	if err != nil {
 		return "", err
 	}

@@ -29,8 +29,7 @@ func (s *Server) clean(ctx context.Context, locations []string, logDirectory str
 		return
 	}
 	<-s.listed
-	s.cleaner.Visit = s.cache.Visit
-	s.cleaner.Run(ctx, func() (candidates []cleaner.Candidate) {
+	s.cleaner.Run(ctx, s.cache.Visit, func() (candidates []cleaner.Candidate) {
 		for _, app := range s.catalog.Applications() {
 			for _, attempt := range app.Attempts {
 				// That leaves out a log that is itself a source, and the members of zips.

@@ -49,7 +49,7 @@ func (m *metrics) scanned(start time.Time, err error) {
 // handler serves /metrics. It makes its registry at the first scrape, to keep that out of start-up.
 func (m *metrics) handler(s *Server) http.Handler {
 	scrape := sync.OnceValue(func() http.Handler {
-		return promhttp.HandlerFor(m.registry(s), promhttp.HandlerOpts{DisableCompression: true}) // the front compresses
+		return promhttp.HandlerFor(m.registry(s), promhttp.HandlerOpts{DisableCompression: true}) // the middleware compresses
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { scrape().ServeHTTP(w, r) })
 }

@@ -143,7 +143,7 @@ func (s *Server) routes(settings settings) http.Handler {
 	mux.Handle("GET /metrics", s.metrics.handler(s))
 	site := web.New(settings.policy.Guard(&provider{s.catalog, s.cache, settings.provider}), settings.web)
 	mux.Handle("/", s.metrics.count(settings.policy.Identify(s.cache.Limit(site))))
-	return settings.front.Wrap(mux)
+	return settings.middleware.Wrap(mux)
 }
 
 // Err says why there will never be anything to show, if the only source is a

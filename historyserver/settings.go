@@ -23,7 +23,7 @@ type settings struct {
 	cache        appcache.Config
 	provider     providerSettings
 	web          web.Options
-	front        *web.Front
+	middleware   *web.Middleware
 	policy       *access.Policy
 	cleaner      *cleaner.Cleaner
 }
@@ -75,9 +75,9 @@ func readSettings(c *conf.SparkConf, logger *slog.Logger) (settings, error) {
 		},
 		web: web.Options{Logger: logger, Title: conf.HistoryTitle.Read(r), MaxApplications: conf.HistoryMaxApplications.Read(r)},
 	}
-	var frontErr, policyErr, cleanerErr error
-	s.front, frontErr = web.NewFront(c)
+	var middlewareErr, policyErr, cleanerErr error
+	s.middleware, middlewareErr = web.NewMiddleware(c)
 	s.policy, policyErr = access.NewPolicy(c)
 	s.cleaner, cleanerErr = cleaner.New(c, logger)
-	return s, errors.Join(r.Err(), frontErr, policyErr, cleanerErr)
+	return s, errors.Join(r.Err(), middlewareErr, policyErr, cleanerErr)
 }

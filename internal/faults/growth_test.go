@@ -11,8 +11,8 @@ import (
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/analysis/compare"
-	"github.com/sparklog/sparklog/internal/analysis/findings"
 	"github.com/sparklog/sparklog/internal/apps"
+	"github.com/sparklog/sparklog/internal/apps/analyze"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/status"
 )
@@ -165,8 +165,8 @@ func BenchmarkGrowth(b *testing.B) {
 				for b.Loop() {
 					opened := &apps.Opened{Attempt: &apps.Attempt{}, Store: status.NewStore()}
 					growingShapes[name](&growingRun{Listener: status.NewListener(opened.Store)}, n)
-					findings.NewReport(opened)
-					run := compare.RunOf(opened)
+					analyze.Report(opened)
+					run := analyze.Run(opened)
 					compare.Diff(run, run)
 				}
 				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/item")

@@ -26,7 +26,6 @@ import (
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
 	"github.com/sparklog/sparklog/internal/web"
@@ -117,8 +116,8 @@ func thinSamples(t testing.TB) (logs [][][]byte) {
 // replayed returns nil for a file that is refused as no log.
 func replayed(t testing.TB, log *eventlog.Log) *apps.Opened {
 	t.Helper()
-	opened, err := catalog.Replay(t.Context(), log, redactor, func(int64, int64) {})
-	if errors.Is(err, eventlog.ErrNotALog) || errors.Is(err, catalog.ErrNotStarted) {
+	opened, err := apps.Replay(t.Context(), log, redactor, nil)
+	if errors.Is(err, eventlog.ErrNotALog) || errors.Is(err, apps.ErrNotStarted) {
 		return nil
 	}
 	testkit.Check(t, err)

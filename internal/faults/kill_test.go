@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/output/convert"
 	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
@@ -48,7 +48,7 @@ func TestAKilledWriterLeavesAPrefixThatConverts(t *testing.T) {
 			result, err := convert.Log(t.Context(), log, convert.Options{
 				Conf: inForm(seed/forms, converted), Report: func(p eventlog.Problem) { t.Error(p) },
 			})
-			if errors.Is(err, catalog.ErrNotStarted) && len(got) < len(logtest.Start("", 0)) {
+			if errors.Is(err, apps.ErrNotStarted) && len(got) < len(logtest.Start("", 0)) {
 				outcomes["before the start event"]++
 				return
 			}

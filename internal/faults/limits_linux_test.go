@@ -22,7 +22,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/history/catalog"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/output/convert"
 	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
@@ -61,7 +61,7 @@ func read(ctx context.Context, job, path string) (problems map[eventlog.ProblemK
 		})
 		return problems, err
 	}
-	opened, err := catalog.Replay(ctx, log, redactor, func(int64, int64) {})
+	opened, err := apps.Replay(ctx, log, redactor, nil)
 	if err == nil && !opened.Completed {
 		err = fmt.Errorf("%s is not read to its end", path)
 	}

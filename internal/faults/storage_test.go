@@ -19,10 +19,13 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/eventlog/storage/storagetest"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/history/cleaner"
 	"github.com/sparklog/sparklog/internal/output/convert"
 	"github.com/sparklog/sparklog/internal/testkit"
 	"github.com/sparklog/sparklog/internal/testkit/logtest"
+	"github.com/sparklog/sparklog/replay"
+	"github.com/sparklog/sparklog/status"
 )
 
 // filesIn returns the paths of all that is under dir.
@@ -225,7 +228,14 @@ func clean(t *testing.T, store *storagetest.Memory, before func()) (failures int
 	before()
 	ctx, stop := context.WithTimeout(t.Context(), time.Second)
 	defer stop()
-	c.Run(ctx, func() []cleaner.Candidate { return candidates })
+	visit := func(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
+		opened, err := apps.Replay(ctx, log, nil, nil)
+		if err == nil {
+			opened.Store.Read(func(app *status.App) { f(app, opened.Damage) })
+		}
+		return err
+	}
+	c.Run(ctx, visit, func() []cleaner.Candidate { return candidates })
 	return c.Failed.Load()
 }
 

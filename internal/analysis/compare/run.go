@@ -75,8 +75,8 @@ type stage struct {
 	query      *query // nil outside SQL
 }
 
-// newRun takes from an application what [Diff] compares.
-func newRun(app *status.App) *Run {
+// NewRun takes from an application what [Diff] compares.
+func NewRun(app *status.App) *Run {
 	wall := facts.Breakdown(app)
 	start, end := facts.Span(app)
 	run := &Run{

@@ -2,7 +2,6 @@ package findings
 
 import (
 	"github.com/sparklog/sparklog/internal/analysis/facts"
-	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -42,19 +41,4 @@ func (a Account) Shortened() Account {
 	a.Causes = append([]facts.Cause{}, a.Causes[:min(len(a.Causes), maxCauses)]...)
 	a.WallTime.Critical = a.WallTime.Critical[:min(len(a.WallTime.Critical), maxPathSteps)]
 	return a
-}
-
-// AccountOf takes opened's app, which is held for reading. Others may share the account's lists.
-func AccountOf(opened *apps.Opened, app *status.App) Account {
-	return apps.Derive(opened, app, Analyze)
-}
-
-// NewReport reports on an opened attempt.
-func NewReport(opened *apps.Opened) *Report {
-	r := &Report{ID: opened.ID, AttemptID: opened.AttemptID, Name: opened.Name, User: opened.User}
-	opened.Store.Read(func(app *status.App) {
-		r.Account, r.Problems = AccountOf(opened, app).Shortened(), apps.CountProblems(app, opened.Damage)
-	})
-	r.Summary = opened.AtPresent(r.Summary)
-	return r
 }

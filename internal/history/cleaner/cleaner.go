@@ -29,9 +29,7 @@ type Cleaner struct {
 	interval, maxAge time.Duration
 	maxNum           int // 0 is no limit
 	logger           *slog.Logger
-
-	// Visit replays an unfinished log. A server replaces it with one that keeps to its memory limit.
-	Visit apps.Visitor
+	visit            apps.Visitor
 
 	Deleted, Failed atomic.Int64
 }
@@ -44,12 +42,13 @@ func New(c *conf.SparkConf, logger *slog.Logger) (*Cleaner, error) {
 	}
 	return &Cleaner{
 		interval: conf.HistoryCleanerInterval.Read(r), maxAge: conf.HistoryCleanerMaxAge.Read(r),
-		maxNum: conf.HistoryCleanerMaxNum.Read(r), logger: logger, Visit: replayWhole,
+		maxNum: conf.HistoryCleanerMaxNum.Read(r), logger: logger,
 	}, r.Err()
 }
 
-// Run makes a pass now and after each interval, until ctx ends.
-func (c *Cleaner) Run(ctx context.Context, candidates func() []Candidate) {
+// Run makes a pass now and after each interval, until ctx ends. It replays unfinished logs with visit.
+func (c *Cleaner) Run(ctx context.Context, visit apps.Visitor, candidates func() []Candidate) {
+	c.visit = visit
 	for {
 		c.pass(ctx, candidates())
 		select {
@@ -86,19 +85,11 @@ func (c *Cleaner) pass(ctx context.Context, all []Candidate) {
 // It reads them because HDFS does not advance the modification time of a file that is being written.
 func (c *Cleaner) isSilentSince(ctx context.Context, log *eventlog.Log, cutoff time.Time) (silent bool) {
 	check := func(app *status.App, _ replay.Damage) { silent = app.LastEventTime < cutoff.UnixMilli() }
-	if err := panics.Catch(log.Path, func() error { return c.Visit(ctx, log, check) }); err != nil {
+	if err := panics.Catch(log.Path, func() error { return c.visit(ctx, log, check) }); err != nil {
 		c.fail(ctx, log, err)
 		return false
 	}
 	return silent
-}
-
-func replayWhole(ctx context.Context, log *eventlog.Log, f func(*status.App, replay.Damage)) error {
-	opened, err := apps.Replay(ctx, log, nil, nil)
-	if err == nil {
-		opened.Store.Read(func(app *status.App) { f(app, opened.Damage) })
-	}
-	return err
 }
 
 func (c *Cleaner) delete(ctx context.Context, log *eventlog.Log, reason string) {

@@ -14,7 +14,6 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
-	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/internal/testkit"
 )
 
@@ -40,7 +39,7 @@ func Open(t testing.TB, path string) *apps.Opened {
 	t.Helper()
 	redactor, err := conf.RedactionRegex.Get(conf.Empty())
 	testkit.Check(t, err)
-	opened, err := catalog.Replay(t.Context(), openLog(t, path), redactor, func(_, _ int64) {})
+	opened, err := apps.Replay(t.Context(), openLog(t, path), redactor, nil)
 	testkit.Check(t, err)
 	return opened
 }

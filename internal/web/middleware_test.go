@@ -25,13 +25,13 @@ func TestAllowedHostsApplyBeyondLoopback(t *testing.T) {
 		{"spark.example", "192.0.2.1:18080", http.StatusOK}, // as probes ask
 		{"spark.example", "other.example", http.StatusForbidden},
 	} {
-		front, err := web.NewFront(conf.Empty().Set("spark.ui.allowedHosts", c.allowed))
+		middleware, err := web.NewMiddleware(conf.Empty().Set("spark.ui.allowedHosts", c.allowed))
 		if err != nil {
 			t.Fatal(err)
 		}
 		ctx, answer := context.WithValue(t.Context(), http.LocalAddrContextKey, local), httptest.NewRecorder()
 		request := httptest.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.host+"/", nil)
-		front.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP(answer, request)
+		middleware.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP(answer, request)
 		if answer.Code != c.want {
 			t.Errorf("%+v: got %d", c, answer.Code)
 		}

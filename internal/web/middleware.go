@@ -19,9 +19,9 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 )
 
-// Front is the middleware in front of a history server or a live UI.
+// Middleware sits in front of a history server or a live UI.
 // It checks the Host header, handles a proxy's path prefix, and compresses answers.
-type Front struct {
+type Middleware struct {
 	hosts    []string
 	basePath string
 	hsts     string
@@ -31,37 +31,37 @@ type Front struct {
 // plainPath matches the prefixes that cannot turn a link into one to another host.
 var plainPath = regexp.MustCompile(`^(/[\w.~%@:=+-]+)*$`)
 
-// NewFront reads the spark.ui settings of c.
-func NewFront(c *conf.SparkConf) (*Front, error) {
+// NewMiddleware reads the spark.ui settings of c.
+func NewMiddleware(c *conf.SparkConf) (*Middleware, error) {
 	r := c.Reader()
-	f := &Front{hosts: conf.UIAllowedHosts.Read(r), hsts: conf.UIStrictTransportSecurity.Read(r)}
+	m := &Middleware{hosts: conf.UIAllowedHosts.Read(r), hsts: conf.UIStrictTransportSecurity.Read(r)}
 	base := cmp.Or(conf.UIProxyBase.Read(r), os.Getenv("APPLICATION_WEB_PROXY_BASE"))
 	if r.Err() != nil {
 		return nil, r.Err()
 	}
-	if f.basePath = strings.TrimRight("/"+strings.TrimPrefix(base, "/"), "/"); !plainPath.MatchString(f.basePath) {
+	if m.basePath = strings.TrimRight("/"+strings.TrimPrefix(base, "/"), "/"); !plainPath.MatchString(m.basePath) {
 		return nil, &conf.ValueError{Key: conf.UIProxyBase.Key(), Value: base, Accepts: "a path, such as /spark"}
 	}
 	var err error
-	f.compress, err = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false),
+	m.compress, err = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false),
 		gzhttp.ExceptContentTypes([]string{"application/octet-stream"}))
-	return f, err
+	return m, err
 }
 
 // Wrap returns next behind the middleware.
-func (f *Front) Wrap(next http.Handler) http.Handler {
-	next = f.compress(next)
+func (m *Middleware) Wrap(next http.Handler) http.Handler {
+	next = m.compress(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if f.hsts != "" {
-			w.Header().Set("Strict-Transport-Security", f.hsts)
+		if m.hsts != "" {
+			w.Header().Set("Strict-Transport-Security", m.hsts)
 		}
-		if host := (&url.URL{Host: r.Host}).Hostname(); !f.allowsHost(r, host) {
+		if host := (&url.URL{Host: r.Host}).Hostname(); !m.allowsHost(r, host) {
 			http.Error(w, fmt.Sprintf("this server does not answer to the name %q; if that is its proxy's, add it to %s",
 				host, conf.UIAllowedHosts.Key()), http.StatusForbidden)
 			return
 		}
-		base := f.basePath
+		base := m.basePath
 		if announced := strings.TrimRight(r.Header.Get("X-Forwarded-Context"), "/"); announced != "" && plainPath.MatchString(announced) {
 			base = announced // as Apache Knox sends it
 		}
@@ -71,22 +71,22 @@ func (f *Front) Wrap(next http.Handler) http.Handler {
 
 // allowsHost reports whether a request may name host. Beyond loopback any name will do unless some are listed. So will the
 // address that the request came to, which is how probes and scrapes ask.
-func (f *Front) allowsHost(r *http.Request, host string) bool {
+func (m *Middleware) allowsHost(r *http.Request, host string) bool {
 	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	if overLoopback := ok && local.IP.IsLoopback(); !overLoopback && len(f.hosts) == 0 {
+	if overLoopback := ok && local.IP.IsLoopback(); !overLoopback && len(m.hosts) == 0 {
 		return true
 	}
-	return f.isKnownHost(host) || ok && local.IP.Equal(net.ParseIP(host))
+	return m.isKnownHost(host) || ok && local.IP.Equal(net.ParseIP(host))
 }
 
 // isKnownHost reports whether host is loopback or is listed. This prevents DNS rebinding.
-func (f *Front) isKnownHost(host string) bool {
+func (m *Middleware) isKnownHost(host string) bool {
 	if address, err := netip.ParseAddr(host); err == nil && address.IsLoopback() {
 		return true
 	}
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	return host == "localhost" || strings.HasSuffix(host, ".localhost") ||
-		slices.ContainsFunc(f.hosts, func(allowed string) bool {
+		slices.ContainsFunc(m.hosts, func(allowed string) bool {
 			return allowed == "*" || strings.EqualFold((&url.URL{Host: allowed}).Hostname(), host)
 		})
 }
