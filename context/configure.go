@@ -158,7 +158,7 @@ func (sc *SparkContext) sizeExecutors() (string, error) {
 		}),
 		TaskResources: events.MapOf(map[string]events.TaskResourceRequest{"cpus": {Name: "cpus", Amount: events.Float(cpus)}}),
 	})
-	return fmt.Sprintf("%s, from %s; user %s; variables: %d", format.Bytes(memory), source, sc.user, len(env)), nil
+	return fmt.Sprintf("%s, from %s; user %s; variables: %d", format.Size(memory), source, sc.user, len(env)), nil
 }
 
 var modulePrefix = strings.TrimSuffix(reflect.TypeFor[StepError]().PkgPath(), "context")

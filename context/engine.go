@@ -110,7 +110,7 @@ func (sc *SparkContext) initializeBlockManager() (string, error) {
 	memory := sc.executor.Memory.Storage
 	sc.executor.Blocks.SetLimit(memory)
 	sc.driver.Tasks.PostBlockManager(events.DriverID, sc.host, memory)
-	return format.Bytes(memory) + " of memory for cached blocks, then disk", nil
+	return format.Size(memory) + " of memory for cached blocks, then disk", nil
 }
 
 func (sc *SparkContext) startAllocation() (string, error) {

@@ -57,7 +57,7 @@ func TestCoreTimeThatALogLacksIsShownNowhere(t *testing.T) {
 			testkit.Eventually(t, "the summary", func() bool { return strings.Contains(h.expect(http.StatusOK, fleet), `"pending": 0`) })
 			wantText(t, h.expect(http.StatusOK, fleet), `"idleCoreHours": null`, `"unmeasured": 1`)
 			for _, page := range []string{"/", "/fleet/?period=all"} {
-				if text := h.expect(http.StatusOK, page); strings.Contains(text, ">Busy<") || strings.Contains(text, ">Idle core-hours<") {
+				if text := h.expect(http.StatusOK, page); strings.Contains(text, ">Busy<") || strings.Contains(text, ">Idle core time<") {
 					t.Errorf("%s shows how busy it was", page)
 				}
 			}

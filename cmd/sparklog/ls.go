@@ -99,10 +99,10 @@ func (l listing) print(stdout, stderr io.Writer) error {
 	for _, a := range l.Applications {
 		duration := "unfinished"
 		if a.Completed {
-			duration = format.Millis(a.EndTime - a.StartTime)
+			duration = format.Duration(a.EndTime - a.StartTime)
 		}
 		started := time.UnixMilli(a.StartTime).UTC().Format(time.DateTime)
-		for _, cell := range []string{a.ID, a.AttemptID, started, duration, a.User, a.SparkVersion, format.Bytes(a.Size)} {
+		for _, cell := range []string{a.ID, a.AttemptID, started, duration, a.User, a.SparkVersion, format.Size(a.Size)} {
 			fmt.Fprint(table, printable.Line(cmp.Or(cell, "-")), "\t")
 		}
 		fmt.Fprintln(table, printable.Line(a.Name))

@@ -80,7 +80,7 @@ func newLocalCluster(config scheduler.BackendConfig) (scheduler.Backend, error) 
 	}
 	if s.each.Cores < b.minCores() || s.each.Memory < b.app.Memory {
 		return nil, fmt.Errorf("a worker of %s is too small for an executor with %s (%s) and cores: %d (%s, %s)",
-			config.Master, format.Bytes(b.app.Memory), conf.ExecutorMemory.Key(), b.minCores(),
+			config.Master, format.Size(b.app.Memory), conf.ExecutorMemory.Key(), b.minCores(),
 			conf.ExecutorCores.Key(), conf.TaskCPUs.Key())
 	}
 	usable := s.each.Cores - s.each.Cores%b.minCores()

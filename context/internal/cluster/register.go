@@ -174,7 +174,7 @@ func (b *backend) whyUnsuitable(o offer) string {
 			o, o.Total.Cores, b.minCores(), conf.ExecutorCores.Key(), conf.TaskCPUs.Key())
 	case o.Total.Memory < b.app.Memory:
 		return fmt.Sprintf("%v has %s, and an executor needs %s (%s)",
-			o, format.Bytes(o.Total.Memory), format.Bytes(b.app.Memory), conf.ExecutorMemory.Key())
+			o, format.Size(o.Total.Memory), format.Size(b.app.Memory), conf.ExecutorMemory.Key())
 	}
 	return ""
 }

@@ -8,9 +8,6 @@ import (
 	"github.com/sparklog/sparklog/internal/text/format"
 )
 
-// Signed is [format.SignedDuration].
-func Signed(ms int64) string { return format.SignedDuration(ms) }
-
 // Values formats the two sides. Of lists, such as JVM options, it keeps the words that the other side lacks.
 func (s Setting) Values() [2]string {
 	const unset = "(not set)"

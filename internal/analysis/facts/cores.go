@@ -5,7 +5,6 @@ import (
 	"iter"
 
 	"github.com/sparklog/sparklog/events"
-	"github.com/sparklog/sparklog/internal/text/format"
 	"github.com/sparklog/sparklog/status"
 )
 
@@ -121,6 +120,3 @@ func spread(uses iter.Seq[use], start, end, step int64) []float64 {
 }
 
 func ceilDiv(a, b int64) int64 { return a/b + min(a%b, 1) }
-
-// CoreTimeText is [format.CoreTime].
-func CoreTimeText(coreTime int64) string { return format.CoreTime(coreTime) }

@@ -34,7 +34,7 @@ var errEvicted = fmt.Errorf("%w: another application needs the memory", apps.Err
 func (c *Cache) shared() int64 { return max(c.MaxMemory-48<<20, min(c.MaxMemory, 64<<20)) }
 
 func (c *Cache) limit() string {
-	return fmt.Sprintf("%s (%s)", conf.HistoryMaxMemory.Key(), format.Bytes(c.MaxMemory))
+	return fmt.Sprintf("%s (%s)", conf.HistoryMaxMemory.Key(), format.Size(c.MaxMemory))
 }
 
 func (c *Cache) errBusy() error {

@@ -11,7 +11,8 @@ import (
 func WriteComparison(w io.Writer, c *compare.Comparison) error {
 	var d document
 	for i, run := range []*compare.Run{c.Before, c.After} {
-		d.add("%s %s (%s): %s", []string{"Before:", "After: "}[i], run.Name, fullID(run.ID, run.AttemptID), describeOutcome(run.Summary))
+		d.add("%s %s (%s): %s", []string{"Before:", "After: "}[i], run.Name,
+			format.Attempt(run.ID, run.AttemptID), describeOutcome(run.Summary))
 		if run.Summary.Cause != "" {
 			d.add("        %s", run.Summary.Cause)
 		}
@@ -32,32 +33,33 @@ func WriteComparison(w io.Writer, c *compare.Comparison) error {
 	}
 	section("Plans", len(c.Plans))
 	for _, p := range c.Plans {
-		d.add("  %s, %s → %s", p.Name, format.Millis(p.Before.Time), format.Millis(p.After.Time))
+		d.add("  %s, %s → %s", p.Name, format.Duration(p.Before.Time), format.Duration(p.After.Time))
 		for _, difference := range p.Differences {
 			d.add("    %s", difference)
 		}
 	}
 	section("Input", len(c.Inputs))
 	for _, in := range c.Inputs {
-		d.add("  %s: %s → %s, %s → %s records", in.Name, format.Bytes(in.Before.InputBytes), format.Bytes(in.After.InputBytes),
+		d.add("  %s: %s → %s, %s → %s records", in.Name, format.Size(in.Before.InputBytes), format.Size(in.After.InputBytes),
 			format.Count(in.Before.InputRecords), format.Count(in.After.InputRecords))
 	}
 
 	change := func(what string, c compare.Change) {
-		d.add("  %9s  %s%s, %s → %s", compare.Signed(c.Slower()), what, c.Name, format.Millis(c.Before.Time), format.Millis(c.After.Time))
+		d.add("  %12s  %s%s, %s → %s", format.SignedDuration(c.Slower()), what,
+			c.Name, format.Duration(c.Before.Time), format.Duration(c.After.Time))
 		for _, detail := range []string{c.Operations, c.Details()} {
 			if detail != "" {
-				d.add("  %9s    %s", "", detail)
+				d.add("  %12s    %s", "", detail)
 			}
 		}
 	}
-	d.heading("Time: " + compare.Signed(c.Slower()))
+	d.heading("Time: " + format.SignedDuration(c.Slower()))
 	for _, stage := range c.Stages {
 		change("stage of ", stage)
 	}
-	d.add("  %9s  other stages", compare.Signed(c.OtherStages))
+	d.add("  %12s  other stages", format.SignedDuration(c.OtherStages))
 	for _, part := range c.OutsideStages() {
-		d.add("  %9s  %s", compare.Signed(part.Slower), part.Name)
+		d.add("  %12s  %s", format.SignedDuration(part.Slower), part.Name)
 	}
 	if len(c.Queries) > 0 {
 		d.heading("The same time, by query")

@@ -17,11 +17,9 @@ import (
 
 // Write writes a report. Its links point to the history server at the URL server.
 func Write(w io.Writer, r *findings.Report, server string) error {
-	pages := strings.TrimSuffix(server, "/") + "/history/" + fullID(url.PathEscape(r.ID), url.PathEscape(r.AttemptID)) + "/"
+	pages := strings.TrimSuffix(server, "/") + "/history/" + format.Attempt(url.PathEscape(r.ID), url.PathEscape(r.AttemptID)) + "/"
 	return describeReport(r, pages).print(w)
 }
-
-func fullID(id, attemptID string) string { return strings.TrimSuffix(id+"/"+attemptID, "/") }
 
 // A document is lines for a terminal, any of which may hold text from a log.
 type document []string
@@ -41,15 +39,15 @@ func (d document) print(w io.Writer) error {
 func describeOutcome(s facts.Summary) string {
 	switch s.Outcome {
 	case facts.Silent:
-		return "silent since " + time.UnixMilli(s.LastEventTime).UTC().Format(time.DateTime) + " UTC, after " + format.Millis(s.Duration)
+		return "silent since " + time.UnixMilli(s.LastEventTime).UTC().Format(time.DateTime) + " UTC, after " + format.Duration(s.Duration)
 	case facts.Running:
-		return "running for " + format.Millis(s.Duration)
+		return "running for " + format.Duration(s.Duration)
 	}
-	return string(s.Outcome) + " after " + format.Millis(s.Duration)
+	return string(s.Outcome) + " after " + format.Duration(s.Duration)
 }
 
 func describeCores(s facts.Summary) string {
-	held, busy := facts.CoreTimeText(s.CoreTimeHeld.Value), facts.CoreTimeText(s.CoreTimeBusy.Value)
+	held, busy := format.CoreTime(s.CoreTimeHeld.Value), format.CoreTime(s.CoreTimeBusy.Value)
 	switch {
 	case s.CoreTimeIdle().Valid:
 		return "Cores were busy for " + busy + " of the " + held + " held."
@@ -63,7 +61,7 @@ func describeCores(s facts.Summary) string {
 
 func describeReport(r *findings.Report, pages string) (d document) {
 	s := r.Summary
-	d.add("%s (%s): %s", r.Name, fullID(r.ID, r.AttemptID), describeOutcome(s))
+	d.add("%s (%s): %s", r.Name, format.Attempt(r.ID, r.AttemptID), describeOutcome(s))
 	d.add("%s (%d failed) and %s. %s", format.Counted(s.Jobs, "job"), s.FailedJobs, format.Counted(s.Tasks, "task"), describeCores(s))
 	if r.Problems > 0 {
 		d.add("Events are missing in %s; sparklog verify lists them.", format.Counted(r.Problems, "place"))
@@ -77,7 +75,7 @@ func describeReport(r *findings.Report, pages string) (d document) {
 
 	w := r.WallTime
 	row := func(time int64, what string) {
-		d.add("  %8s %3.0f%%  %s", format.Millis(time), 100*float64(time)/float64(max(1, w.Total)), what)
+		d.add("  %11s %3.0f%%  %s", format.Duration(time), 100*float64(time)/float64(max(1, w.Total)), what)
 	}
 	d.heading("Where the time went")
 	if w.Unknown > 0 {
