@@ -1,40 +1,15 @@
 package sparklog_test
 
 import (
+	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
 const module = "github.com/sparklog/sparklog"
-
-// A package imports only from its own row or those above it.
-var rows = [][]string{
-	{"events"},
-	{"codec"},
-	{"conf"},
-	{"bus"},
-	{"eventlog"},
-	{"replay", "status"},
-	{"bus/natsbus"},
-	{"internal"},
-	{"context/rdd"},
-	{"historyserver", "context"},
-	{"cmd", "examples", "bench", "internal/demo"},
-}
-
-func rowOf(path string) int {
-	row, longest := -1, 0
-	for i, roots := range rows {
-		for _, root := range roots {
-			if len(root) > longest && strings.HasPrefix(path+"/", "./"+root+"/") {
-				row, longest = i, len(root)
-			}
-		}
-	}
-	return row
-}
 
 // dependencies returns all that each of our packages links, with ours as relative paths.
 func dependencies(t *testing.T) map[string][]string {
@@ -50,18 +25,32 @@ func dependencies(t *testing.T) map[string][]string {
 	return all
 }
 
-func TestImportsPointUpwards(t *testing.T) {
+// The order is that of the tables in docs/architecture.md, which so cannot miss a package.
+func TestAPackageImportsOnlyThoseListedAboveIt(t *testing.T) {
+	page, err := os.ReadFile("docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, tables, _ := strings.Cut(string(page), "\n## Packages\n")
 	all := dependencies(t)
-	for path, linked := range all {
-		if rowOf(path) < 0 && path != "." {
-			t.Errorf("%s has no row", path)
+	delete(all, ".") // which holds only these tests
+	var listed []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\|").FindAllStringSubmatch(tables, -1) {
+		path := "./" + row[1]
+		linked, exists := all[path]
+		if !exists {
+			t.Errorf("%s is listed twice, or is no package", path)
 		}
 		for _, other := range linked {
-			// A helper in internal may serve any row: what it links in turn is checked here too.
-			if _, ours := all[other]; ours && rowOf(other) > rowOf(path) && !strings.HasPrefix(other, "./internal/") {
-				t.Errorf("%s depends on %s", path, other)
+			if strings.HasPrefix(other, "./") && !slices.Contains(listed, other) {
+				t.Errorf("%s depends on %s, which is not listed above it", path, other)
 			}
 		}
+		listed = append(listed, path)
+		delete(all, path)
+	}
+	for path := range all {
+		t.Errorf("%s is not listed", path)
 	}
 }
 
@@ -69,7 +58,9 @@ func TestLibrariesLinkNothingHeavy(t *testing.T) {
 	clouds := []string{"aws-sdk-go", "azure-sdk-for-go", "oauth2", "colinmarc/hdfs", "nats-server", "parquet-go"}
 	light := append([]string{"net/http", "html/template", "nats.go", "klauspost/compress", "pierrec/lz4"}, clouds...)
 	all := dependencies(t)
-	for path, banned := range map[string][]string{"./events": light, "./bus": light, "./eventlog": clouds, "./context": clouds, "./historyserver": clouds} {
+	for path, banned := range map[string][]string{
+		"./events": light, "./bus": light, "./eventlog": clouds, "./context": clouds, "./historyserver": clouds,
+	} {
 		if all[path] == nil {
 			t.Errorf("there is no package %s", path)
 		}

@@ -1,4 +1,4 @@
-// Package panics turns a panic into an error, so that a log which finds a bug of ours costs only itself.
+// Package panics turns a panic into an error, so that a log which finds a bug of ours does not end the process.
 package panics
 
 import (
