@@ -135,22 +135,22 @@ func TestEverySubcommandIsTimed(t *testing.T) {
 	}
 }
 
-func TestARowSaysWhetherItsTargetHolds(t *testing.T) {
+func TestARowGivesBothFiguresAndTheirRatio(t *testing.T) {
 	r := parseResults("BenchmarkA/b-2 \t 5\t 10 ns/op\t 9000 events/s\nBenchmarkA/b-2 5 10 ns/op 3000 events/s\n" +
 		"BenchmarkA/b-2 5 10 ns/op 1 events/s\nPASS\n")
 	var b bench
-	b.line("T", "post", perSecond, 1000, r.median("A/b", "events/s")).faster(4)
-	b.line("T", "open", seconds, 8.5, 0.25).sooner(20)
-	b.line("T", "hold", mebibytes, 0, 129<<20).within(memoryTarget)
+	b.line("T", "post", perSecond, 1000, r.median("A/b", "events/s")).faster()
+	b.line("T", "open", seconds, 8.5, 0.25).sooner()
+	b.line("T", "hold", mebibytes, 0, 129<<20)
 	var out strings.Builder
 	b.print(&out)
 	const want = `## T
 
-| Work | Spark | sparklog | Ratio | Target | Holds |
-|---|---|---|---|---|---|
-| post | 1,000/s | 3,000/s | 3x | 4x | **no** |
-| open | 8.5 s | 250 ms | 34x | 20x | yes |
-| hold |  | 129 MiB |  | 128 MiB | **no** |
+| Work | Spark | sparklog | Ratio |
+|---|---|---|---|
+| post | 1,000/s | 3,000/s | 3x |
+| open | 8.5 s | 250 ms | 34x |
+| hold |  | 129 MiB |  |
 
 `
 	if out.String() != want || r.err != nil {

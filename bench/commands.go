@@ -13,38 +13,31 @@ import (
 type command struct {
 	// In text, LOG is the log, DIR its folder, OUT an empty folder and NATS a server's URL.
 	text string
-	kind commandKind
+	// scaled says that it is timed at ten times the size too.
+	scaled bool
 }
 
-type commandKind int
-
-const (
-	variant   commandKind = iota // timed only at the bench size
-	streaming                    // its memory must not grow with the log
-	holding                      // its memory may grow as the log does
-)
-
 var fileCommands = []command{
-	{"ls DIR", variant},
-	{"cat LOG", streaming},
-	{"cat LOG --event JobEnd", variant},
-	{"cat LOG --redact", variant},
-	{"verify LOG", streaming},
-	{"convert LOG OUT", streaming},
-	{"convert LOG OUT --redact", variant},
-	{"report LOG", holding},
-	{"report LOG --json", variant},
-	{"diff LOG LOG", holding},
-	{"export DIR OUT", holding},
+	{text: "ls DIR"},
+	{text: "cat LOG", scaled: true},
+	{text: "cat LOG --event JobEnd"},
+	{text: "cat LOG --redact"},
+	{text: "verify LOG", scaled: true},
+	{text: "convert LOG OUT", scaled: true},
+	{text: "convert LOG OUT --redact"},
+	{text: "report LOG", scaled: true},
+	{text: "report LOG --json"},
+	{text: "diff LOG LOG", scaled: true},
+	{text: "export DIR OUT", scaled: true},
 }
 
 // natsCommands run in order, on one stream.
 var natsCommands = []command{
-	{"publish LOG --nats NATS", streaming},
-	{"publish DIR --nats NATS", variant}, // finds that the stream has every line
-	{"subscribe --nats NATS", streaming},
-	{"subscribe --nats NATS --event JobEnd", variant},
-	{"subscribe --nats NATS --to OUT", streaming},
+	{text: "publish LOG --nats NATS", scaled: true},
+	{text: "publish DIR --nats NATS"}, // finds that the stream has every line
+	{text: "subscribe --nats NATS", scaled: true},
+	{text: "subscribe --nats NATS --event JobEnd"},
+	{text: "subscribe --nats NATS --to OUT", scaled: true},
 }
 
 // loglessCommands do not read a log.

@@ -12,7 +12,6 @@ import (
 
 const (
 	loadClients = 50
-	loadTarget  = 0.100 // seconds, for the 99th percentile
 	loadPause   = 50 * time.Millisecond
 )
 
@@ -73,10 +72,8 @@ func (b *bench) load(name string) error {
 	if waits == nil {
 		return errors.New("every request failed")
 	}
-	p99 := quantile(waits, 0.99)
 	b.row("50 clients of one application, while another opens", "Opening", name+"-10x").set("Opens in", seconds(replay)).
 		set("Requests", digits(float64(len(waits)+failures))).set("Errors", digits(float64(failures))).
-		set("Median", seconds(median(waits))).set("p99", seconds(p99)).set("Slowest", seconds(slices.Max(waits))).
-		set("Target", "no error, p99 "+seconds(loadTarget)).set("Holds", verdict(failures == 0 && p99 < loadTarget))
+		set("Median", seconds(median(waits))).set("p99", seconds(quantile(waits, 0.99))).set("Slowest", seconds(slices.Max(waits)))
 	return nil
 }

@@ -135,13 +135,6 @@ func grouped(number string) string {
 	return grouped(number[:len(number)-3]) + "," + number[len(number)-3:]
 }
 
-func verdict(holds bool) string {
-	if holds {
-		return "yes"
-	}
-	return "**no**"
-}
-
 // quantile sorts figures, of which there must be at least one.
 func quantile(figures []float64, q float64) float64 {
 	slices.Sort(figures)

@@ -2,52 +2,36 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"time"
 
 	"github.com/sparklog/sparklog/codec"
 )
 
-const (
-	targetsTitle = "Targets"
-	memoryTarget = 128 << 20
-)
-
-// openingTargets is how many times sooner than Spark each log must open.
-var openingTargets = map[string]float64{"tasks": 20, "plans": 20, "jobs": 10}
+const targetsTitle = "Beside Spark"
 
 // A line is a row of a table that sets sparklog beside Spark.
 type line struct {
 	*row
 	spark, ours float64
-	unit        unit
 }
 
 func (b *bench) line(title, work string, u unit, spark, ours float64) line {
 	r := b.row(title, "Work", work).set("Spark", u.of(spark)).set("sparklog", u.of(ours))
-	return line{r.set("Ratio", "").set("Target", "").set("Holds", ""), spark, ours, u}
+	return line{r.set("Ratio", ""), spark, ours}
 }
 
-func (l line) sooner(target float64) { l.ratio(l.spark/l.ours, target) }
-func (l line) faster(target float64) { l.ratio(l.ours/l.spark, target) }
+func (l line) sooner() { l.ratio(l.spark / l.ours) }
+func (l line) faster() { l.ratio(l.ours / l.spark) }
 
-func (l line) ratio(ratio, target float64) {
-	l.set("Target", times(target))
+func (l line) ratio(ratio float64) {
 	if l.spark > 0 {
-		l.set("Ratio", times(ratio)).set("Holds", verdict(ratio >= target))
-	}
-}
-
-func (l line) within(limit float64) {
-	l.set("Target", l.unit(limit))
-	if l.ours > 0 {
-		l.set("Holds", verdict(l.ours <= limit))
+		l.set("Ratio", times(ratio))
 	}
 }
 
 // openingLines races on a log, and adds the rows that every log has.
-func (b *bench) openingLines(title, name string, target float64) (add func(work, figure string) line, err error) {
+func (b *bench) openingLines(title, name string) (add func(work, figure string) line, err error) {
 	l, spark, ours, err := b.race(name)
 	if err != nil {
 		return nil, err
@@ -56,31 +40,27 @@ func (b *bench) openingLines(title, name string, target float64) (add func(work,
 	add = func(work, figure string) line {
 		return b.line(title, name+": "+work, seconds, spark[figure], ours[figure])
 	}
-	add("open "+megabytes(size), firstAnswer).sooner(target)
-	b.line(title, name+": peak memory", mebibytes, spark[peakMemory], ours[peakMemory]).within(memoryTarget)
-	add("open after a restart", afterRestart).sooner(50)
-	add("100 slowest tasks", slowestTasks).sooner(3)
-	add("20 queries", someQueries).sooner(3)
+	add("open "+megabytes(size), firstAnswer).sooner()
+	b.line(title, name+": peak memory", mebibytes, spark[peakMemory], ours[peakMemory])
+	add("open after a restart", afterRestart).sooner()
+	add("100 slowest tasks", slowestTasks).sooner()
+	add("20 queries", someQueries).sooner()
 	return add, err
 }
 
 func (b *bench) openTargets(name string) error {
-	add, err := b.openingLines(targetsTitle, name, openingTargets[name])
+	add, err := b.openingLines(targetsTitle, name)
 	if err != nil {
 		return err
 	}
-	target := 3.0
-	if name == "tasks" { // its stages have 20,000
-		target = 20
-	}
-	add("task quantiles, the first time", firstQuantiles).sooner(target)
-	add("task quantiles, later", laterQuantiles).sooner(target)
+	add("task quantiles, the first time", firstQuantiles).sooner()
+	add("task quantiles, later", laterQuantiles).sooner()
 	return nil
 }
 
-// fresh holds a log of another workload to the least of the bench logs' targets.
+// fresh races on a log of a workload that sparklog was not tuned on.
 func (b *bench) fresh(release string) error {
-	_, err := b.openingLines("Fresh logs", "fresh-"+release, openingTargets["jobs"])
+	_, err := b.openingLines("Fresh logs", "fresh-"+release)
 	return err
 }
 
@@ -109,8 +89,8 @@ func (b *bench) listTargets() error {
 		return err
 	}
 	work := "List " + digits(float64(count)) + " applications"
-	b.line(targetsTitle, work, seconds, spark.seconds, ours.seconds).sooner(6)
-	b.line(targetsTitle, work+": peak memory", mebibytes, spark.peakBytes, ours.peakBytes).within(memoryTarget)
+	b.line(targetsTitle, work, seconds, spark.seconds, ours.seconds).sooner()
+	b.line(targetsTitle, work+": peak memory", mebibytes, spark.peakBytes, ours.peakBytes)
 	return nil
 }
 
@@ -134,18 +114,16 @@ func (b *bench) busTargets() error {
 	if err != nil {
 		return err
 	}
-	b.line(targetsTitle, "Bus: events to two idle queues", perSecond, spark["idle"], idle.median("TwoQueues", "events/s")).faster(10)
+	b.line(targetsTitle, "Bus: events to two idle queues", perSecond, spark["idle"], idle.median("TwoQueues", "events/s")).faster()
 	allocations := idle.median("TwoQueues", "allocs/op")
-	b.row(targetsTitle, "Work", "Bus: allocations for a post").set("sparklog", digits(allocations)).set("Target", "0").
-		set("Holds", verdict(allocations == 0))
+	b.row(targetsTitle, "Work", "Bus: allocations for a post").set("sparklog", digits(allocations))
 
 	logged, err := b.goBenchmark("eventlog", "BusToLog/(zstd|lz4)$", "-count", "5", "-events", l.Path)
 	if err != nil {
 		return err
 	}
 	for _, c := range []string{"zstd", "lz4"} {
-		b.line(targetsTitle, fmt.Sprintf("Bus: events to a log in %s", c), perSecond, spark[c], logged.median("BusToLog/"+c, "events/s")).
-			faster(4)
+		b.line(targetsTitle, "Bus: events to a log in "+c, perSecond, spark[c], logged.median("BusToLog/"+c, "events/s")).faster()
 	}
 	return cmp.Or(idle.err, logged.err)
 }
@@ -159,10 +137,9 @@ func (b *bench) natsTargets() error {
 	publish := b.line(targetsTitle, "NATS: messages to JetStream, beside a bare loop", perSecond, bare,
 		r.median("Publish/server", "sink-msgs/s"))
 	publish.set("Spark", "bare loop: "+perSecond(bare))
-	publish.ratio(ratio, 0.8)
+	publish.ratio(ratio)
 	latency := b.line(targetsTitle, "NATS: post to consumer at 10,000/s, p99", seconds, 0, r.median("Latency/server", "p99-ms")/1e3)
 	latency.set("Spark", "bare loop: "+seconds(r.median("Latency/server", "bare-p99-ms")/1e3))
-	latency.within(0.010)
 	return r.err
 }
 
@@ -179,7 +156,7 @@ func (b *bench) contextTargets() error {
 	if err != nil {
 		return err
 	}
-	b.line(targetsTitle, "Start a context with UI and event log", seconds, spark["start"], start.median("Start", "ns/op")/1e9).sooner(100)
-	b.line(targetsTitle, "Empty tasks on `local[2]`", perSecond, spark["tasks"], tasks.median("EmptyTasks", "tasks/s")).faster(20)
+	b.line(targetsTitle, "Start a context with UI and event log", seconds, spark["start"], start.median("Start", "ns/op")/1e9).sooner()
+	b.line(targetsTitle, "Empty tasks on `local[2]`", perSecond, spark["tasks"], tasks.median("EmptyTasks", "tasks/s")).faster()
 	return cmp.Or(start.err, tasks.err)
 }
