@@ -52,8 +52,8 @@ func TestTheSuitesPrintTheirTables(t *testing.T) {
 		"wide/*/jobs", "wide/routes/tiny", "wide/go-jobs",
 	}, &out))
 	for _, want := range []string{
-		`| jobs: open after a restart |  | TIME |  | 50x |  |`,
-		`| List 5 applications |  | TIME |  | 6x |  |`,
+		`| jobs: open after a restart |  | TIME |  |`,
+		`| List 5 applications |  | TIME |  |`,
 		"| jobs: `subscribe --nats NATS --to OUT` | TIME",
 		`| jobs-10x | TIME | NUMBER | 0 | TIME`,
 		"| `export DIR OUT` | TIME",

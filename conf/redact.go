@@ -119,7 +119,7 @@ func (r *Redactor) Match(text []byte) bool { return r.settings.foundIn(string(te
 
 // MayRedact is a quick test of a line of JSON. If it is false, nothing in the line needs hiding.
 func (r *Redactor) MayRedact(line []byte) bool {
-	text := unsafe.String(unsafe.SliceData(line), len(line)) // a copy would double the time
+	text := unsafe.String(unsafe.SliceData(line), len(line)) // with a copy, redacting a log of tasks takes twice as long
 	switch {
 	case len(r.texts) > 0 || r.settings.words == nil || credential.Hinted(text):
 		return true

@@ -80,7 +80,7 @@ func (s TLSSetting[T]) In(c *SparkConf) Setting[T] { return s.own.Or(c, s.genera
 // Settings of the history server's TLS.
 var (
 	TLSEnabled = declareTLS("enabled", boolean, "false",
-		"Whether the history server speaks TLS. This and the keys below, but for the port, are also read without `historyServer.`.")
+		"Whether the history server uses TLS. This and the keys below, but for the port, are also read without `historyServer.`.")
 	TLSKeyStore = declareTLS("keyStore", text, "",
 		"A PKCS #12 file with the server's key and certificates.")
 	TLSKeyStorePassword = declareTLS("keyStorePassword", text, "",

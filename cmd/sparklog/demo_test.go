@@ -9,7 +9,8 @@ import (
 func TestTheDemosLogHoldsEveryStepAndOneRetry(t *testing.T) {
 	dir := t.TempDir()
 	var results, log strings.Builder
-	if code := run(t.Context(), []string{"demo", "--dir", dir, "--no-serve", "--conf", "spark.ui.port=0"}, &results, t.Output()); code != exitOK {
+	args := []string{"demo", "--dir", dir, "--no-serve", "--conf", "spark.ui.port=0"}
+	if code := run(t.Context(), args, &results, t.Output()); code != exitOK {
 		t.Fatal("demo exited with", code)
 	}
 	logs, _ := filepath.Glob(dir + "/*")
