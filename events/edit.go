@@ -33,7 +33,7 @@ type TextEditor struct {
 
 	remembered int
 	kept       [1 << textBits]string
-	entries    [1 << entryBits]struct{ object, key, text, result string }
+	entries    [1 << entryBits]mapEntry
 }
 
 // Edit returns e itself if no text of it changes, and otherwise a copy. Other events than the built-in ones never change.
@@ -60,26 +60,39 @@ func (x *TextEditor) isKept(text string) bool {
 	return len(text) < x.Shortest || same(x.kept[slot(address(text), textBits)], text)
 }
 
+// field edits a text that isKept did not find. Each cache has two slots for a text, so that two common ones do not evict each other.
 func (x *TextEditor) field(key string, text *string) {
-	if x.Rewrite("", "", *text) != *text {
+	at := slot(address(*text), textBits)
+	switch {
+	case same(x.kept[at^1], *text):
+	case x.Rewrite("", "", *text) != *text:
 		x.set(text, x.Rewrite("", key, *text))
-	} else if len(*text) <= maxCachedLength {
+	case len(*text) <= maxCachedLength:
 		x.makeRoom(*text)
-		x.kept[slot(address(*text), textBits)] = *text
+		x.kept[at], x.kept[at^1] = *text, x.kept[at]
 	}
 }
 
+// A mapEntry is the arguments of a call of Rewrite, and its result.
+type mapEntry struct{ object, key, text, result string }
+
+func (e *mapEntry) is(object, key, text string) bool {
+	return same(e.text, text) && same(e.key, key) && same(e.object, object)
+}
+
 func (x *TextEditor) text(object, key string, text *string) {
-	last := &x.entries[slot(address(*text)+address(key)*31, entryBits)]
-	switch {
-	case same(last.text, *text) && same(last.key, key) && same(last.object, object):
-		x.set(text, last.result)
+	at := slot(address(*text)+address(key)*31, entryBits)
+	switch first, second := &x.entries[at], &x.entries[at^1]; {
+	case first.is(object, key, *text):
+		x.set(text, first.result)
+	case second.is(object, key, *text):
+		x.set(text, second.result)
 	case len(*text) > maxCachedLength:
 		x.set(text, x.Rewrite(object, key, *text))
 	default:
 		x.makeRoom(*text)
-		last.object, last.key, last.text, last.result = object, key, *text, x.Rewrite(object, key, *text)
-		x.set(text, last.result)
+		*first, *second = mapEntry{object, key, *text, x.Rewrite(object, key, *text)}, *first
+		x.set(text, first.result)
 	}
 }
 

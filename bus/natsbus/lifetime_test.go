@@ -259,7 +259,7 @@ func TestAFollowerForgetsEndedLogsAndStillKnowsTheirLateLines(t *testing.T) {
 	})
 	pass(name+"0", 2)
 	stop()
-	<-done
+	_ = <-done
 }
 
 // objectsAllocatedBy counts the live objects that a function made.

@@ -31,7 +31,7 @@ func (s *subscriber) joinDurable(ctx context.Context) error {
 	isNew := errors.Is(err, jetstream.ErrConsumerNotFound)
 	if isNew {
 		config := s.Cursor.ConsumerConfig()
-		config.Durable, config.Description = s.Durable, s.checkpoint.describe(s.filters, nil)
+		config.Durable, config.Description = s.Durable, s.describe(s.filters, nil)
 		config.AckPolicy, config.AckWait, config.MaxAckPending = jetstream.AckExplicitPolicy, redeliveryWait, -1
 		consumer, err = s.Cursor.Stream.CreateConsumer(ctx, config)
 	}
@@ -102,7 +102,7 @@ func (s *subscriber) positionOf(ctx context.Context, info *jetstream.ConsumerInf
 // expiry moves it past messages that were never delivered.
 func (s *subscriber) saveCheckpoint(ctx context.Context) error {
 	config := s.config
-	config.Description = s.checkpoint.describe(s.filters, s.counter().trackers)
+	config.Description = s.describe(s.filters, s.counter().trackers)
 	if config.Description == s.config.Description {
 		return nil
 	}
