@@ -14,13 +14,7 @@ import (
 )
 
 // Options adjusts the handler. The zero value is ready to use.
-type Options struct {
-	Logger          *slog.Logger
-	Title           string // of the pages
-	MaxApplications int    // in the pages' list; 0 is all
-
-	live bool
-}
+type Options = pages.Options
 
 // New returns the API and the pages over provider's applications.
 func New(provider apps.Provider, options Options) http.Handler {
@@ -28,14 +22,12 @@ func New(provider apps.Provider, options Options) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(api.Prefix, api.New(provider, logger))
 	mux.Handle("GET "+api.OwnPrefix, api.NewOwn(provider, logger))
-	mux.Handle("/", pages.New(provider, pages.Options{
-		Title: options.Title, MaxApplications: options.MaxApplications, Live: options.live, Logger: logger,
-	}))
+	mux.Handle("/", pages.New(provider, options))
 	return mux
 }
 
 // Live returns the API and the pages of the one application whose events are filling store.
 func Live(store *status.AppStatusStore, options Options) http.Handler {
-	options.live = true
+	options.Live = true
 	return New(apps.Live(store), options)
 }

@@ -2,7 +2,6 @@
 package api
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -25,12 +24,12 @@ type handler struct {
 // New returns the API over provider's applications.
 func New(provider apps.Provider, logger *slog.Logger) http.Handler { return handler{provider, logger} }
 
-// A call is one request. Parameters are read first: a bad one sets err, and ends the call with no answer written.
+// A call is one request. Parameters are read first: a bad one rejects the call, which then writes nothing.
 type call struct {
 	*writer
 	query  url.Values
 	args   []string // what the route's wildcards matched
-	err    error
+	err    error    // why the call was rejected
 	opened *apps.Opened
 	app    *status.App
 	pause  func() // sends what is buffered while the store is released; nil if no more events will come
@@ -63,7 +62,8 @@ func (h handler) answer(c *call, r *http.Request) error {
 	case path[0] != "applications":
 		return errNoRoute
 	case len(path) == 1:
-		return c.applications(h.provider.Applications(r.Context()))
+		c.applications(h.provider.Applications(r.Context()))
+		return c.err
 	}
 
 	id, attemptID, path := path[1], "", path[2:]
@@ -102,8 +102,8 @@ func (h handler) answer(c *call, r *http.Request) error {
 		} else if err != nil {
 			return err
 		}
-		err = c.stream(route.answer)
-		return cmp.Or(c.err, err)
+		c.stream(route.answer)
+		return c.err
 	}
 	return errNoRoute
 }

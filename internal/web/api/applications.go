@@ -9,13 +9,10 @@ import (
 	"github.com/sparklog/sparklog/internal/apps"
 )
 
-func (c *call) applications(all iter.Seq[*apps.Application]) error {
+func (c *call) applications(all iter.Seq[*apps.Application]) {
 	statuses, limit := c.filterParam("status", "COMPLETED", "RUNNING"), c.intParam("limit", math.MaxInt)
 	minStart, maxStart := c.dateParam("minDate", "2010-01-01"), c.dateParam("maxDate", "3000-01-01")
 	minEnd, maxEnd := c.dateParam("minEndDate", "2010-01-01"), c.dateParam("maxEndDate", "3000-01-01")
-	if c.err != nil {
-		return c.err
-	}
 	completed, running := statuses.allows("COMPLETED"), statuses.allows("RUNNING") && maxEnd > time.Now().UnixMilli()
 	wanted := func(app *apps.Application) bool {
 		done := app.Latest().Completed
@@ -36,7 +33,6 @@ func (c *call) applications(all iter.Seq[*apps.Application]) error {
 			}
 		}
 	})
-	return nil
 }
 
 func (c *call) oneApplication(app *apps.Application, attempt *apps.Attempt, id, attemptID string) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/sparklog/sparklog/events"
 )
 
-func (c *call) environment() error {
+func (c *call) environment() {
 	env := &c.app.Environment
 	pairs := func(key string, properties events.Properties) {
 		sorted := slices.Clone(properties)
@@ -30,7 +30,6 @@ func (c *call) environment() error {
 		pairs("classpathEntries", env.ClasspathEntries)
 		each(c.key("resourceProfiles"), c.app.ResourceProfiles, c.resourceProfile)
 	})
-	return nil
 }
 
 func (c *call) resourceProfile(profile events.ResourceProfileAdded) {

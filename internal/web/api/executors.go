@@ -15,18 +15,15 @@ import (
 // fallbackID is the stand-in for blocks that were moved to shared storage.
 const fallbackID = "fallback"
 
-func (c *call) allExecutors() error    { return c.executors(slices.All, true) }
-func (c *call) activeExecutors() error { return c.executors(slices.Backward, false) }
+func (c *call) allExecutors()    { c.executors(slices.All, true) }
+func (c *call) activeExecutors() { c.executors(slices.Backward, false) }
 
-func (c *call) executors(order func([]*status.Executor) iter.Seq2[int, *status.Executor], removedToo bool) error {
-	c.list(func() {
-		for _, e := range rows(c, order, c.app.Executors) {
-			if e.ID != fallbackID && (removedToo || !e.Removed) {
-				c.executor(e)
-			}
+func (c *call) executors(order func([]*status.Executor) iter.Seq2[int, *status.Executor], removedToo bool) {
+	eachRow(c, order, c.app.Executors, func(e *status.Executor) {
+		if e.ID != fallbackID && (removedToo || !e.Removed) {
+			c.executor(e)
 		}
 	})
-	return nil
 }
 
 // executorTimes gives the driver's uptime and its JVM's collection time in place of its tasks', as Spark does.
@@ -96,7 +93,7 @@ func (c *call) executor(e *status.Executor) {
 	})
 }
 
-func (c *call) processes() error {
+func (c *call) processes() {
 	each(c.writer, c.app.Processes, func(p *status.Process) {
 		c.object(func() {
 			c.text("id", p.ID)
@@ -107,15 +104,15 @@ func (c *call) processes() error {
 			c.properties("processLogs", p.LogURLs)
 		})
 	})
-	return nil
 }
 
-func (c *call) executorThreads() error { return threadDump(c.args[0]) }
-func (c *call) taskThreads() error     { return threadDump(c.query.Get("executorId")) }
+func (c *call) executorThreads() { c.threadDump(c.args[0]) }
+func (c *call) taskThreads()     { c.threadDump(c.query.Get("executorId")) }
 
-func threadDump(executorID string) error {
+func (c *call) threadDump(executorID string) {
 	if executorID != events.DriverID && strings.Trim(executorID, "0123456789") != "" {
-		return badRequest("Invalid executorId: neither 'driver' nor number.")
+		c.reject(badRequest("Invalid executorId: neither 'driver' nor number."))
+		return
 	}
-	return statusError{http.StatusServiceUnavailable, "Thread dumps not available through the history server."}
+	c.reject(statusError{http.StatusServiceUnavailable, "Thread dumps not available through the history server."})
 }

@@ -6,28 +6,21 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-func (c *call) jobs() error {
+func (c *call) jobs() {
 	statuses := c.filterParam("status", "RUNNING", "SUCCEEDED", "FAILED", "UNKNOWN")
-	if c.err != nil {
-		return c.err
-	}
-	c.list(func() {
-		for _, job := range rows(c, slices.Backward, c.app.Jobs) {
-			if statuses.allows(string(job.Status)) {
-				c.job(job)
-			}
+	eachRow(c, slices.Backward, c.app.Jobs, func(job *status.Job) {
+		if statuses.allows(string(job.Status)) {
+			c.job(job)
 		}
 	})
-	return nil
 }
 
-func (c *call) oneJob() error {
-	job := c.app.Job(c.intArg(0))
-	if c.err != nil || job == nil {
-		return notFound("unknown job: %s", c.args[0])
+func (c *call) oneJob() {
+	if job := c.app.Job(c.intArg(0)); job != nil {
+		c.job(job)
+	} else {
+		c.reject(notFound("unknown job: %s", c.args[0]))
 	}
-	c.job(job)
-	return nil
 }
 
 func (c *call) job(j *status.Job) {

@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-func (c *call) reject(err error) { c.err = cmp.Or(c.err, err) }
+// reject makes the first error the answer. Whatever the call writes afterwards is dropped.
+func (c *call) reject(err error) { c.err, c.gone = cmp.Or(c.err, err), true }
 
 // number reads an integer. Spark's framework answers 404 to a bad one, and so do we.
 func (c *call) number(name, text string) int64 {
@@ -121,6 +122,7 @@ func (c *call) pageParams(offsetName string, length int) (int, int) {
 	offset, length := c.intParam(offsetName, 0), c.intParam("length", length)
 	if offset < 0 || length < 1 {
 		c.reject(badRequest("%q must not be negative, and \"length\" must be positive", offsetName))
+		return 0, 0
 	}
 	return offset, length
 }

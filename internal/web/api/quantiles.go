@@ -6,17 +6,16 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-func (c *call) taskSummary() error {
+func (c *call) taskSummary() {
 	stage, quantiles := c.stageArg(), c.quantilesParam("0.05,0.25,0.5,0.75,0.95")
 	var tasks []status.TaskRef
 	if stage != nil {
 		tasks = c.app.SucceededTasks(stage)
 	}
-	if c.err != nil || len(tasks) == 0 {
-		return notFound("No tasks reported metrics for %s / %s yet.", c.args[0], c.args[1])
+	if len(tasks) == 0 {
+		c.reject(notFound("No tasks reported metrics for %s / %s yet.", c.args[0], c.args[1]))
 	}
 	c.taskDistributions(stage, tasks, quantiles)
-	return nil
 }
 
 func (c *call) quantiles(values []int64, quantiles []float64) {

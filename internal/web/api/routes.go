@@ -8,7 +8,7 @@ import (
 // because the attempt's id is optional and looks like any other word.
 var routes = []struct {
 	pattern string
-	answer  func(*call) error
+	answer  func(*call)
 }{
 	{"jobs", (*call).jobs},
 	{"jobs/*", (*call).oneJob},
@@ -57,4 +57,4 @@ func match(pattern string, path []string) (args []string, ok bool) {
 }
 
 // dstreams answers 404 for the old streaming API, as Spark's server does: their events are never logged.
-func (c *call) dstreams() error { return notFound("no streaming listener attached to %s", c.app.Name) }
+func (c *call) dstreams() { c.reject(notFound("no streaming listener attached to %s", c.app.Name)) }

@@ -10,21 +10,17 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-func (c *call) executions() error {
+func (c *call) executions() {
 	offset, length := c.pageParams("offset", 20)
-	if c.err == nil {
-		eachRow(c, page(c.app.Executions, offset, length), c.execution)
-	}
-	return nil
+	eachRow(c, slices.All, page(c.app.Executions, offset, length), c.execution)
 }
 
-func (c *call) oneExecution() error {
-	execution := c.app.Execution(c.number("id", c.args[0]))
-	if c.err != nil || execution == nil {
-		return notFound("unknown query execution id: %s", c.args[0])
+func (c *call) oneExecution() {
+	if execution := c.app.Execution(c.number("id", c.args[0])); execution != nil {
+		c.execution(execution)
+	} else {
+		c.reject(notFound("unknown query execution id: %s", c.args[0]))
 	}
-	c.execution(execution)
-	return nil
 }
 
 func (c *call) execution(e *status.Execution) {

@@ -24,19 +24,13 @@ func (c *call) stageViewParams(details bool) stageView {
 	return view
 }
 
-func (c *call) stages() error {
+func (c *call) stages() {
 	statuses, view := c.filterParam("status", "ACTIVE", "COMPLETE", "FAILED", "PENDING", "SKIPPED"), c.stageViewParams(false)
-	if c.err != nil {
-		return c.err
-	}
-	c.list(func() {
-		for _, stage := range rows(c, slices.Backward, c.app.Stages) {
-			if s := stage.Latest(); statuses.allows(string(s.Status)) && (!view.details || hasTasks(s, view.tasks)) {
-				c.stage(s, view)
-			}
+	eachRow(c, slices.Backward, c.app.Stages, func(stage *status.Stage) {
+		if s := stage.Latest(); statuses.allows(string(s.Status)) && (!view.details || hasTasks(s, view.tasks)) {
+			c.stage(s, view)
 		}
 	})
-	return nil
 }
 
 func hasTasks(s *status.Stage, wanted filter) bool {
@@ -50,13 +44,12 @@ func hasTasks(s *status.Stage, wanted filter) bool {
 	return slices.ContainsFunc(wanted, func(name string) bool { return counts[name] > 0 })
 }
 
-func (c *call) stageAttempts() error {
+func (c *call) stageAttempts() {
 	attempts, view := c.app.StageAttempts(c.intArg(0)), c.stageViewParams(true)
-	if c.err != nil || len(attempts) == 0 {
-		return notFound("unknown stage: %s", c.args[0])
+	if len(attempts) == 0 {
+		c.reject(notFound("unknown stage: %s", c.args[0]))
 	}
-	eachRow(c, attempts, func(s *status.Stage) { c.stage(s.Latest(), view) })
-	return nil
+	eachRow(c, slices.All, attempts, func(s *status.Stage) { c.stage(s.Latest(), view) })
 }
 
 // stageArg returns the attempt that the path names, or nil.
@@ -67,19 +60,19 @@ func (c *call) stageArg() *status.Stage {
 	return nil
 }
 
-func (c *call) oneStage() error {
-	if stage, view := c.stageArg(), c.stageViewParams(true); stage != nil && c.err == nil {
+func (c *call) oneStage() {
+	if stage, view := c.stageArg(), c.stageViewParams(true); stage != nil {
 		c.stage(stage, view)
-		return nil
+		return
 	}
 	var found []string
 	for _, attempt := range c.app.StageAttempts(c.intArg(0)) {
 		found = append(found, strconv.Itoa(attempt.Attempt))
 	}
 	if found == nil {
-		return notFound("unknown stage: %s", c.args[0])
+		c.reject(notFound("unknown stage: %s", c.args[0]))
 	}
-	return notFound("unknown attempt for stage %s. Found attempts: [%s]", c.args[0], strings.Join(found, ","))
+	c.reject(notFound("unknown attempt for stage %s. Found attempts: [%s]", c.args[0], strings.Join(found, ",")))
 }
 
 func (c *call) stage(s *status.Stage, view stageView) {
@@ -127,13 +120,13 @@ func (c *call) stage(s *status.Stage, view stageView) {
 
 func (c *call) stageDetails(s *status.Stage, wanted filter) {
 	c.key("tasks").object(func() {
-		for _, ref := range rows(c, slices.All, c.tasksByID(s, wanted)) {
+		rows(c, slices.All, c.tasksByID(s, wanted), func(ref status.TaskRef) {
 			c.key(strconv.FormatInt(c.app.TaskID(ref), 10))
 			c.task(ref)
-		}
+		})
 	})
 	c.key("executorSummary").object(func() {
-		for _, e := range rows(c, slices.All, s.Executors) {
+		rows(c, slices.All, s.Executors, func(e *status.StageExecutor) {
 			c.escapedKey(e.ID).object(func() {
 				for _, figure := range executorFigures {
 					c.long(figure.key, figure.of(e))
@@ -142,7 +135,7 @@ func (c *call) stageDetails(s *status.Stage, wanted filter) {
 				c.peak("peakMemoryMetrics", e.Peak)
 				c.bool("isExcludedForStage", e.Excluded)
 			})
-		}
+		})
 	})
 	if counts := s.Speculation; counts != nil {
 		c.key("speculationSummary").object(func() {

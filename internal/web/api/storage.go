@@ -8,24 +8,20 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-func (c *call) rdds() error {
-	c.list(func() {
-		for _, rdd := range rows(c, slices.All, c.app.RDDs) {
-			if len(rdd.Partitions) > 0 {
-				c.rdd(rdd)
-			}
+func (c *call) rdds() {
+	eachRow(c, slices.All, c.app.RDDs, func(rdd *status.RDD) {
+		if len(rdd.Partitions) > 0 {
+			c.rdd(rdd)
 		}
 	})
-	return nil
 }
 
-func (c *call) oneRDD() error {
-	rdd := c.app.RDD(c.intArg(0))
-	if c.err != nil || rdd == nil {
-		return notFound("no rdd found w/ id %s", c.args[0])
+func (c *call) oneRDD() {
+	if rdd := c.app.RDD(c.intArg(0)); rdd != nil {
+		c.rdd(rdd)
+	} else {
+		c.reject(notFound("no rdd found w/ id %s", c.args[0]))
 	}
-	c.rdd(rdd)
-	return nil
 }
 
 func (c *call) rdd(r *status.RDD) {
@@ -41,7 +37,7 @@ func (c *call) rdd(r *status.RDD) {
 			each(c.key("dataDistribution"), r.Holders, c.holder)
 		}
 		c.key("partitions")
-		eachRow(c, slices.Sorted(maps.Keys(r.Partitions)), func(name string) {
+		eachRow(c, slices.All, slices.Sorted(maps.Keys(r.Partitions)), func(name string) {
 			p, ok := r.Partitions[name]
 			if !ok { // dropped since the answer began
 				return

@@ -60,7 +60,7 @@ func (c *call) metricOrder(metric status.Metric) func(status.TaskRef) int64 {
 	}
 }
 
-func (c *call) taskList() error {
+func (c *call) taskList() {
 	tasks := c.tasksByID(c.stageArg(), c.taskFilterParam("status"))
 	offset, length := c.pageParams("offset", 20)
 	switch order := cmp.Or(c.query.Get("sortBy"), "ID"); strings.ToUpper(order) {
@@ -73,10 +73,7 @@ func (c *call) taskList() error {
 	default:
 		c.reject(notFound(`Bad value for parameter "sortBy". Expected ID, runtime or -runtime, got %q`, order))
 	}
-	if c.err == nil {
-		eachRow(c, page(tasks, offset, length), c.task)
-	}
-	return nil
+	eachRow(c, slices.All, page(tasks, offset, length), c.task)
 }
 
 // duration measures a running task up to the last event or write of its application.

@@ -55,7 +55,7 @@ var (
 // maxSortKey is how many bytes of an error decide its place. The keys of all tasks are held at once.
 const maxSortKey = 512
 
-func (c *call) taskTable() error {
+func (c *call) taskTable() {
 	tasks := c.tasksByID(c.stageArg(), nil)
 	total := c.intParam("numTasks", len(tasks))
 	filtered := total
@@ -82,16 +82,12 @@ func (c *call) taskTable() error {
 		c.query.Del("length")
 	}
 	start, length := c.pageParams("start", math.MaxInt)
-	if c.err != nil {
-		return c.err
-	}
 	c.object(func() {
 		c.int("recordsFiltered", filtered)
 		c.key("aaData")
-		eachRow(c, page(tasks, start, length), c.task)
+		eachRow(c, slices.All, page(tasks, start, length), c.task)
 		c.text("recordsTotal", strconv.Itoa(total))
 	})
-	return nil
 }
 
 // rowContains reports whether a cell of the task's row holds the lower-case text.

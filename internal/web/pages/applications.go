@@ -122,7 +122,7 @@ func (v *view) applicationRows() []appRow {
 	return rows
 }
 
-func applicationsPage(v *view) error {
+func applicationsPage(v *view) {
 	v.heading("Applications")
 	v.page.Refresh = 10 * time.Second
 	wanted, outcomes := v.appFilter(), v.newTally("outcome")
@@ -163,7 +163,6 @@ func applicationsPage(v *view) error {
 		list.Blocks = append(list.Blocks, remark("This list is limited to the latest "+format.Counted(v.MaxApplications, "application")+
 			" by spark.history.ui.maxApplications. Others still open by their address."))
 	}
-	return nil
 }
 
 func (v *view) applicationColumns() []column[appRow] {

@@ -23,7 +23,7 @@ type appView struct {
 	life    chart.Window // from its start to its end, or to the last that is known of it
 	base    string       // the address of its overview
 
-	afterReading func() error // goes on with the page once the store, and so app, is no longer held
+	afterReading func() // goes on with the page once the store, and so app, is no longer held
 
 	skews       map[*status.Stage]skew // see skewOf
 	queryStages facts.QueryStages      // see stagesOfQuery
@@ -38,7 +38,11 @@ type appHeader struct {
 	Tabs       []link
 }
 
-func (v *view) showApp(application *apps.Application, opened *apps.Opened, path string) (err error) {
+func (v *view) showApp(application *apps.Application, attempt *apps.Attempt, path string) {
+	opened := v.openOrWait(attempt)
+	if opened == nil {
+		return
+	}
 	a := &appView{view: v, opened: opened, base: v.attemptURL(opened.Attempt), skews: map[*status.Stage]skew{}}
 	if v.Live {
 		a.base = v.page.Root
@@ -48,13 +52,12 @@ func (v *view) showApp(application *apps.Application, opened *apps.Opened, path 
 		a.summarize()
 		a.addHeader(application, path)
 		a.addBanners(path)
-		err = appPages[path](a)
+		appPages[path](a)
 	})
 	a.app = nil
-	if err == nil && a.afterReading != nil {
-		return a.afterReading()
+	if a.afterReading != nil {
+		a.afterReading()
 	}
-	return err
 }
 
 func (v *appView) summarize() {
@@ -187,14 +190,16 @@ func (v *appView) executorCell(id string) cell {
 	return cell{Text: clip(id, maxWord), Href: v.executorURL(id)}
 }
 
-// lookUp finds what the parameter id names, with a function such as [status.App.Job].
-func lookUp[ID int | int64, T any](v *appView, kind string, find func(ID) *T) (*T, error) {
+// lookUp finds what the parameter id names, with a function such as [status.App.Job]. If there is none, the page says so.
+func lookUp[ID int | int64, T any](v *appView, kind string, find func(ID) *T) *T {
 	id, ok := v.number("id")
 	if !ok {
-		return nil, notFound("The address needs the number of a %s, as in ?id=0.", kind)
+		v.notFound("The address needs the number of a %s, as in ?id=0.", kind)
+		return nil
 	}
-	if found := find(ID(id)); found != nil {
-		return found, nil
+	found := find(ID(id))
+	if found == nil {
+		v.notFound("This application has no %s %d.", kind, id)
 	}
-	return nil, notFound("This application has no %s %d.", kind, id)
+	return found
 }

@@ -3,6 +3,7 @@ package pages
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,19 +114,9 @@ var (
 func (s state) cell() cell { return cell{Text: s.word, Class: "state " + s.class} }
 
 // urgency sorts failures before successes.
-func (s state) urgency() int64 {
-	switch s.class {
-	case "bad":
-		return 4
-	case "warn":
-		return 3
-	case "run":
-		return 2
-	case "ok":
-		return 1
-	}
-	return 0
-}
+func (s state) urgency() int64 { return int64(slices.Index(classesByUrgency, s.class)) }
+
+var classesByUrgency = []string{"idle", "ok", "run", "warn", "bad"}
 
 // A factList is a block of labelled values.
 type factList []fact

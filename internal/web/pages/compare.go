@@ -17,28 +17,30 @@ type comparison struct {
 	before, after string // the addresses of their overviews
 }
 
-func comparePage(v *appView) error {
+func comparePage(v *appView) {
 	v.afterReading = v.compareRuns // the other log may take a while to open
-	return nil
 }
 
-func (v *appView) compareRuns() error {
+func (v *appView) compareRuns() {
 	id := strings.TrimSpace(v.query.Get("with"))
 	chooser := v.section("", v.newFilter(nil, searchField("with", "Compare with another application, by its id")))
 	attempt, err := analyze.Baseline(v.ctx, v.provider, v.opened.Attempt, id, v.query.Get("withAttempt"))
 	switch {
 	case errors.Is(err, analyze.ErrNoPrevious):
 		chooser.Blocks = append(chooser.Blocks, remark("No earlier run has this name, apart from dates and ids in it."))
-		return nil
 	case errors.Is(err, apps.ErrNotFound):
 		chooser.Blocks = append(chooser.Blocks, remark("No application has that id and attempt."))
-		return nil
 	case err != nil:
-		return err
+		v.showError(err)
+	default:
+		v.compareWith(attempt)
 	}
-	baseline, err := v.openOrWait(attempt)
+}
+
+func (v *appView) compareWith(attempt *apps.Attempt) {
+	baseline := v.openOrWait(attempt)
 	if baseline == nil {
-		return err
+		return
 	}
 	if baseline.Damage.Count > 0 {
 		v.section("", &notice{Class: "warn", Title: "Events are missing from the other run's log", Text: "Its figures may be too low."})
@@ -49,7 +51,6 @@ func (v *appView) compareRuns() error {
 	c.addRun("This run", c.After, c.after)
 	c.addCauses()
 	c.addTime()
-	return nil
 }
 
 func (c comparison) addRun(title string, run *compare.Run, href string) {

@@ -9,7 +9,7 @@ import (
 
 type setting = events.Entry[string]
 
-func environmentPage(v *appView) error {
+func environmentPage(v *appView) {
 	env, words := &v.app.Environment, v.search("q")
 	v.section("", v.newFilter(nil, searchField("q", "Search names and values")))
 	found := false
@@ -48,7 +48,6 @@ func environmentPage(v *appView) error {
 	if !found {
 		v.section("", remark("No setting matches."))
 	}
-	return nil
 }
 
 // settingsTable links a long value to the address that whole gives, if whole is not nil.

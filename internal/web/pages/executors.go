@@ -97,12 +97,13 @@ func gcCell(e *status.Executor) cell {
 	return c
 }
 
-func executorsPage(v *appView) error {
+func executorsPage(v *appView) {
 	type row = *status.Executor
 	if id := v.query.Get("id"); id != "" {
 		executor := v.app.Executor(id)
 		if executor == nil {
-			return notFound("This application has no executor %q.", id)
+			v.notFound("This application has no executor %q.", id)
+			return
 		}
 		v.addExecutor(executor)
 	}
@@ -150,7 +151,6 @@ func executorsPage(v *appView) error {
 			amountColumn("Cores", count, func(p row) int64 { return int64(p.Cores) }),
 			column[row]{title: "Logs", cell: func(p row) cell { return logsCell(p.LogURLs) }}))
 	}
-	return nil
 }
 
 var peaks = []struct {

@@ -65,11 +65,9 @@ func (v *view) newTally(parameter string) *tally {
 }
 
 func (t *tally) keeps(s state) bool {
-	i := 0
-	for i < len(t.counts) && t.counts[i].word != s.word {
-		i++
-	}
-	if i == len(t.counts) {
+	i := slices.IndexFunc(t.counts, func(c stateCount) bool { return c.word == s.word })
+	if i < 0 {
+		i = len(t.counts)
 		t.counts = append(t.counts, stateCount{state: s, slug: slug(s.word)})
 	}
 	t.counts[i].rows++

@@ -15,7 +15,7 @@ type finding struct {
 	More string // how many places are not shown
 }
 
-func findingsPage(v *appView) error {
+func findingsPage(v *appView) {
 	account := analyze.Account(v.opened, v.app)
 	if len(account.Findings) == 0 {
 		v.section("", &notice{Class: "ok", Title: "No findings", Text: "No rule sees a fault that costs 1% of this run."})
@@ -29,7 +29,6 @@ func findingsPage(v *appView) error {
 		s.ID, s.Note = f.Rule, "Costs "+f.Cost()+"."
 	}
 	v.addWallTime(account.WallTime)
-	return nil
 }
 
 // addFindings is the overview's short form of the findings.

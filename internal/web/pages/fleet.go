@@ -15,14 +15,14 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-func fleetPage(v *view) error {
+func fleetPage(v *view) {
 	v.heading("Fleet")
 	query, err := fleet.ParseQuery(v.query, v.now)
 	if err != nil {
 		v.page.status = http.StatusBadRequest
 		v.section("", &notice{Class: "warn", Title: "This ranking cannot be made", Text: clip(err.Error(), maxLine),
 			Links: []link{{Text: "Start again", Href: v.page.Root + "fleet/"}}})
-		return nil
+		return
 	}
 	r := fleet.Rank(v.provider.Applications(v.ctx), query)
 	controls := v.section("", v.fleetControls(query))
@@ -35,7 +35,7 @@ func fleetPage(v *view) error {
 	}
 	if r.Total.Runs == 0 {
 		controls.Blocks = append(controls.Blocks, remark("There is no run to rank in this period."))
-		return nil
+		return
 	}
 
 	var f factList
@@ -68,7 +68,6 @@ func fleetPage(v *view) error {
 		timeColumn(v, "Started", func(r fleet.Run) int64 { return r.StartTime }),
 		amountColumn("Duration", duration, func(r fleet.Run) int64 { return r.Duration }),
 	}, usageColumns(func(r fleet.Run) fleet.Usage { return r.Usage })...)...))
-	return nil
 }
 
 func (v *view) fleetControls(query fleet.Query) *filter {

@@ -38,14 +38,14 @@ type handler struct {
 }
 
 // sitePages holds the pages that are about no one application, by path.
-var sitePages = map[string]func(*view) error{
+var sitePages = map[string]func(*view){
 	"":        applicationsPage,
 	"fleet":   fleetPage,
 	"skipped": skippedPage,
 }
 
 // appPages holds the pages of an application, by their path below it. Spark's are among them.
-var appPages = map[string]func(*appView) error{
+var appPages = map[string]func(*appView){
 	"":                          overviewPage,
 	"findings":                  findingsPage,
 	"compare":                   comparePage,
@@ -84,104 +84,100 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	v := h.newView(r, path)
-	if err := h.route(v, path); err != nil {
-		h.showError(v, err)
-	}
+	v.route(path)
 	if err := v.page.send(w); err != nil {
 		h.Logger.Error("cannot draw a page", "path", path, "error", err)
 		http.Error(w, "cannot draw this page", http.StatusInternalServerError)
 	}
 }
 
-func (h *handler) route(v *view, path string) error {
-	if rest, ok := strings.CutPrefix(path, "history/"); ok {
-		return h.routeHistory(v, rest)
-	}
-	if h.Live && appPages[path] != nil {
-		for app := range h.provider.Applications(v.ctx) {
-			return h.show(v, app, app.Latest(), path)
+const noSuchPage = "There is no page at this address."
+
+// route builds the page at a path.
+func (v *view) route(path string) {
+	switch rest, inHistory := strings.CutPrefix(path, "history/"); {
+	case inHistory:
+		v.routeHistory(rest)
+	case v.Live && appPages[path] != nil:
+		for app := range v.provider.Applications(v.ctx) {
+			v.showApp(app, app.Latest(), path)
+			return
 		}
 		v.wait("Starting", nil)
-		return nil
+	case sitePages[path] != nil:
+		sitePages[path](v)
+	default:
+		v.notFound(noSuchPage)
 	}
-	if page := sitePages[path]; page != nil {
-		return page(v)
-	}
-	return errNoSuchPage
 }
 
 // routeHistory serves {app}[/{attempt}]/{page}.
-func (h *handler) routeHistory(v *view, path string) error {
+func (v *view) routeHistory(path string) {
 	id, path, _ := strings.Cut(path, "/")
 	var attemptID string
 	if appPages[path] == nil {
 		if attemptID, path, _ = strings.Cut(path, "/"); appPages[path] == nil {
-			return errNoSuchPage
+			v.notFound(noSuchPage)
+			return
 		}
 	}
 	id, _ = url.PathUnescape(id) // the server has checked the escapes
 	attemptID, _ = url.PathUnescape(attemptID)
-	app, attempt, err := apps.Resolve(v.ctx, h.provider, id, attemptID)
+	app, attempt, err := apps.Resolve(v.ctx, v.provider, id, attemptID)
 	switch {
 	case err == nil:
-		return h.show(v, app, attempt, path)
+		v.showApp(app, attempt, path)
 	case app != nil:
-		return notFound("Application %q has no attempt or page %q.", id, attemptID)
+		v.notFound("Application %q has no attempt or page %q.", id, attemptID)
 	case errors.Is(err, apps.ErrNotFound):
-		return notFound("There is no log of an application with the id %q.", id)
+		v.notFound("There is no log of an application with the id %q.", id)
+	default:
+		v.showError(err)
 	}
-	return err
 }
 
 // openTimeout is how long a request waits for a replay before it shows progress instead.
 const openTimeout = 700 * time.Millisecond
 
-func (h *handler) show(v *view, app *apps.Application, attempt *apps.Attempt, path string) error {
-	opened, err := v.openOrWait(attempt)
-	if opened == nil {
-		return err
-	}
-	return v.showApp(app, opened, path)
-}
-
-// openOrWait opens an attempt. If that takes too long, it makes the page show progress and returns nil, nil.
-func (v *view) openOrWait(attempt *apps.Attempt) (*apps.Opened, error) {
+// openOrWait opens an attempt. If that fails or takes too long, it makes the page show the error or the progress, and returns nil.
+func (v *view) openOrWait(attempt *apps.Attempt) *apps.Opened {
 	ctx, cancel := context.WithTimeout(v.ctx, openTimeout)
 	defer cancel()
 	opened, err := v.provider.Open(ctx, attempt)
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case err == nil:
+		return opened
+	case ctx.Err() != nil:
 		v.wait("Reading the log of "+clip(cmp.Or(attempt.Name, attempt.ID), maxLine),
 			&progress{v.provider.Progress(attempt), attempt.LogSize})
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	default:
+		v.showError(err)
 	}
-	return opened, nil
+	return nil
 }
 
-// notFoundError is a sentence for the reader.
-type notFoundError string
+// notFound replaces the page's content with a sentence that says what is missing.
+func (v *view) notFound(format string, args ...any) {
+	v.fail(http.StatusNotFound, "warn", "Not found", fmt.Sprintf(format, args...))
+}
 
-func (e notFoundError) Error() string { return string(e) }
-
-func notFound(format string, args ...any) error { return notFoundError(fmt.Sprintf(format, args...)) }
-
-const errNoSuchPage = notFoundError("There is no page at this address.")
-
-// showError replaces a page's content with an error.
-func (h *handler) showError(v *view, err error) {
-	n := &notice{Class: "bad", Text: clip(err.Error(), maxParagraph), Links: []link{{Text: "Go to the front page", Href: v.page.Root}}}
+// showError replaces the page's content with an error of the provider.
+func (v *view) showError(err error) {
 	switch {
 	case errors.Is(err, apps.ErrForbidden):
-		v.page.status, n.Title = http.StatusForbidden, "You may not see this application"
-	case errors.As(err, new(notFoundError)), errors.Is(err, apps.ErrNotFound):
-		v.page.status, n.Title, n.Class = http.StatusNotFound, "Not found", "warn"
+		v.fail(http.StatusForbidden, "bad", "You may not see this application", err.Error())
+	case errors.Is(err, apps.ErrNotFound):
+		v.notFound("%v", err)
 	case errors.Is(err, apps.ErrTooLarge), errors.Is(err, apps.ErrBusy):
-		v.page.status, n.Title = http.StatusServiceUnavailable, "The server lacks the memory for this application"
+		v.fail(http.StatusServiceUnavailable, "bad", "The server lacks the memory for this application", err.Error())
 	default:
-		v.page.status, n.Title = http.StatusInternalServerError, "This log cannot be opened"
-		h.Logger.Warn("cannot open an application", "error", err)
+		v.fail(http.StatusInternalServerError, "bad", "This log cannot be opened", err.Error())
+		v.Logger.Warn("cannot open an application", "error", err)
 	}
-	v.page.Title, v.page.Sections = n.Title, nil
-	v.section("", n)
+}
+
+func (v *view) fail(status int, class, title, text string) {
+	v.page.status, v.page.Title, v.page.Sections = status, title, nil
+	home := link{Text: "Go to the front page", Href: v.page.Root}
+	v.section("", &notice{Class: class, Title: title, Text: clip(text, maxParagraph), Links: []link{home}})
 }

@@ -137,10 +137,10 @@ func (v *appView) jobTrack(jobs []*status.Job) chart.Track {
 		func(j *status.Job) bar { return bar{"Job", decimal(j.ID), jobTitle(j), v.jobURL(j.ID)} })
 }
 
-func jobsPage(v *appView) error {
+func jobsPage(v *appView) {
 	if len(v.app.Jobs) == 0 {
 		v.section("", remark("This application has no jobs."))
-		return nil
+		return
 	}
 	options := tableOptions{sort: "-job"}
 	jobs, controls := filtered(v.view, options, "Search by id, description, group, tag or failure", v.app.Jobs, v.jobState,
@@ -149,13 +149,12 @@ func jobsPage(v *appView) error {
 		})
 	v.section("Timeline", v.newTimeline(v.life, v.legend(), v.executorTrack(), v.jobTrack(jobs))).Folded = !v.query.Has("from")
 	v.section("", controls, v.jobTable(options, jobs))
-	return nil
 }
 
-func jobPage(v *appView) error {
-	job, err := lookUp(v, "job", v.app.Job)
-	if err != nil {
-		return err
+func jobPage(v *appView) {
+	job := lookUp(v, "job", v.app.Job)
+	if job == nil {
+		return
 	}
 	v.heading(fmt.Sprintf("Job %d: %s", job.ID, shortTitle(jobTitle(job))))
 	var f factList
@@ -184,13 +183,12 @@ func jobPage(v *appView) error {
 	}
 	v.section("Stages", v.stageTable(tableOptions{sort: "stage", empty: "This job has no stages."}, stages, stateOf))
 	if len(stages) == 0 {
-		return nil
+		return
 	}
 	whole := chart.Window{From: job.SubmissionTime, To: job.SubmissionTime + v.elapsed(job.SubmissionTime, job.CompletionTime)}
 	ran := slices.DeleteFunc(slices.Clone(stages), func(s *status.Stage) bool { return !ranFor(job, s) })
 	v.section("Timeline", v.newTimeline(whole, v.legend(), v.executorTrack(), v.stageTrack(ran)))
 	v.section("Graph", v.jobGraph(stages, stateOf))
-	return nil
 }
 
 // jobGraph draws the last attempt at each stage, with the operations in it.

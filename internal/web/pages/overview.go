@@ -13,7 +13,7 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-func overviewPage(v *appView) error {
+func overviewPage(v *appView) {
 	account := analyze.Account(v.opened, v.app)
 	v.addOutcome(account.Causes)
 	v.section("", v.totals())
@@ -23,7 +23,6 @@ func overviewPage(v *appView) error {
 	}
 	v.addLongestStages()
 	v.addStartupSteps()
-	return nil
 }
 
 func (v *appView) addOutcome(causes []facts.Cause) {

@@ -41,7 +41,7 @@ func droppedEvents(gaps []events.Gap) string {
 	return format.Counted(dropped, "event")
 }
 
-func problemsPage(v *appView) error {
+func problemsPage(v *appView) {
 	v.heading("Missing events")
 	damage := v.opened.Damage
 	if damage.Count == 0 && len(v.app.Gaps) == 0 {
@@ -64,5 +64,4 @@ func problemsPage(v *appView) error {
 			amountColumn("Events", count, func(g events.Gap) int64 { return g.Dropped }),
 		)).Note = "Its listener bus had a full queue, or the NATS stream lacks them."
 	}
-	return nil
 }

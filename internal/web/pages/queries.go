@@ -94,10 +94,10 @@ func (v *appView) queryTable(options tableOptions, queries []*status.Execution) 
 		errorColumn("Error", v.queryError, href))
 }
 
-func queriesPage(v *appView) error {
+func queriesPage(v *appView) {
 	if len(v.app.Executions) == 0 {
 		v.section("", remark("This application has no SQL queries."))
-		return nil
+		return
 	}
 	options := tableOptions{sort: "-query"}
 	queries, controls := filtered(v.view, options, "Search by id, description, error, operator or table", v.app.Executions, v.queryState,
@@ -109,13 +109,12 @@ func queriesPage(v *appView) error {
 			})
 		})
 	v.section("", controls, v.queryTable(options, queries))
-	return nil
 }
 
-func queryPage(v *appView) error {
-	query, err := lookUp(v, "query", v.app.Execution)
-	if err != nil {
-		return err
+func queryPage(v *appView) {
+	query := lookUp(v, "query", v.app.Execution)
+	if query == nil {
+		return
 	}
 	v.heading(fmt.Sprintf("Query %d: %s", query.ID, shortTitle(query.Description)))
 	runTime := v.queryTotal(status.RunTime)(query)
@@ -152,7 +151,6 @@ func queryPage(v *appView) error {
 			v.settingsTable(tableOptions{name: "settings", sort: "name"}, query.ModifiedConfigs, nil)).Folded = true
 	}
 	v.foldedText("Call site", query.Details)
-	return nil
 }
 
 func (v *appView) addWorkOf(query *status.Execution) {
@@ -168,10 +166,9 @@ func (v *appView) addWorkOf(query *status.Execution) {
 	}
 }
 
-func planTextPage(v *appView) error {
-	query, err := lookUp(v, "query", v.app.Execution)
-	if err == nil {
+func planTextPage(v *appView) {
+	query := lookUp(v, "query", v.app.Execution)
+	if query != nil {
 		v.page.plain = new(query.PlanText())
 	}
-	return err
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/sparklog/sparklog/internal/text/format"
 )
 
-func skippedPage(v *view) error {
+func skippedPage(v *view) {
 	v.heading("Skipped and damaged logs")
 	words := v.search("q")
 	var files []eventlog.Skipped
@@ -42,5 +42,4 @@ func skippedPage(v *view) error {
 		}),
 		proseColumn("Note", func(a row) string { return a.Note }),
 	)).Note = "These open, with all that could be read."
-	return nil
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/sparklog/sparklog/status"
 )
 
-func stagePage(v *appView) error {
+func stagePage(v *appView) {
 	attempt, hasAttempt := v.number("attempt")
-	stage, err := lookUp(v, "stage", func(id int) (found *status.Stage) {
+	stage := lookUp(v, "stage", func(id int) (found *status.Stage) {
 		for _, stage := range v.app.Stages {
 			if stage.ID == id && (found == nil || !hasAttempt || int64(stage.Attempt) == attempt) {
 				found = stage
@@ -23,11 +23,12 @@ func stagePage(v *appView) error {
 		}
 		return found
 	})
-	if err != nil {
-		return err
+	if stage == nil {
+		return
 	}
 	if hasAttempt && int64(stage.Attempt) != attempt {
-		return notFound("Stage %d has no attempt %d.", stage.ID, attempt)
+		v.notFound("Stage %d has no attempt %d.", stage.ID, attempt)
+		return
 	}
 	v.heading(fmt.Sprintf("Stage %s: %s", facts.StageNumber(stage.ID, stage.Attempt), shortTitle(stageTitle(stage))))
 	v.section("", v.stageFacts(stage))
@@ -54,7 +55,6 @@ func stagePage(v *appView) error {
 	}
 	v.wholeDescription(stage.Description.Value)
 	v.foldedText("Call site", stage.Name+"\n\n"+stage.Details)
-	return nil
 }
 
 func accumulatorName(a status.Accumulator) string { return a.Name.Or("accumulator " + decimal(a.ID)) }

@@ -136,11 +136,11 @@ func (v *appView) stageTrack(stages []*status.Stage) chart.Track {
 		})
 }
 
-func stagesPage(v *appView) error {
+func stagesPage(v *appView) {
 	stages := v.app.Stages
 	if len(stages) == 0 {
 		v.section("", remark("This application has no stages."))
-		return nil
+		return
 	}
 	if pool := v.query.Get("poolname"); pool != "" {
 		v.heading("Pool " + clip(pool, maxLine))
@@ -152,5 +152,4 @@ func stagesPage(v *appView) error {
 			return words.in(decimal(s.ID), s.Description.Value, s.Name, ownPool(s), v.app.Text(s.Failure.Value))
 		})
 	v.section("", controls, v.stageTable(options, stages, v.stageState))
-	return nil
 }

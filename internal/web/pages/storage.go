@@ -18,13 +18,11 @@ func (v *appView) blocksUnknown() remark {
 	return "The log says which datasets were marked for caching, but not what they took up. Set " + setting + "=true to record that."
 }
 
-func cachedCell(rdd *status.RDD) cell { return progressCell(len(rdd.Partitions), rdd.NumPartitions) }
-
-func storagePage(v *appView) error {
+func storagePage(v *appView) {
 	type row = *status.RDD
 	if len(v.app.RDDs) == 0 {
 		v.section("", remark("Nothing is cached. Datasets that were unpersisted are not listed."))
-		return nil
+		return
 	}
 	href := func(r row) string { return fmt.Sprintf("%sstorage/rdd/?id=%d", v.base, r.ID) }
 	v.section("", v.blocksUnknown(), newTable(v.view, tableOptions{sort: "rdd"}, v.app.RDDs,
@@ -35,13 +33,12 @@ func storagePage(v *appView) error {
 		amountColumn("Cached", permille, func(r row) int64 { return share(int64(len(r.Partitions)), int64(r.NumPartitions)) }),
 		amountColumn("In memory", size, func(r row) int64 { return r.MemoryUsed }),
 		amountColumn("On disk", size, func(r row) int64 { return r.DiskUsed })))
-	return nil
 }
 
-func rddPage(v *appView) error {
-	rdd, err := lookUp(v, "cached dataset", v.app.RDD)
-	if err != nil {
-		return err
+func rddPage(v *appView) {
+	rdd := lookUp(v, "cached dataset", v.app.RDD)
+	if rdd == nil {
+		return
 	}
 	v.heading(fmt.Sprintf("RDD %d: %s", rdd.ID, shortTitle(rdd.Name)))
 	var f factList
@@ -49,9 +46,9 @@ func rddPage(v *appView) error {
 	if len(rdd.Partitions) == 0 {
 		f.text("Partitions", count(int64(rdd.NumPartitions)))
 		v.section("", f, v.blocksUnknown())
-		return nil
+		return
 	}
-	f.add("Cached partitions", cachedCell(rdd))
+	f.add("Cached partitions", progressCell(len(rdd.Partitions), rdd.NumPartitions))
 	f.text("In memory", size(rdd.MemoryUsed))
 	f.text("On disk", size(rdd.DiskUsed))
 	v.section("", f)
@@ -80,5 +77,4 @@ func rddPage(v *appView) error {
 			return linksCell(rdd.Partitions[name].Executors, 5,
 				func(id string) link { return link{Text: clip(id, maxWord), Href: v.executorURL(id)} })
 		}}))
-	return nil
 }

@@ -39,7 +39,7 @@ func rowsPerSecond(hundredths int64) string { return compact(float64(hundredths)
 func inputRate(b *status.Batch) float64     { return b.InputRate }
 func processedRate(b *status.Batch) float64 { return b.ProcessedRate }
 
-func streamsPage(v *appView) error {
+func streamsPage(v *appView) {
 	type row = *status.Stream
 	href := func(s row) string {
 		if len(s.RunID) > maxLine {
@@ -59,14 +59,14 @@ func streamsPage(v *appView) error {
 	if streams := v.app.Streams; len(streams) == 1 {
 		v.addStreamCharts(streams[0])
 	}
-	return nil
 }
 
-func streamPage(v *appView) error {
+func streamPage(v *appView) {
 	runID := v.query.Get("id")
 	i := slices.IndexFunc(v.app.Streams, func(s *status.Stream) bool { return s.RunID == runID })
 	if i < 0 {
-		return notFound("This application has no streaming query with the run id %q.", runID)
+		v.notFound("This application has no streaming query with the run id %q.", runID)
+		return
 	}
 	stream := v.app.Streams[i]
 	v.heading(shortTitle(streamName(stream)))
@@ -100,7 +100,6 @@ func streamPage(v *appView) error {
 		amountColumn("State memory", size, func(b row) int64 { return b.StateMemory }),
 		amountColumn("Late rows", count, func(b row) int64 { return b.LateRows }),
 		timeColumn(v.view, "Watermark", func(b row) int64 { return b.Watermark })))
-	return nil
 }
 
 // batchPhases names the parts of a batch, each with the keys that Spark's releases give it.
@@ -119,7 +118,6 @@ func batchHistogram(batches []status.Batch) *chart.Histogram {
 	for i := range batches {
 		durations[i] = batches[i].Duration
 	}
-	slices.Sort(durations)
 	return chart.NewHistogram(durations, durationUnit, countUnit)
 }
 

@@ -30,14 +30,11 @@ func NewHistogram(values []int64, unit, counts Unit) *Histogram {
 	highest := max(0, float64(slices.Max(values)))
 	width := unit.step((highest + 1) / maxBins)
 	bins := make([]int, max(10, int(highest/width)+1))
-	var fullest int
 	for _, v := range values {
-		bin := &bins[int(max(0, float64(v))/width)]
-		*bin++
-		fullest = max(fullest, *bin)
+		bins[int(max(0, float64(v))/width)]++
 	}
 	var top float64
-	top, histogram.Levels = counts.scale(float64(fullest))
+	top, histogram.Levels = counts.scale(float64(slices.Max(bins)))
 	share, labelEvery := 100/Percent(len(bins)), int(math.Round(unit.step(width*float64(len(bins))/6)/width))
 	for i, count := range bins {
 		x, from := Percent(i)*share, float64(i)*width
