@@ -3,7 +3,6 @@ package historyserver
 import (
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -32,17 +31,6 @@ func newMetrics() *metrics {
 		scanFailures: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: metricPrefix + "scan_failures_total", Help: "Scans in which a source could not be listed.",
 		}),
-	}
-}
-
-func (m *metrics) count(next http.Handler) http.Handler {
-	return promhttp.InstrumentHandlerDuration(m.requests, next)
-}
-
-func (m *metrics) scanned(start time.Time, err error) {
-	m.scans.Observe(time.Since(start).Seconds())
-	if err != nil {
-		m.scanFailures.Inc()
 	}
 }
 

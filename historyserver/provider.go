@@ -24,10 +24,7 @@ const redactionMemory = 12 << 20
 type provider struct {
 	catalog *catalog.Catalog
 	cache   *appcache.Cache
-	providerSettings
-}
 
-type providerSettings struct {
 	rawDownload        bool
 	onDemand, acls     bool
 	logURL             string

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/history/appcache"
@@ -77,6 +79,7 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	settings.catalog.Yield, settings.catalog.Forget = s.cache.Yield, s.cache.Forget
 	s.catalog = catalog.New(settings.catalog)
 
+	settings.provider.catalog, settings.provider.cache = s.catalog, s.cache
 	s.handler = s.routes(settings)
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -109,8 +112,9 @@ func (s *Server) scan(ctx context.Context, interval time.Duration) {
 	for {
 		start := time.Now()
 		err := s.catalog.Scan(ctx)
-		s.metrics.scanned(start, err)
+		s.metrics.scans.Observe(time.Since(start).Seconds())
 		if err != nil && ctx.Err() == nil {
+			s.metrics.scanFailures.Inc()
 			s.logger.Error("cannot list logs", "error", err)
 		}
 		markListed()
@@ -141,8 +145,8 @@ func (s *Server) routes(settings settings) http.Handler {
 		}
 	})
 	mux.Handle("GET /metrics", s.metrics.handler(s))
-	site := web.New(settings.policy.Guard(&provider{s.catalog, s.cache, settings.provider}), settings.web)
-	mux.Handle("/", s.metrics.count(settings.policy.Identify(s.cache.Limit(site))))
+	site := web.New(settings.policy.Guard(&settings.provider), settings.web)
+	mux.Handle("/", promhttp.InstrumentHandlerDuration(s.metrics.requests, settings.policy.Identify(s.cache.Limit(site))))
 	return settings.middleware.Wrap(mux)
 }
 

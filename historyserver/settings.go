@@ -21,7 +21,7 @@ type settings struct {
 	storeSize    int64
 	catalog      catalog.Config
 	cache        appcache.Config
-	provider     providerSettings
+	provider     provider // without its catalog and cache
 	web          web.Options
 	middleware   *web.Middleware
 	policy       *access.Policy
@@ -66,7 +66,7 @@ func readSettings(c *conf.SparkConf, logger *slog.Logger) (settings, error) {
 			MaxMemory: conf.HistoryMaxMemory.Read(r),
 			Redactor:  redactor,
 		},
-		provider: providerSettings{
+		provider: provider{
 			onDemand:           conf.HistoryOnDemand.Read(r),
 			rawDownload:        conf.HistoryRawDownload.Read(r),
 			acls:               conf.HistoryACLs.Read(r),

@@ -44,7 +44,7 @@ func newCat(s *session) *cobra.Command {
 				return err
 			}
 			defer log.Close()
-			return c.print(command.Context(), log, command.OutOrStdout(), command.ErrOrStderr())
+			return c.print(command.Context(), log, s.stdout, s.stderr)
 		},
 	}
 	command.Flags().StringSliceVar(&c.names, "event", nil,

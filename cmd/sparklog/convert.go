@@ -18,7 +18,7 @@ var codecNames = []string{"zstd", "lz4", "lzf", "snappy", "none"}
 
 func newConvert(s *session) *cobra.Command {
 	var codecName string
-	var redact, asJSON bool
+	var redact bool
 	command := &cobra.Command{
 		Use:   "convert LOG DIR",
 		Short: "Write a log that Spark opens, from any log that sparklog can read",
@@ -43,31 +43,24 @@ func newConvert(s *session) *cobra.Command {
 				convert.Result
 				problemList
 			}
-			bar := newProgress(command.ErrOrStderr(), "Converting")
-			options.Progress = bar.set
-			options.Report = func(problem eventlog.Problem) {
-				result.add(problem)
-				if !asJSON {
-					bar.println(command.ErrOrStderr(), problem)
-				}
-			}
+			bar := newProgress(s.stderr, "Converting")
+			options.Progress, options.Report = bar.set, s.reportTo(&result.problemList, s.stderr, bar)
 			result.Result, err = convert.Log(command.Context(), log, options)
 			bar.clear()
 			switch {
 			case err != nil:
 				return err
-			case asJSON:
-				return printJSON(command.OutOrStdout(), result)
+			case s.asJSON:
+				return printJSON(s.stdout, result)
 			}
-			bar.println(command.OutOrStdout(), result.Log)
+			bar.println(s.stdout, result.Log)
 			return nil
 		},
 	}
 	command.Flags().StringVar(&codecName, "codec", "",
 		"the `name` of the new log's codec: "+strings.Join(codecNames, ", ")+" (default: as spark.eventLog.* says, so zstd)")
 	command.Flags().BoolVar(&redact, "redact", false, "hide secrets")
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	return s.withJSONFlag(command)
 }
 
 func chooseCodec(c *conf.SparkConf, name string) error {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -32,16 +31,16 @@ func newDemo(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			stopNATS, err := s.startDemoNATS(command.ErrOrStderr())
+			stopNATS, err := s.startDemoNATS()
 			if err != nil {
 				return err
 			}
 			defer stopNATS()
-			if err := s.runDemo(command.Context(), command.OutOrStdout(), command.ErrOrStderr(), dir); err != nil || noServe {
+			if err := s.runDemo(command.Context(), dir); err != nil || noServe {
 				return err
 			}
 			s.conf.Set(conf.HistoryCleanerEnabled.Key(), "false") // dir may be a cluster's, and the settings its server's
-			return s.serve(command.Context(), command.ErrOrStderr(), serveOptions{sources: []string{dir}, address: address})
+			return s.serve(command.Context(), serveOptions{sources: []string{dir}, address: address})
 		},
 	}
 	command.Flags().StringVar(&dir, "dir", "", "the `directory` for the log (default: a new temporary one)")
@@ -50,7 +49,7 @@ func newDemo(s *session) *cobra.Command {
 	return command
 }
 
-func (s *session) runDemo(ctx context.Context, results, messages io.Writer, dir string) error {
+func (s *session) runDemo(ctx context.Context, dir string) error {
 	c := s.conf.Clone().Set(conf.EventLogEnabled.Key(), "true").Set(conf.EventLogDir.Key(), dir).
 		SetIfMissing(conf.AppName.Key(), "sparklog demo").
 		SetIfMissing(conf.Master.Key(), "local[4]").
@@ -67,7 +66,7 @@ func (s *session) runDemo(ctx context.Context, results, messages io.Writer, dir 
 	err := appctx.Run(c, func(ctx context.Context, sc *appctx.SparkContext) error {
 		location = sc.EventLogLocation()
 		consumer.Go(func() error { return s.watchJobs(watching, c, sc.ApplicationID()) })
-		return demo.Run(ctx, sc, demo.Orders, results)
+		return demo.Run(ctx, sc, demo.Orders, s.stdout)
 	}, appctx.WithLogger(s.logger))
 	if err != nil {
 		return err
@@ -75,6 +74,6 @@ func (s *session) runDemo(ctx context.Context, results, messages io.Writer, dir 
 	if err := consumer.Wait(); err != nil {
 		return err
 	}
-	fmt.Fprintln(messages, "Wrote", location)
+	fmt.Fprintln(s.stderr, "Wrote", location)
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // startDemoNATS runs an embedded server for the demo's events, unless the settings name one.
-func (s *session) startDemoNATS(messages io.Writer) (stop func(), err error) {
+func (s *session) startDemoNATS() (stop func(), err error) {
 	if conf.NATSURL.IsSet(s.conf) {
 		return func() {}, nil
 	}
@@ -27,7 +27,7 @@ func (s *session) startDemoNATS(messages io.Writer) (stop func(), err error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	s.conf.Set(conf.NATSURL.Key(), server.ClientURL()).SetIfMissing(conf.NATSMaxBytes.Key(), "64m")
-	fmt.Fprintf(messages, "While the demo runs, its events are in NATS: sparklog subscribe --nats %s\n", server.ClientURL())
+	fmt.Fprintf(s.stderr, "While the demo runs, its events are in NATS: sparklog subscribe --nats %s\n", server.ClientURL())
 	return func() {
 		server.Close()
 		os.RemoveAll(dir)

@@ -10,8 +10,7 @@ import (
 )
 
 func newDiff(s *session) *cobra.Command {
-	var asJSON bool
-	command := &cobra.Command{
+	return s.withJSONFlag(&cobra.Command{
 		Use:     "diff BEFORE AFTER",
 		Short:   "Say what changed between two runs, and which stages explain the difference in time",
 		Example: "  sparklog diff /tmp/spark-events/app-1.zstd /tmp/spark-events/app-2.zstd",
@@ -19,7 +18,7 @@ func newDiff(s *session) *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			var runs [2]*compare.Run
 			for i, location := range args {
-				opened, err := s.replayLog(command.Context(), command.ErrOrStderr(), location)
+				opened, err := s.replayLog(command.Context(), location)
 				if err == nil {
 					err = panics.Run(location, func() { runs[i] = analyze.Run(opened) })
 				}
@@ -32,12 +31,7 @@ func newDiff(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return printJSON(command.OutOrStdout(), comparison)
-			}
-			return report.WriteComparison(command.OutOrStdout(), comparison)
+			return s.print(comparison, func() error { return report.WriteComparison(s.stdout, comparison) })
 		},
-	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	})
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -14,21 +13,20 @@ import (
 )
 
 func newExport(s *session) *cobra.Command {
-	var asJSON bool
-	command := &cobra.Command{
+	return s.withJSONFlag(&cobra.Command{
 		Use:     "export SOURCE DIR",
 		Short:   "Write applications, jobs, stages, tasks, executors and queries as Parquet",
 		Example: "  sparklog export /tmp/spark-events tables\n  sparklog export s3a://bucket/logs s3a://bucket/tables",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
-			result, err := s.export(command.Context(), command.ErrOrStderr(), args[0], args[1])
+			result, err := s.export(command.Context(), args[0], args[1])
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = printJSON(command.OutOrStdout(), result)
+			if s.asJSON {
+				err = printJSON(s.stdout, result)
 			} else {
-				_, err = fmt.Fprintf(command.OutOrStdout(), "%s written, %d unchanged, %d skipped\n",
+				_, err = fmt.Fprintf(s.stdout, "%s written, %d unchanged, %d skipped\n",
 					format.Counted(result.Written, "application"), result.Unchanged, len(result.Skipped))
 			}
 			switch {
@@ -39,12 +37,10 @@ func newExport(s *session) *cobra.Command {
 			}
 			return err
 		},
-	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	})
 }
 
-func (s *session) export(ctx context.Context, stderr io.Writer, from, to string) (result export.Result, err error) {
+func (s *session) export(ctx context.Context, from, to string) (result export.Result, err error) {
 	source, err := eventlog.OpenSource(ctx, from, s.conf)
 	if err != nil {
 		return result, err
@@ -55,14 +51,14 @@ func (s *session) export(ctx context.Context, stderr io.Writer, from, to string)
 		return result, err
 	}
 
-	bar := newProgress(stderr, "Exporting")
+	bar := newProgress(s.stderr, "Exporting")
 	defer bar.clear()
 	observer := export.Observer{
 		Progress: bar.set,
-		Skipped:  func(file eventlog.Skipped) { bar.println(stderr, "Skipped "+apps.Explain(file)) },
-		Failed:   func(file eventlog.Skipped) { bar.println(stderr, "Cannot read "+apps.Explain(file)) },
+		Skipped:  func(file eventlog.Skipped) { bar.println(s.stderr, "Skipped "+apps.Explain(file)) },
+		Failed:   func(file eventlog.Skipped) { bar.println(s.stderr, "Cannot read "+apps.Explain(file)) },
 		Damaged: func(log string, problems int64) {
-			bar.println(stderr, fmt.Sprintf("%s lacks events in %s; the rest is written", log, format.Counted(problems, "place")))
+			bar.println(s.stderr, fmt.Sprintf("%s lacks events in %s; the rest is written", log, format.Counted(problems, "place")))
 		},
 	}
 	for _, file := range skipped {
@@ -71,10 +67,10 @@ func (s *session) export(ctx context.Context, stderr io.Writer, from, to string)
 	result, err = export.Logs(ctx, logs, to, s.conf, observer)
 	result.Skipped = append(skipped, result.Skipped...)
 	if result.Removed > 0 {
-		bar.println(stderr, "Removed the rows of "+format.Counted(result.Removed, "application")+" whose log was overwritten by another")
+		bar.println(s.stderr, "Removed the rows of "+format.Counted(result.Removed, "application")+" whose log was overwritten by another")
 	}
 	if n := len(result.OtherRedaction); n > 0 {
-		bar.println(stderr, fmt.Sprintf("Kept the rows of %s written under another redaction, which this source cannot replace. "+
+		bar.println(s.stderr, fmt.Sprintf("Kept the rows of %s written under another redaction, which this source cannot replace. "+
 			"They may hold secrets. The first is %s; --json lists all.", format.Counted(n, "application"), result.OtherRedaction[0]))
 	}
 	return result, err

@@ -39,8 +39,7 @@ type listedAttempt struct {
 }
 
 func newLs(s *session) *cobra.Command {
-	var asJSON bool
-	command := &cobra.Command{
+	return s.withJSONFlag(&cobra.Command{
 		Use:     "ls [SOURCE...]",
 		Short:   "List the applications in a source, and the files that are skipped",
 		Example: "  sparklog ls /tmp/spark-events\n  sparklog ls s3a://bucket/logs --json",
@@ -49,14 +48,9 @@ func newLs(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return printJSON(command.OutOrStdout(), result)
-			}
-			return result.print(command.OutOrStdout(), command.ErrOrStderr())
+			return s.print(result, func() error { return result.print(s.stdout, s.stderr) })
 		},
-	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	})
 }
 
 func (s *session) listAttempts(ctx context.Context, locations []string) (listing, error) {

@@ -32,18 +32,21 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// A session holds the settings and the logger that every subcommand uses.
+// A session holds the settings, the output and the logger that every subcommand uses.
 type session struct {
 	conf    *conf.SparkConf
 	options *conf.SparkConf // the part of conf that is from --conf and the daemon's variables
 	logger  *slog.Logger
+
+	stdout, stderr io.Writer
+	asJSON         bool // see withJSONFlag
 }
 
 // A usageError is a mistake on the command line that only a subcommand can see.
 type usageError struct{ error }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	s := &session{logger: slog.New(slog.NewTextHandler(stderr, nil))}
+	s := &session{logger: slog.New(slog.NewTextHandler(stderr, nil)), stdout: stdout, stderr: stderr}
 	root := newRoot(s)
 	root.SetArgs(args)
 	root.SetOut(stdout)

@@ -3,12 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/analysis/findings"
 	"github.com/sparklog/sparklog/internal/apps"
@@ -20,7 +18,6 @@ import (
 )
 
 func newReport(s *session) *cobra.Command {
-	var asJSON bool
 	var failOn []string
 	var server string
 	command := &cobra.Command{
@@ -33,7 +30,7 @@ func newReport(s *session) *cobra.Command {
 			if err != nil {
 				return usageError{fmt.Errorf("--fail-on: %w", err)}
 			}
-			opened, err := s.replayLog(command.Context(), command.ErrOrStderr(), args[0])
+			opened, err := s.replayLog(command.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -42,43 +39,38 @@ func newReport(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = printJSON(command.OutOrStdout(), result)
-			} else {
-				err = report.Write(command.OutOrStdout(), result, server)
-			}
+			err = s.print(result, func() error { return report.Write(s.stdout, result, server) })
 			if tripped := gate.Check(result); err == nil && tripped != nil {
 				return fmt.Errorf("--fail-on: %s", strings.Join(tripped, "; "))
 			}
 			return err
 		},
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	command.Flags().StringSliceVar(&failOn, "fail-on", nil,
 		"exit with 1 on these `conditions`: a rule's name, any, a share of the run such as 20%, failed, failed-jobs, unfinished or damaged")
 	command.Flags().StringVar(&server, "server", "http://127.0.0.1:18080", "the `URL` of the history server that links point to")
-	return command
+	return s.withJSONFlag(command)
 }
 
 // replayLog reads the log at location, and warns if parts of it are missing.
-func (s *session) replayLog(ctx context.Context, stderr io.Writer, location string) (*apps.Opened, error) {
-	redactor, err := conf.RedactionRegex.Get(s.conf)
+func (s *session) replayLog(ctx context.Context, location string) (*apps.Opened, error) {
+	redactor, err := s.redactorIf(true)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, err
 	}
 	log, err := eventlog.OpenLog(ctx, location, s.conf)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	bar := newProgress(stderr, "Reading")
+	bar := newProgress(s.stderr, "Reading")
 	opened, err := apps.Replay(ctx, log, redactor, bar.set)
 	bar.clear()
 	if err != nil {
 		return nil, err
 	}
 	if opened.Damage.Count > 0 {
-		fmt.Fprintln(stderr, printable.Line(fmt.Sprintf("%s has %s, so figures may be too low. The first: %v",
+		fmt.Fprintln(s.stderr, printable.Line(fmt.Sprintf("%s has %s, so figures may be too low. The first: %v",
 			log.Path, format.Counted(opened.Damage.Count, "problem"), opened.Damage.Problems[0])))
 	}
 	return opened, nil

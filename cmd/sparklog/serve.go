@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"math"
 	"net/http"
@@ -44,7 +43,7 @@ func newServe(s *session) *cobra.Command {
 				s.conf.Set(conf.HistoryStorePath.Key(), store)
 			}
 			options.sources = sources
-			err := s.serve(command.Context(), command.ErrOrStderr(), options)
+			err := s.serve(command.Context(), options)
 			if _, badValue := errors.AsType[*conf.ValueError](err); badValue {
 				return usageError{err}
 			}
@@ -65,7 +64,7 @@ func addListenFlag(command *cobra.Command, address *string) {
 }
 
 // serve runs a history server until ctx ends.
-func (s *session) serve(ctx context.Context, messages io.Writer, options serveOptions) error {
+func (s *session) serve(ctx context.Context, options serveOptions) error {
 	if cache, err := os.UserCacheDir(); err == nil {
 		s.conf.SetIfMissing(conf.HistoryStorePath.Key(), filepath.Join(cache, "sparklog"))
 	}
@@ -82,7 +81,7 @@ func (s *session) serve(ctx context.Context, messages io.Writer, options serveOp
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(messages, "Serving at %s\n", sockets.url())
+	fmt.Fprintf(s.stderr, "Serving at %s\n", sockets.url())
 
 	server := &http.Server{
 		Handler: sockets.redirect(history), TLSConfig: sockets.tls, ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/sparklog/sparklog/internal/text/printable"
@@ -17,6 +18,19 @@ import (
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func (s *session) withJSONFlag(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&s.asJSON, "json", false, "print JSON")
+	return command
+}
+
+// print writes a command's result: as JSON if that was asked for, and otherwise by calling asText.
+func (s *session) print(result any, asText func() error) error {
+	if s.asJSON {
+		return printJSON(s.stdout, result)
+	}
+	return asText()
 }
 
 // printJSON writes a result for programs, in a form that is safe on a terminal too.

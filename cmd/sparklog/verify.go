@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -16,11 +17,16 @@ type problemList struct {
 	Problems []eventlog.Problem `json:"problems"`
 }
 
-func (l *problemList) add(problem eventlog.Problem) {
+// reportTo returns a function that adds each problem to l, and prints it on w in the place of bar unless JSON was asked for.
+func (s *session) reportTo(l *problemList, w io.Writer, bar progress) func(eventlog.Problem) {
 	const maxKept = 100_000
-	l.Count++
-	if l.Count <= maxKept {
-		l.Problems = append(l.Problems, problem)
+	return func(problem eventlog.Problem) {
+		l.Count++
+		if !s.asJSON {
+			bar.println(w, problem)
+		} else if l.Count <= maxKept {
+			l.Problems = append(l.Problems, problem)
+		}
 	}
 }
 
@@ -34,8 +40,7 @@ type verifyResult struct {
 }
 
 func newVerify(s *session) *cobra.Command {
-	var asJSON bool
-	command := &cobra.Command{
+	return s.withJSONFlag(&cobra.Command{
 		Use:     "verify LOG",
 		Short:   "Check that a log is whole, and name each place where it is not",
 		Example: "  sparklog verify /tmp/spark-events/eventlog_v2_app-1",
@@ -46,14 +51,9 @@ func newVerify(s *session) *cobra.Command {
 				return err
 			}
 			defer log.Close()
-			stdout, bar := command.OutOrStdout(), newProgress(command.ErrOrStderr(), "Verifying")
+			bar := newProgress(s.stderr, "Verifying")
 			v := verifyResult{Log: log.Path, InProgress: log.InProgress}
-			v.Events, err = verify.Log(command.Context(), log, func(problem eventlog.Problem) {
-				v.add(problem)
-				if !asJSON {
-					bar.println(stdout, problem)
-				}
-			}, bar.set)
+			v.Events, err = verify.Log(command.Context(), log, s.reportTo(&v.problemList, s.stdout, bar), bar.set)
 			bar.clear()
 			if err != nil {
 				return err
@@ -61,19 +61,17 @@ func newVerify(s *session) *cobra.Command {
 			v.Whole = v.Count == 0
 			eventCount := format.Counted(v.Events, "event")
 			switch {
-			case asJSON:
-				err = printJSON(stdout, v)
+			case s.asJSON:
+				err = printJSON(s.stdout, v)
 			case v.Whole && v.InProgress:
-				bar.println(stdout, v.Log+" is in progress, and whole so far: "+eventCount)
+				bar.println(s.stdout, v.Log+" is in progress, and whole so far: "+eventCount)
 			case v.Whole:
-				bar.println(stdout, v.Log+" is whole: "+eventCount)
+				bar.println(s.stdout, v.Log+" is whole: "+eventCount)
 			}
 			if err == nil && !v.Whole {
 				return fmt.Errorf("%s is not whole: %s, and %s that can be read", v.Log, format.Counted(v.Count, "problem"), eventCount)
 			}
 			return err
 		},
-	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return command
+	})
 }

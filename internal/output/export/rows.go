@@ -34,38 +34,38 @@ type applicationRow struct {
 
 type jobRow struct {
 	Key
-	JobID          int64   `parquet:"job_id"`
-	QueryID        *int64  `parquet:"query_id"`
-	Name           string  `parquet:"name,dict"`
-	Description    string  `parquet:"description,optional"`
-	Group          string  `parquet:"job_group,optional"`
-	Status         string  `parquet:"status,dict"`
-	Error          string  `parquet:"error,optional"`
-	StartTime      int64   `parquet:"start_time,optional,timestamp(millisecond)"`
-	EndTime        int64   `parquet:"end_time,optional,timestamp(millisecond)"`
-	StageIDs       []int64 `parquet:"stage_ids,list"`
-	CompletedTasks int64   `parquet:"completed_tasks"`
-	FailedTasks    int64   `parquet:"failed_tasks"`
-	KilledTasks    int64   `parquet:"killed_tasks"`
-	SkippedTasks   int64   `parquet:"skipped_tasks"`
+	JobID          int64  `parquet:"job_id"`
+	QueryID        *int64 `parquet:"query_id"`
+	Name           string `parquet:"name,dict"`
+	Description    string `parquet:"description,optional"`
+	Group          string `parquet:"job_group,optional"`
+	Status         string `parquet:"status,dict"`
+	Error          string `parquet:"error,optional"`
+	StartTime      int64  `parquet:"start_time,optional,timestamp(millisecond)"`
+	EndTime        int64  `parquet:"end_time,optional,timestamp(millisecond)"`
+	StageIDs       []int  `parquet:"stage_ids,list"`
+	CompletedTasks int64  `parquet:"completed_tasks"`
+	FailedTasks    int64  `parquet:"failed_tasks"`
+	KilledTasks    int64  `parquet:"killed_tasks"`
+	SkippedTasks   int64  `parquet:"skipped_tasks"`
 }
 
 type stageRow struct {
 	Key
-	StageID        int64   `parquet:"stage_id"`
-	Attempt        int64   `parquet:"stage_attempt"`
-	JobIDs         []int64 `parquet:"job_ids,list"`
-	QueryID        *int64  `parquet:"query_id"`
-	Name           string  `parquet:"name,dict"`
-	Description    string  `parquet:"description,optional"`
-	Status         string  `parquet:"status,dict"`
-	Error          string  `parquet:"error,optional"`
-	StartTime      int64   `parquet:"start_time,optional,timestamp(millisecond)"`
-	EndTime        int64   `parquet:"end_time,optional,timestamp(millisecond)"`
-	Partitions     int64   `parquet:"partitions"`
-	CompletedTasks int64   `parquet:"completed_tasks"`
-	FailedTasks    int64   `parquet:"failed_tasks"`
-	KilledTasks    int64   `parquet:"killed_tasks"`
+	StageID        int64  `parquet:"stage_id"`
+	Attempt        int64  `parquet:"stage_attempt"`
+	JobIDs         []int  `parquet:"job_ids,list"`
+	QueryID        *int64 `parquet:"query_id"`
+	Name           string `parquet:"name,dict"`
+	Description    string `parquet:"description,optional"`
+	Status         string `parquet:"status,dict"`
+	Error          string `parquet:"error,optional"`
+	StartTime      int64  `parquet:"start_time,optional,timestamp(millisecond)"`
+	EndTime        int64  `parquet:"end_time,optional,timestamp(millisecond)"`
+	Partitions     int64  `parquet:"partitions"`
+	CompletedTasks int64  `parquet:"completed_tasks"`
+	FailedTasks    int64  `parquet:"failed_tasks"`
+	KilledTasks    int64  `parquet:"killed_tasks"`
 	Metrics
 }
 
@@ -110,15 +110,15 @@ type executorRow struct {
 
 type queryRow struct {
 	Key
-	QueryID     int64   `parquet:"query_id"`
-	RootID      int64   `parquet:"root_query_id"`
-	Description string  `parquet:"description"`
-	Status      string  `parquet:"status,dict"`
-	Error       string  `parquet:"error,optional"`
-	StartTime   int64   `parquet:"start_time,optional,timestamp(millisecond)"`
-	EndTime     int64   `parquet:"end_time,optional,timestamp(millisecond)"`
-	JobIDs      []int64 `parquet:"job_ids,list"`
-	Plan        string  `parquet:"plan"`
+	QueryID     int64  `parquet:"query_id"`
+	RootID      int64  `parquet:"root_query_id"`
+	Description string `parquet:"description"`
+	Status      string `parquet:"status,dict"`
+	Error       string `parquet:"error,optional"`
+	StartTime   int64  `parquet:"start_time,optional,timestamp(millisecond)"`
+	EndTime     int64  `parquet:"end_time,optional,timestamp(millisecond)"`
+	JobIDs      []int  `parquet:"job_ids,list"`
+	Plan        string `parquet:"plan"`
 }
 
 // Metrics ends the rows of tasks and of stages.

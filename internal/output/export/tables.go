@@ -7,6 +7,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/internal/analysis/findings"
 	"github.com/sparklog/sparklog/status"
@@ -70,12 +71,12 @@ func each[Item, Row any](items []Item, row func(Item) Row) iter.Seq[Row] {
 	}
 }
 
-func widen(ids []int) []int64 {
-	wide := make([]int64, len(ids))
-	for i, id := range ids {
-		wide[i] = int64(id)
+// nullable returns nil, which is written as null, for an absent value.
+func nullable(n events.Opt[int64]) *int64 {
+	if !n.Valid {
+		return nil
 	}
-	return wide
+	return &n.Value
 }
 
 func (a *attempt) application() applicationRow {
@@ -84,13 +85,8 @@ func (a *attempt) application() applicationRow {
 		Key: a.key, Name: a.report.Name, User: a.report.User, SparkVersion: a.SparkVersion, StartTime: a.StartTime, EndTime: a.EndTime,
 		Duration: s.Duration, Outcome: string(s.Outcome), Cause: s.Cause,
 		Jobs: int64(s.Jobs), FailedJobs: int64(s.FailedJobs), Tasks: int64(s.Tasks),
+		CoreTimeHeld: nullable(s.CoreTimeHeld), CoreTimeBusy: nullable(s.CoreTimeBusy),
 		Settings: map[string]string{}, Log: a.log, Problems: a.report.Problems,
-	}
-	if s.CoreTimeHeld.Valid {
-		row.CoreTimeHeld = &s.CoreTimeHeld.Value
-	}
-	if s.CoreTimeBusy.Valid {
-		row.CoreTimeBusy = &s.CoreTimeBusy.Value
 	}
 	if a.EndTime == 0 {
 		row.Outcome = "unfinished" // a row outlives the difference between running and silent
@@ -105,22 +101,18 @@ func (a *attempt) application() applicationRow {
 }
 
 func (a *attempt) job(j *status.Job) jobRow {
-	row := jobRow{
+	return jobRow{
 		Key: a.key, JobID: int64(j.ID), Name: j.Name, Description: j.Description.Value, Group: j.Group.Value,
 		Status: string(j.Status), Error: a.Text(j.Failure), StartTime: j.SubmissionTime, EndTime: j.CompletionTime,
-		StageIDs:       widen(j.StageIDs),
+		StageIDs: j.StageIDs, QueryID: nullable(j.ExecutionID),
 		CompletedTasks: int64(j.CompletedTasks), FailedTasks: int64(j.FailedTasks), KilledTasks: int64(j.KilledTasks),
 		SkippedTasks: int64(j.SkippedTasks),
 	}
-	if j.ExecutionID.Valid {
-		row.QueryID = &j.ExecutionID.Value
-	}
-	return row
 }
 
 func (a *attempt) stage(s *status.Stage) stageRow {
 	row := stageRow{
-		Key: a.key, StageID: int64(s.ID), Attempt: int64(s.Attempt), JobIDs: widen(s.JobIDs),
+		Key: a.key, StageID: int64(s.ID), Attempt: int64(s.Attempt), JobIDs: s.JobIDs,
 		Name: s.Name, Description: s.Description.Value,
 		Status: string(s.Status), Error: a.Text(s.Failure.Value), StartTime: s.SubmissionTime, EndTime: s.CompletionTime,
 		Partitions:     int64(s.NumTasks),
@@ -201,6 +193,6 @@ func (a *attempt) executor(e *status.Executor) executorRow {
 func (a *attempt) query(e *status.Execution) queryRow {
 	return queryRow{
 		Key: a.key, QueryID: e.ID, RootID: e.RootID, Description: e.Description, Status: string(a.ExecutionStatus(e)),
-		Error: a.Text(e.Error.Value), StartTime: e.SubmissionTime, EndTime: e.CompletionTime, JobIDs: widen(e.JobIDs), Plan: e.PlanText(),
+		Error: a.Text(e.Error.Value), StartTime: e.SubmissionTime, EndTime: e.CompletionTime, JobIDs: e.JobIDs, Plan: e.PlanText(),
 	}
 }
