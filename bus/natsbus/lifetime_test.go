@@ -259,7 +259,7 @@ func TestAFollowerForgetsEndedLogsAndStillKnowsTheirLateLines(t *testing.T) {
 	})
 	pass(name+"0", 2)
 	stop()
-	_ = <-done
+	_ = <-done // it was stopped
 }
 
 // objectsAllocatedBy counts the live objects that a function made.

@@ -28,7 +28,7 @@ var (
 	inHint [1 << tableBits]bool
 )
 
-// In each word, a bar comes before four bytes that are rare in logs.
+// In each word, | marks the start of the four bytes to search for, which are chosen to be rare in logs.
 func init() {
 	const afterName = `=:,#%>"'\ _-.](0123456789` + "`\t\n"
 	for word := range strings.FieldsSeq("pas|sword pa|sswd pas|sphrase |secret |token |credential si|gnature auth|orization " +
