@@ -21,8 +21,9 @@ const (
 	maxSkipped = 1 << 16
 )
 
-// losses is what a subscriber needs to find lines that have left the stream unread. A hole in a
-// log's numbers shows only those that a later line follows, so the ledger is asked for the rest.
+// losses is what a subscriber needs to find lines that have left the stream unread. A gap in line numbers
+// shows a loss only when a later line arrives. Losses at a log's end are found in the ledger, where publishers record
+// how many lines they sent.
 type losses struct {
 	ledger      *transport.Ledger
 	ledgerAfter uint64           // the ledger's own sequence, up to which its entries are behind the checkpoint
