@@ -27,6 +27,9 @@ type TextEditor struct {
 	Shortest int
 	// SkipPlans leaves each [Text] as it is. Plans are most of many logs, and a caller that keeps few can edit those itself.
 	SkipPlans bool
+	// SkipInternal leaves each internal [Accumulable] as it is, for a caller that takes only their numbers. They are most
+	// of a task's texts.
+	SkipInternal bool
 
 	changed bool // the first pass found a text to rewrite
 	writing bool // the second pass copies the event and rewrites it

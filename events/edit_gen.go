@@ -667,7 +667,9 @@ func (x *TextEditor) editTaskUpdate(v *TaskUpdate) {
 		v.Accumulables = slices.Clone(v.Accumulables)
 	}
 	for i := range v.Accumulables {
-		x.editAccumulable(&v.Accumulables[i])
+		if !x.SkipInternal || !v.Accumulables[i].Internal {
+			x.editAccumulable(&v.Accumulables[i])
+		}
 	}
 }
 
@@ -726,7 +728,9 @@ func (x *TextEditor) editStageInfo(v *StageInfo) {
 		v.Accumulables = slices.Clone(v.Accumulables)
 	}
 	for i := range v.Accumulables {
-		x.editAccumulable(&v.Accumulables[i])
+		if !x.SkipInternal || !v.Accumulables[i].Internal {
+			x.editAccumulable(&v.Accumulables[i])
+		}
 	}
 }
 
@@ -1126,7 +1130,9 @@ func (x *TextEditor) editTaskInfo(v *TaskInfo) {
 		v.Accumulables = slices.Clone(v.Accumulables)
 	}
 	for i := range v.Accumulables {
-		x.editAccumulable(&v.Accumulables[i])
+		if !x.SkipInternal || !v.Accumulables[i].Internal {
+			x.editAccumulable(&v.Accumulables[i])
+		}
 	}
 }
 
@@ -1173,7 +1179,9 @@ func (x *TextEditor) editTaskEndReason(v *TaskEndReason) {
 		v.AccumulatorUpdates = slices.Clone(v.AccumulatorUpdates)
 	}
 	for i := range v.AccumulatorUpdates {
-		x.editAccumulable(&v.AccumulatorUpdates[i])
+		if !x.SkipInternal || !v.AccumulatorUpdates[i].Internal {
+			x.editAccumulable(&v.AccumulatorUpdates[i])
+		}
 	}
 	if !x.isKept(v.ExecutorID) {
 		x.field("Executor ID", &v.ExecutorID)

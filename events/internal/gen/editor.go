@@ -46,6 +46,9 @@ func editValue(value string, typ typeName, place string) string {
 	}
 	if inner, ok := typ.list(); ok {
 		if item := editValue(value+"[i]", inner, place); item != "" {
+			if inner == "Accumulable" {
+				item = fmt.Sprintf("if !x.SkipInternal || !%s[i].Internal {\n%s\n}", value, item)
+			}
 			return fmt.Sprintf(copyFirst, value, item)
 		}
 		return ""
