@@ -56,7 +56,7 @@ func TestAnotherUsersLogDoesNotHideAnApplication(t *testing.T) {
 					body := h.expect(http.StatusOK, path, who...)
 					wantText(t, body, strings.Replace(want, "@", v.user, 1))
 					for _, leak := range []string{`"` + v.other + `"`, ">" + v.other + "<", "work-of-" + v.other} {
-						if strings.Contains(body, leak) && !(v.other == c.viewers && strings.Contains(path, "environment")) {
+						if strings.Contains(body, leak) && (v.other != c.viewers || !strings.Contains(path, "environment")) {
 							t.Errorf("%s shows %s to %s", path, leak, v.user)
 						}
 					}

@@ -33,7 +33,8 @@ func (c *Cache) recordEviction(s *slot, size int64) {
 	}
 }
 
-// reserveToStart lets a replay that was evicted wait for twice what it had, so that it starts again only a few times.
+// reserveToStart reserves memory before a replay starts. After an eviction it asks for up to twice
+// the size then reached, so that the replay starts again only a few times.
 func (c *Cache) reserveToStart(s *slot) error {
 	c.mu.Lock()
 	had := c.lastRead[s.key].evictedAt
@@ -87,7 +88,7 @@ func (c *Cache) endVisit(s *slot, last lastRead) {
 	// HDFS does not advance the modification time of a file that is being written.
 	growing := apps.MayGrow(s.log) || s.log.InProgress && last.stored > 0 && s.log.Size > last.stored
 	s.visited = s.visited || growing
-	if !s.requested && !(s.visited && s.log.InProgress) {
+	if !s.requested && (!s.visited || !s.log.InProgress) {
 		c.drop(s, context.Canceled)
 	}
 }
