@@ -42,7 +42,7 @@ type SparkContext struct {
 	status         *status.AppStatusStore
 	driver         graph.Driver
 	executor       *executor.Executor
-	outputs        *shuffle.Tracker
+	outputs        shuffle.Tracker
 	tracker        *StatusTracker
 	progress       *progress
 	stopProgress   func()

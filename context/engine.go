@@ -22,7 +22,7 @@ func (sc *SparkContext) createEnv() (_ string, err error) {
 	if sc.driver.Dir, err = block.MakeDir(sc.conf, "sparklog-"); err != nil {
 		return "", err
 	}
-	sc.driver.Store, sc.outputs = block.DirStore(sc.driver.Dir), shuffle.NewTracker()
+	sc.driver.Store, sc.outputs = block.DirStore(sc.driver.Dir), shuffle.Tracker{}
 	sc.executor = executor.New(executor.Config{
 		ID: events.DriverID, Dir: sc.driver.Dir, Store: sc.driver.Store, MaxDirectResult: get(sc, conf.TaskMaxDirectResult),
 	})
@@ -39,11 +39,6 @@ func (sc *SparkContext) startHeartbeatReceiver() (string, error) {
 	}
 	sc.heartbeats = scheduler.NewHeartbeatReceiver(timeout)
 	return fmt.Sprintf("removes executors that are silent for %v", timeout), nil
-}
-
-func (sc *SparkContext) stopHeartbeatReceiver() error {
-	sc.heartbeats.Stop()
-	return nil
 }
 
 func (sc *SparkContext) createTaskScheduler() (_ string, err error) {
@@ -70,11 +65,6 @@ func (sc *SparkContext) createDAGScheduler() (_ string, err error) {
 	interval := get(sc, conf.ExecutorHeartbeat)
 	sc.stopHeartbeats = scheduler.Every(interval, func() { sc.heartbeats.Receive(sc.executor.Heartbeat()) })
 	return fmt.Sprintf("the driver reports its memory and its tasks every %v", interval), nil
-}
-
-func (sc *SparkContext) stopHeartbeater() error {
-	sc.stopHeartbeats()
-	return nil
 }
 
 func (sc *SparkContext) startBackend() (string, error) {
@@ -130,11 +120,6 @@ func (sc *SparkContext) startAllocation() (string, error) {
 	sc.allocation = manager
 	manager.Start()
 	return manager.String(), nil
-}
-
-func (sc *SparkContext) stopAllocation() error {
-	sc.allocation.Stop()
-	return nil
 }
 
 func (sc *SparkContext) waitForBackend() (string, error) {

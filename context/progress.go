@@ -37,11 +37,6 @@ func (sc *SparkContext) startProgressBar() (string, error) {
 	return "on standard error", nil
 }
 
-func (sc *SparkContext) stopProgressBar() error {
-	sc.stopProgress()
-	return nil
-}
-
 // progress draws the running stages as one bar. It ignores write errors, which must not fail a job.
 type progress struct {
 	out   io.Writer

@@ -22,6 +22,14 @@ type off string
 
 func (o off) Error() string { return string(o) }
 
+// infallible makes an undo of a function that cannot fail.
+func infallible(undo func(*SparkContext)) func(*SparkContext) error {
+	return func(sc *SparkContext) error {
+		undo(sc)
+		return nil
+	}
+}
+
 func startupSteps() []step {
 	type sc = SparkContext
 	return []step{
@@ -32,14 +40,14 @@ func startupSteps() []step {
 		/* 5 */ {"status listener", (*sc).addStatusListener, nil},
 		/* 6 */ {"SparkEnv", (*sc).createEnv, (*sc).removeEnv},
 		/* 7 */ {"status tracker", (*sc).createStatusTracker, nil},
-		/* 8 */ {"progress bar", (*sc).startProgressBar, (*sc).stopProgressBar},
+		/* 8 */ {"progress bar", (*sc).startProgressBar, infallible(func(c *sc) { c.stopProgress() })},
 		/* 9 */ {"live UI", (*sc).bindUI, (*sc).closeUI},
 		/* 10 */ {"storage settings", (*sc).readStorageSettings, nil},
 		/* 11 */ {"jars and files", (*sc).addConfiguredFiles, nil},
 		/* 12 */ {"executor memory and environment", (*sc).sizeExecutors, nil},
-		/* 13 */ {"heartbeat receiver", (*sc).startHeartbeatReceiver, (*sc).stopHeartbeatReceiver},
+		/* 13 */ {"heartbeat receiver", (*sc).startHeartbeatReceiver, infallible(func(c *sc) { c.heartbeats.Stop() })},
 		/* 14 */ {"task scheduler", (*sc).createTaskScheduler, nil},
-		/* 15 */ {"DAG scheduler and heartbeater", (*sc).createDAGScheduler, (*sc).stopHeartbeater},
+		/* 15 */ {"DAG scheduler and heartbeater", (*sc).createDAGScheduler, infallible(func(c *sc) { c.stopHeartbeats() })},
 		/* 16 */ {"task scheduler start", (*sc).startBackend, (*sc).stopBackend},
 		/* 17 */ {"application id", (*sc).takeApplicationID, nil},
 		/* 18 */ {"attempt id", (*sc).takeAttemptID, nil},
@@ -48,7 +56,7 @@ func startupSteps() []step {
 		/* 21 */ {"metrics system", (*sc).startMetrics, nil},
 		/* 22 */ {"metrics on the UI", (*sc).attachMetrics, nil},
 		/* 23 */ {"event logger and cleaner", (*sc).startLoggerAndCleaner, (*sc).stopLoggerAndCleaner},
-		/* 24 */ {"executor allocation", (*sc).startAllocation, (*sc).stopAllocation},
+		/* 24 */ {"executor allocation", (*sc).startAllocation, infallible(func(c *sc) { c.allocation.Stop() })},
 		/* 25 */ {"listeners and bus start", (*sc).startBus, (*sc).drainBus},
 		/* 26 */ {"environment event", (*sc).postEnvironment, nil},
 		/* 27 */ {"application start event", (*sc).postApplicationStart, (*sc).postApplicationEnd},

@@ -93,11 +93,6 @@ func (l *AppStatusListener) keep(text string) string {
 	return kept
 }
 
-func (l *AppStatusListener) keepOpt(text events.Opt[string]) events.Opt[string] {
-	text.Value = l.keep(text.Value)
-	return text
-}
-
 func (l *AppStatusListener) keepAll(texts []string) []string {
 	texts = keepSlice(l.app, texts)
 	for i, text := range texts {

@@ -114,12 +114,7 @@ func (e *StageExecutor) key() string { return e.ID }
 // Latest returns the attempt as Spark's API shows it. That is s, unless a later
 // job listed s again after it had run: Spark then forgets the run, and shows the
 // attempt as pending or skipped.
-func (s *Stage) Latest() *Stage {
-	if s.relisted != nil {
-		return s.relisted
-	}
-	return s
-}
+func (s *Stage) Latest() *Stage { return cmp.Or(s.relisted, s) }
 
 func (l *AppStatusListener) stageExecutor(s *Stage, id string) *StageExecutor {
 	executor := find(l.app, &s.Executors, id)
@@ -220,7 +215,8 @@ func (l *AppStatusListener) ownAccumulators(all []events.Accumulable) (own []Acc
 	for i := range all {
 		if a := &all[i]; !a.Internal && a.Metadata != "sql" {
 			update := events.Opt[string]{Value: a.Update.String(), Valid: !a.Update.IsZero()}
-			own = append(own, Accumulator{a.ID, l.keepOpt(a.Name), update, a.Value.String()})
+			name := events.Opt[string]{Value: l.keep(a.Name.Value), Valid: a.Name.Valid}
+			own = append(own, Accumulator{a.ID, name, update, a.Value.String()})
 		}
 	}
 	return own

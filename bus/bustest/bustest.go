@@ -10,6 +10,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/testkit"
 )
 
 // drainTimeout is long enough for a loaded machine, and shorter than go test's own limit.
@@ -23,9 +24,7 @@ func New(t testing.TB, config bus.Config) *bus.LiveListenerBus {
 		config.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	}
 	b := bus.New(config)
-	if err := b.Start(); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, b.Start())
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
@@ -49,9 +48,7 @@ func Drain(t testing.TB, b *bus.LiveListenerBus) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
-	if err := b.WaitUntilEmpty(ctx); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, b.WaitUntilEmpty(ctx))
 }
 
 // Recorder is a listener that keeps every event. The zero value is ready, and safe for concurrent use.
@@ -64,9 +61,8 @@ type Recorder struct {
 func Record(t testing.TB, b *bus.LiveListenerBus, queue string) *Recorder {
 	t.Helper()
 	r := new(Recorder)
-	if _, err := b.Add(queue, r); err != nil {
-		t.Fatal(err)
-	}
+	_, err := b.Add(queue, r)
+	testkit.Check(t, err)
 	return r
 }
 

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 
-	"github.com/sparklog/sparklog/context/internal/block"
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/events"
 )
@@ -42,7 +41,7 @@ func (t *Task) OpenFile(name string) (io.ReadCloser, error) {
 	if !ok {
 		return nil, fmt.Errorf("no file %q was added with spark.files, spark.jars, AddFile or AddJar: %w", name, fs.ErrNotExist)
 	}
-	return block.Open(t.task.Ctx, t.task.Store, part)
+	return t.task.Store.Open(t.task.Ctx, part)
 }
 
 type propertiesKey struct{}

@@ -86,3 +86,10 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+// Every calls f after each pause until ctx ends.
+func Every(ctx context.Context, pause time.Duration, f func()) {
+	for Sleep(ctx, pause) {
+		f()
+	}
+}

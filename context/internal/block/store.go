@@ -20,7 +20,7 @@ type Store interface {
 	// Publish makes an object of the local file at path, which the store then owns.
 	Publish(ctx context.Context, object Object, path string) error
 
-	// Open reads one part, which is never empty.
+	// Open reads one part, which may be empty.
 	Open(ctx context.Context, part Part) (io.ReadCloser, error)
 
 	// Remove deletes a group's objects, if it has any.
@@ -55,17 +55,9 @@ func Put(ctx context.Context, s Store, dir string, object Object, r io.Reader) (
 	return Part{Object: object, Length: n}, err
 }
 
-// Open is [Store.Open] for a part that may be empty.
-func Open(ctx context.Context, s Store, part Part) (io.ReadCloser, error) {
-	if part.Length == 0 {
-		return io.NopCloser(io.MultiReader()), nil
-	}
-	return s.Open(ctx, part)
-}
-
 // Get returns the whole of a part.
 func Get(ctx context.Context, s Store, part Part) ([]byte, error) {
-	r, err := Open(ctx, s, part)
+	r, err := s.Open(ctx, part)
 	if err != nil {
 		return nil, err
 	}

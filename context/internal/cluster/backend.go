@@ -14,6 +14,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/context/internal/scheduler"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 // stopWait is how long a stopping driver tries to delete its stream. After that it is left to expire.
@@ -129,7 +130,7 @@ func (b *backend) Start(ctx context.Context, tasks *scheduler.TaskScheduler, hea
 	}
 	b.running.Go(func() { b.session.deleteAbandonedStreams(b.ctx) })
 	b.running.Go(func() {
-		every(b.ctx, b.session.lease/4, func() {
+		retry.Every(b.ctx, b.session.lease/4, func() {
 			if err := b.session.takeLease(b.ctx, b.app.Run); err != nil && b.ctx.Err() == nil {
 				b.Logger.Warn("the lease on the application's data in NATS could not be renewed", "error", err)
 			}
@@ -154,7 +155,7 @@ func (b *backend) serveExecutor(e *remote) {
 				ID: e.id, Host: e.worker.Host, Process: e.worker.Worker, Cores: e.cores, StorageMemory: r.Registered.Storage,
 			})
 			b.locked(func() { e.registered = true })
-			wake(b.advertiseNow)
+			scheduler.Wake(b.advertiseNow)
 		}
 	})
 	if b.ctx.Err() != nil {
@@ -169,7 +170,7 @@ func (b *backend) serveExecutor(e *remote) {
 	b.locked(func() {
 		delete(b.executors, e.id)
 		if e.registered {
-			wake(b.advertiseNow)
+			scheduler.Wake(b.advertiseNow)
 		} else { // left to the next regular call, so that it cannot fail in a tight loop
 			b.declined[e.worker.Worker] = fmt.Sprintf("%v could not start an executor: %v", e.worker, cause)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/context/internal/graph"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 // execute runs one executor until it ends. It returns whether the executor registered, and why it ended.
@@ -33,7 +34,7 @@ func (w *worker) execute(ctx context.Context, app *application, g *grant) (regis
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	beating.Go(func() {
-		every(l.ctx, g.Heartbeat, func() { l.send(report{Heartbeat: new(e.Heartbeat())}) })
+		retry.Every(l.ctx, g.Heartbeat, func() { l.send(report{Heartbeat: new(e.Heartbeat())}) })
 	})
 	var stage *executor.Stage
 	cause = l.run(func(o command) {

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sparklog/sparklog/internal/nats/natsconn"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 // leaseName names the consumer that serves as the lease on a run's stream. It gets no messages.
@@ -83,7 +84,7 @@ func (s *session) deleteAbandonedStreams(ctx context.Context) {
 		}
 	}
 	look()
-	every(ctx, s.lease/2, look)
+	retry.Every(ctx, s.lease/2, look)
 }
 
 // abandoned reports whether a stream's lease has expired. It is false if NATS cannot say, and for a stream too new to have a lease.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 	"github.com/sparklog/sparklog/internal/binenc"
 	"github.com/sparklog/sparklog/internal/retry"
 )
@@ -38,9 +39,7 @@ type link[Out, In any] struct {
 	ctx   context.Context
 	close context.CancelCauseFunc // does not wait; the other end is told the cause
 
-	mu     sync.Mutex
-	queue  []Out
-	queued chan struct{}
+	outbox *scheduler.Queue[Out]
 }
 
 type linkConfig struct {
@@ -57,18 +56,13 @@ func openLink[Out, In any](ctx context.Context, config linkConfig) (*link[Out, I
 	if err != nil {
 		return nil, err
 	}
-	l := &link[Out, In]{linkConfig: config, inbox: inbox, queued: make(chan struct{}, 1)}
+	l := &link[Out, In]{linkConfig: config, inbox: inbox, outbox: scheduler.NewQueue[Out]()}
 	l.ctx, l.close = context.WithCancelCause(ctx)
 	return l, nil
 }
 
 // send queues a message, and never waits.
-func (l *link[Out, In]) send(message Out) {
-	l.mu.Lock()
-	l.queue = append(l.queue, message)
-	l.mu.Unlock()
-	wake(l.queued)
-}
+func (l *link[Out, In]) send(message Out) { l.outbox.Add(message) }
 
 // run gives handle each message once and in order, and returns why the link has ended.
 func (l *link[Out, In]) run(handle func(In)) error {
@@ -135,12 +129,12 @@ func (l *link[Out, In]) transmit() error {
 	var number uint64
 	for {
 		select {
-		case <-l.queued:
+		case <-l.outbox.Ready:
 		case <-probe.C:
 		case <-l.ctx.Done():
 			return nil
 		}
-		encoded, err := binenc.Marshal(l.take())
+		encoded, err := binenc.Marshal(l.outbox.Take())
 		for ; err == nil && len(encoded) > 0; number++ {
 			kind, size := byte(lastPiece), min(len(encoded), chunkSize)
 			if size < len(encoded) {
@@ -152,13 +146,6 @@ func (l *link[Out, In]) transmit() error {
 			return err
 		}
 	}
-}
-
-func (l *link[Out, In]) take() (batch []Out) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	batch, l.queue = l.queue, nil
-	return batch
 }
 
 func (l *link[Out, In]) deliver(message []byte) error {

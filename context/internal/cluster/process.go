@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
 const (
@@ -74,7 +75,7 @@ func supervise(ctx context.Context, settings map[string]string, logger *slog.Log
 		}
 	}
 	run()
-	every(ctx, restartPause, run)
+	retry.Every(ctx, restartPause, run)
 }
 
 func runWorker(ctx context.Context, settings map[string]string) error {

@@ -117,11 +117,3 @@ var buildID = sync.OnceValues(func() (string, error) {
 	_, err = io.Copy(digest, program)
 	return fmt.Sprintf("%016x", digest.Sum64()), err
 })
-
-// wake signals c, which has a buffer of one, without blocking.
-func wake(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

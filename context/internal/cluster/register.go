@@ -15,7 +15,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sparklog/sparklog/conf"
+	"github.com/sparklog/sparklog/context/internal/scheduler"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/retry"
 	"github.com/sparklog/sparklog/internal/text/format"
 )
 
@@ -38,14 +40,14 @@ func (b *backend) startRegistration() error {
 	if _, err := conn.ChanSubscribe(pool.offers(b.app.Run), offers); err != nil {
 		return err
 	}
-	if _, err := conn.Subscribe(pool.vacancies(), func(*nats.Msg) { wake(b.advertiseNow) }); err != nil {
+	if _, err := conn.Subscribe(pool.vacancies(), func(*nats.Msg) { scheduler.Wake(b.advertiseNow) }); err != nil {
 		return err
 	}
 	b.Post(&events.ApplicationRegistered{
 		Time: b.Clock.Now(), Servers: b.session.address, Pool: string(pool), Build: b.app.Build,
 		MaxCores: b.app.MaxCores, ExecutorCores: b.app.ExecutorCores, ExecutorMemory: b.app.Memory,
 	})
-	wake(b.advertiseNow)
+	scheduler.Wake(b.advertiseNow)
 	b.running.Go(func() { b.advertise(call, offers) })
 	b.running.Go(b.failStarvedJobs)
 	return nil
@@ -183,7 +185,7 @@ func (b *backend) whyUnsuitable(o offer) string {
 func (b *backend) RequestExecutors(total int) {
 	b.locked(func() {
 		if total > b.target {
-			wake(b.advertiseNow)
+			scheduler.Wake(b.advertiseNow)
 		}
 		b.target = total
 	})
@@ -223,7 +225,7 @@ func (b *backend) readiness() (registeredCores int, ready bool) {
 // failStarvedJobs fails the running jobs once there has been no executor for b.wait.
 func (b *backend) failStarvedJobs() {
 	lastNotStarved := time.Now()
-	every(b.ctx, min(b.wait/4, time.Second), func() {
+	retry.Every(b.ctx, min(b.wait/4, time.Second), func() {
 		var wanted bool // dynamic allocation may be holding back
 		b.locked(func() { wanted = b.target > 0 })
 		if !wanted || !b.tasks.Starved() {

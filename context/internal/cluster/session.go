@@ -102,10 +102,3 @@ func request(ctx context.Context, limit time.Duration, attempt func(context.Cont
 		return err
 	})
 }
-
-// every calls f after each pause until ctx ends.
-func every(ctx context.Context, pause time.Duration, f func()) {
-	for retry.Sleep(ctx, pause) {
-		f()
-	}
-}

@@ -101,7 +101,7 @@ func (d *Driver) UseStore(ctx context.Context, store block.Store) error {
 		return nil
 	}
 	for name, part := range d.Files() {
-		r, err := block.Open(ctx, d.Store, part)
+		r, err := d.Store.Open(ctx, part)
 		if err == nil {
 			_, err = block.Put(ctx, store, d.Dir, part.Object, r)
 			r.Close()

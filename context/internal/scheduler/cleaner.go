@@ -12,7 +12,9 @@ import (
 // Cleaner is Spark's ContextCleaner: it frees what belonged to values that the
 // garbage collector has found unreachable. A nil Cleaner frees nothing.
 type Cleaner struct {
-	queue   *cleanupQueue
+	// queue holds the cleanups that are due. It is all that the runtime's callbacks refer to, so a value that outlives
+	// its context does not keep the schedulers alive. They add to it on a goroutine that must not wait for storage.
+	queue   *Queue[Cleanup]
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
@@ -20,44 +22,18 @@ type Cleaner struct {
 // Cleanup frees one thing. It must not refer to the value whose collection triggers it.
 type Cleanup func(context.Context, *DAGScheduler) error
 
-// cleanupQueue holds the cleanups that are due. It is all that the runtime's callbacks refer to,
-// so a value that outlives its context does not keep the schedulers alive.
-type cleanupQueue struct {
-	mu      sync.Mutex
-	pending []Cleanup
-	ready   chan struct{}
-}
-
-// add runs on the runtime's cleanup goroutine, which must not wait for storage.
-func (q *cleanupQueue) add(cleanup Cleanup) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.pending = append(q.pending, cleanup)
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
-}
-
-func (q *cleanupQueue) take() (pending []Cleanup) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	pending, q.pending = q.pending, nil
-	return pending
-}
-
 // NewCleaner starts a Cleaner.
 func NewCleaner(dag *DAGScheduler) *Cleaner {
 	ctx, cancel := context.WithCancel(context.Background())
-	c := &Cleaner{queue: &cleanupQueue{ready: make(chan struct{}, 1)}, cancel: cancel}
+	c := &Cleaner{queue: NewQueue[Cleanup](), cancel: cancel}
 	c.running.Go(func() {
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-c.queue.ready:
+			case <-c.queue.Ready:
 			}
-			for _, cleanup := range c.queue.take() {
+			for _, cleanup := range c.queue.Take() {
 				if err := cleanup(ctx, dag); err != nil && ctx.Err() == nil {
 					dag.tasks.logger.Warn("unreachable data could not be freed; it stays until the context stops", "error", err)
 				}
@@ -78,7 +54,7 @@ func (c *Cleaner) Stop() {
 // WhenUnreachable has c run cleanup once nothing refers to value.
 func WhenUnreachable[T any](c *Cleaner, value *T, cleanup Cleanup) {
 	if c != nil {
-		runtime.AddCleanup(value, c.queue.add, cleanup)
+		runtime.AddCleanup(value, c.queue.Add, cleanup)
 	}
 }
 
@@ -97,7 +73,7 @@ func FreeRDD(id int) Cleanup {
 // FreeShuffle drops a shuffle's output.
 func FreeShuffle(id int) Cleanup {
 	return func(ctx context.Context, d *DAGScheduler) error {
-		d.locked(func() { d.outputs.Forget(id) })
+		d.locked(func() { delete(d.outputs, id) })
 		return FreeObjects(shuffle.Group(id))(ctx, d)
 	}
 }

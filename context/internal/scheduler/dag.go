@@ -49,7 +49,7 @@ type DAGScheduler struct {
 	// Under tasks.mu:
 	jobs               []*job
 	mapStages          map[int]*stage // by shuffle
-	outputs            *shuffle.Tracker
+	outputs            shuffle.Tracker
 	cache              cacheLocations
 	accumulators       map[int64]*Accumulator
 	nextJob, nextStage int
@@ -57,7 +57,7 @@ type DAGScheduler struct {
 }
 
 // NewDAGScheduler returns the scheduler of jobs above tasks, whose backend is not yet started.
-func NewDAGScheduler(c *conf.SparkConf, tasks *TaskScheduler, outputs *shuffle.Tracker) (*DAGScheduler, error) {
+func NewDAGScheduler(c *conf.SparkConf, tasks *TaskScheduler, outputs shuffle.Tracker) (*DAGScheduler, error) {
 	r := c.Reader()
 	tasks.dag = &DAGScheduler{
 		tasks: tasks, outputs: outputs, mapStages: map[int]*stage{}, cache: cacheLocations{}, accumulators: map[int64]*Accumulator{},
@@ -308,7 +308,7 @@ func (d *DAGScheduler) Stats() (stats Stats) {
 		s := d.tasks
 		stats = Stats{
 			Jobs: d.nextJob, ActiveJobs: len(d.jobs), RunningStages: len(s.sets), RunningTasks: len(s.running),
-			Executors: len(s.executors), Shuffles: d.outputs.Len(), Tasks: s.nextTask,
+			Executors: len(s.executors), Shuffles: len(d.outputs), Tasks: s.nextTask,
 		}
 		for _, blocks := range d.cache {
 			for _, b := range blocks {

@@ -1,32 +1,23 @@
 package scheduler
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/sparklog/sparklog/context/internal/executor"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/retry"
 )
 
-// Every calls f at each interval until stop is called, which waits for a call in progress.
+// Every calls f after each interval until stop is called, which waits for a call in progress.
 func Every(interval time.Duration, f func()) (stop func()) {
-	quit := make(chan struct{})
+	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				f()
-			case <-quit:
-				return
-			}
-		}
-	})
+	running.Go(func() { retry.Every(ctx, interval, f) })
 	return func() {
-		close(quit)
+		cancel()
 		running.Wait()
 	}
 }

@@ -64,7 +64,7 @@ func runScript(t *testing.T, executors int, test func(*testing.T, *script), sett
 			Conf: s.conf, Post: s.post, Clock: scheduler.NewClock(time.Now), Logger: slog.New(slog.DiscardHandler),
 		}
 		s.tasks = testkit.Must(scheduler.NewTaskScheduler(config, s))
-		s.dag = testkit.Must(scheduler.NewDAGScheduler(s.conf, s.tasks, shuffle.NewTracker()))
+		s.dag = testkit.Must(scheduler.NewDAGScheduler(s.conf, s.tasks, shuffle.Tracker{}))
 		s.heartbeats = scheduler.NewHeartbeatReceiver(heartbeatTimeout)
 		s.heartbeats.Attach(s.tasks)
 		defer func() {

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,12 +54,9 @@ func NewTaskScheduler(config BackendConfig, backend Backend) (*TaskScheduler, er
 }
 
 // tasksWhere returns running tasks in the order of their ids.
-func (s *TaskScheduler) tasksWhere(keep func(*task) bool) (tasks []*task) {
-	for _, id := range slices.Sorted(maps.Keys(s.running)) {
-		if keep(s.running[id]) {
-			tasks = append(tasks, s.running[id])
-		}
-	}
+func (s *TaskScheduler) tasksWhere(keep func(*task) bool) []*task {
+	tasks := slices.DeleteFunc(slices.Collect(maps.Values(s.running)), func(t *task) bool { return !keep(t) })
+	slices.SortFunc(tasks, func(a, b *task) int { return cmp.Compare(a.info.TaskID, b.info.TaskID) })
 	return tasks
 }
 

@@ -109,9 +109,7 @@ func spill(env *Env, sorted func(emitFunc) error) (source, error) {
 
 func removeSpills(sources []source) {
 	for _, s := range sources {
-		if s.path != "" {
-			os.Remove(s.path)
-		}
+		os.Remove(s.path)
 	}
 }
 

@@ -41,11 +41,7 @@ func (e *Env) Hold(n int64) {
 }
 
 // Release ends the task's accounting.
-func (e *Env) Release() {
-	if e.Memory.held != 0 {
-		e.Hold(-e.Memory.held)
-	}
-}
+func (e *Env) Release() { e.Hold(-e.Memory.held) }
 
 // Group returns the name of a shuffle's objects in the store.
 func Group(shuffleID int) string { return fmt.Sprint("shuffle_", shuffleID) }

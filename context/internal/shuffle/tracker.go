@@ -1,7 +1,7 @@
 package shuffle
 
-// Tracker is the driver's record of which map tasks' output exists. Its user serializes calls.
-type Tracker struct{ shuffles map[int]*Outputs }
+// Tracker is the driver's record of which map tasks' output exists, by shuffle. Its user serializes calls.
+type Tracker map[int]*Outputs
 
 // Outputs is the output of one shuffle, by map partition.
 type Outputs struct {
@@ -10,22 +10,13 @@ type Outputs struct {
 	present  int
 }
 
-// NewTracker returns an empty Tracker.
-func NewTracker() *Tracker { return &Tracker{map[int]*Outputs{}} }
-
 // Of returns the outputs of a shuffle that has the given number of map partitions.
-func (t *Tracker) Of(shuffleID, maps int) *Outputs {
-	if t.shuffles[shuffleID] == nil {
-		t.shuffles[shuffleID] = &Outputs{Statuses: make([]*MapStatus, maps), written: make([]bool, maps)}
+func (t Tracker) Of(shuffleID, maps int) *Outputs {
+	if t[shuffleID] == nil {
+		t[shuffleID] = &Outputs{Statuses: make([]*MapStatus, maps), written: make([]bool, maps)}
 	}
-	return t.shuffles[shuffleID]
+	return t[shuffleID]
 }
-
-// Forget drops a shuffle.
-func (t *Tracker) Forget(shuffleID int) { delete(t.shuffles, shuffleID) }
-
-// Len returns the number of shuffles.
-func (t *Tracker) Len() int { return len(t.shuffles) }
 
 // Complete reports whether every map partition has output.
 func (o *Outputs) Complete() bool { return o.present == len(o.Statuses) }

@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,11 +74,10 @@ func (b bucket) Get(ctx context.Context, key string, span object.Span) (object.C
 	out, err := b.client.NewBlobClient(key).DownloadStream(ctx, &blob.DownloadStreamOptions{
 		Range: blob.HTTPRange{Offset: span.Offset, Count: max(span.Length, 0)},
 	})
-	content := object.Content{Body: out.Body, Length: -1, ContentRange: value(out.ContentRange), Version: string(value(out.ETag))}
-	if out.ContentLength != nil {
-		content.Length = *out.ContentLength
-	}
-	return content, convertError(err)
+	length := *cmp.Or(out.ContentLength, new(int64(-1)))
+	return object.Content{
+		Body: out.Body, Length: length, ContentRange: value(out.ContentRange), Version: string(value(out.ETag)),
+	}, convertError(err)
 }
 
 // Copy waits for the service, which within an account is nearly always done at

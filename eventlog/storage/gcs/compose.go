@@ -2,10 +2,8 @@ package gcs
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
-	"net/http"
 	"path"
 
 	"github.com/sparklog/sparklog/eventlog/storage"
@@ -38,16 +36,10 @@ func (c *composition) Commit(ctx context.Context, tail []byte, _ string) (_ stri
 		}
 	}
 	metadata := map[string]string{object.WriterIDKey: c.old.WriterID}
-	body, err := json.Marshal(map[string]any{
+	address := c.address(api+c.pathOf(c.old.Key)+"/compose", map[string]string{"ifGenerationMatch": c.old.Version})
+	made, _, err := post[resource](ctx, c.bucket, address, map[string]any{
 		"sourceObjects": []map[string]string{{"name": c.old.Key, "generation": c.old.Version}, {"name": c.key, "generation": c.generation}},
 		"destination":   map[string]any{"contentType": "application/octet-stream", "metadata": metadata},
-	})
-	if err != nil {
-		return "", err
-	}
-	made, _, err := call[resource](ctx, c.bucket, request{
-		method: http.MethodPost, body: body, header: http.Header{"Content-Type": {"application/json"}},
-		url: c.address(api+c.pathOf(c.old.Key)+"/compose", map[string]string{"ifGenerationMatch": c.old.Version}),
 	})
 	if err == nil || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) { // no later try needs it
 		_ = c.Abort(ctx) // if it stays, it goes with the log

@@ -71,6 +71,13 @@ func transient(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 }
 
+// post is [call] for a POST request with a body of JSON.
+func post[T any](ctx context.Context, b *bucket, url string, body map[string]any) (T, http.Header, error) {
+	text, _ := json.Marshal(body) // it holds only strings
+	header := http.Header{"Content-Type": {"application/json"}}
+	return call[T](ctx, b, request{method: http.MethodPost, url: url, body: text, header: header})
+}
+
 // call makes a request, with retries, and decodes any answer into a T.
 func call[T any](ctx context.Context, b *bucket, r request) (T, http.Header, error) {
 	var header http.Header

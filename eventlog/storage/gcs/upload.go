@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -30,14 +29,9 @@ func (b *bucket) Upload(key, writerID string) object.Upload {
 }
 
 func (u *upload) start(ctx context.Context) error {
-	body, err := json.Marshal(map[string]any{"name": u.key, "metadata": map[string]string{object.WriterIDKey: u.writerID}})
-	if err != nil {
-		return err
-	}
-	_, header, err := call[any](ctx, u.bucket, request{
-		method: http.MethodPost, body: body, header: http.Header{"Content-Type": {"application/json"}},
-		url: u.address("/upload"+api+u.path, map[string]string{"uploadType": "resumable", "name": u.key, "ifGenerationMatch": u.replaces}),
-	})
+	address := u.address("/upload"+api+u.path, map[string]string{"uploadType": "resumable", "name": u.key, "ifGenerationMatch": u.replaces})
+	metadata := map[string]string{object.WriterIDKey: u.writerID}
+	_, header, err := post[any](ctx, u.bucket, address, map[string]any{"name": u.key, "metadata": metadata})
 	u.session = header.Get("Location")
 	return err
 }

@@ -74,11 +74,8 @@ func (b *bucket) Get(ctx context.Context, key string, span object.Span) (object.
 	}
 	// The ETag of a file of ours changes as it grows, and its writer id does not.
 	version := cmp.Or(out.Metadata[object.WriterIDKey], aws.ToString(out.ETag))
-	content := object.Content{Body: out.Body, Length: -1, ContentRange: aws.ToString(out.ContentRange), Version: version}
-	if out.ContentLength != nil {
-		content.Length = *out.ContentLength
-	}
-	return content, nil
+	length := *cmp.Or(out.ContentLength, new(int64(-1)))
+	return object.Content{Body: out.Body, Length: length, ContentRange: aws.ToString(out.ContentRange), Version: version}, nil
 }
 
 func (b *bucket) Delete(ctx context.Context, key string) error {

@@ -145,9 +145,7 @@ func loadConfig(ctx context.Context, s *hadoop.Settings, dialer *remote.Dialer) 
 		})
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(service, role, func(o *stscreds.AssumeRoleOptions) {
 			o.RoleSessionName = cmp.Or(s.Get("fs.s3a.assumed.role.session.name"), "sparklog")
-			if id := s.Get("fs.s3a.assumed.role.external.id"); id != "" {
-				o.ExternalID = &id
-			}
+			o.ExternalID = optional(s.Get("fs.s3a.assumed.role.external.id"))
 		}), func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
 	}
 	return cfg, nil

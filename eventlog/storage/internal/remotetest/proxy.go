@@ -93,11 +93,11 @@ func failEveryOther(changes, carryOut bool) Fault {
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		mu.Lock()
 		defer mu.Unlock()
-		if reads := r.Method == http.MethodGet || r.Method == http.MethodHead; reads == changes {
-			next.ServeHTTP(w, r)
-			return
+		reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+		if reads != changes {
+			fail = !fail
 		}
-		if fail = !fail; !fail {
+		if reads == changes || !fail {
 			next.ServeHTTP(w, r)
 			return
 		}
