@@ -98,7 +98,7 @@ func (l *Log) redactFile(ctx context.Context, dst io.Writer, name string, r *con
 	part.stream.Growing = l.InProgress && name == l.Parts[len(l.Parts)-1].Name
 	decoder, buffer := events.NewBorrowingDecoder(), make([]byte, 1<<20)
 	gap, _ := events.Append(nil, &events.Gap{Queue: "download", Time: l.ModTime.UnixMilli()}) // a built-in event always encodes
-	out := bufio.NewWriterSize(dst, 64<<10) // which keeps its first error for Flush
+	out := bufio.NewWriterSize(dst, 64<<10)                                                   // which keeps its first error for Flush
 	writeLine := func(line []byte) {
 		_, _ = out.Write(line)
 		_ = out.WriteByte('\n')
