@@ -62,7 +62,7 @@ func keepSlice[S ~[]T, T any](a *App, s S) S {
 	return s
 }
 
-// keptTexts remembers the texts that were kept lately. A map of all made opening 5% slower.
+// keptTexts interns recent strings, so that equal ones share memory. It is bounded because interning all made opening 5% slower.
 type keptTexts struct {
 	last [256]string // by a hash of three bytes, which serves the few names that come again and again
 	all  map[string]string

@@ -1,6 +1,6 @@
 package status
 
-// A holding is an executor's copy of a partition or, with no partition, its place among a dataset's holders.
+// A holding is an executor's copy of a partition of an RDD. If partition is nil, it records that the executor is in rdd.Holders.
 type holding struct {
 	rdd       *RDD
 	partition *Partition

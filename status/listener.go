@@ -49,7 +49,8 @@ func NewListener(store *AppStatusStore) *AppStatusListener {
 func (l *AppStatusListener) RedactWith(redactor *conf.Redactor) *AppStatusListener {
 	if redactor != nil {
 		l.redactor, l.editor = redactor, redact.NewEditor(redactor)
-		l.editor.SkipPlans = true // see openExecution.shownText
+		l.editor.SkipPlans = true    // see openExecution.shownText
+		l.editor.SkipInternal = true // see ownAccumulators
 	}
 	return l
 }

@@ -116,7 +116,7 @@ func totalCost(places []place) (sum cost) {
 	return sum
 }
 
-// atLeast returns places if they cost some core time together.
+// atLeast returns places if together they cost at least coreTime, and otherwise nil.
 func atLeast(coreTime float64, places []place) []place {
 	if totalCost(places).coreTime < coreTime {
 		return nil

@@ -71,7 +71,7 @@ const (
 	nearLimitRisk   = 0.1       // of the work of an executor near its limit will be done again
 	memoryPerCore   = 8 * gib   // costs about as much as one core
 	memoryHeadroom  = 1.5       // times the peak is what a heap needs
-	fileReadTime    = 20        // to list and open a file
+	fileReadTime    = 20        // milliseconds to list and open a file
 	fileWriteTime   = 50        // to create and commit one
 	partitionBytes  = 128 * mib // a good size for a partition
 )

@@ -102,7 +102,7 @@ func WantContent(t testing.TB, store storage.Store, name string, want []byte) {
 	}
 }
 
-// Noise returns n bytes in which a misplaced one shows.
+// Noise returns n random bytes.
 func Noise(n int) []byte {
 	data := make([]byte, n)
 	_, _ = rand.Read(data)
