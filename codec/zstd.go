@@ -64,7 +64,7 @@ func (f *zstdFeed) Read(p []byte) (int, error) {
 }
 
 func newZstdDecoder() *zstdDecoder {
-	lib, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(MaxWindowSize))
+	lib, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxWindowSize))
 	if err != nil {
 		panic(err) // the options are constants
 	}
