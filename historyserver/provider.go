@@ -18,7 +18,7 @@ import (
 )
 
 // redactionMemory is what a download takes to decompress a log, redact it and compress it again.
-const redactionMemory = 12 << 20
+const redactionMemory = 16 << 20
 
 // provider joins the catalog and the cache as an [apps.Provider].
 type provider struct {
