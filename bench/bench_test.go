@@ -139,8 +139,8 @@ func TestARowGivesBothFiguresAndTheirRatio(t *testing.T) {
 	r := parseResults("BenchmarkA/b-2 \t 5\t 10 ns/op\t 9000 events/s\nBenchmarkA/b-2 5 10 ns/op 3000 events/s\n" +
 		"BenchmarkA/b-2 5 10 ns/op 1 events/s\nPASS\n")
 	var b bench
-	b.line("T", "post", perSecond, 1000, r.median("A/b", "events/s")).faster()
-	b.line("T", "open", seconds, 8.5, 0.25).sooner()
+	b.faster("T", "post", 1000, r.median("A/b", "events/s"))
+	b.sooner("T", "open", 8.5, 0.25)
 	b.line("T", "hold", mebibytes, 0, 129<<20)
 	var out strings.Builder
 	b.print(&out)

@@ -80,5 +80,3 @@ func (b *bench) wideCommands(name string, commands []command) error {
 	}
 	return err
 }
-
-func (b *bench) otherCommands() error { return b.wideCommands("tiny", loglessCommands) }

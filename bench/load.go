@@ -44,7 +44,7 @@ func (b *bench) load(name string) error {
 		clients.Go(func() {
 			time.Sleep(loadPause * time.Duration(first) / loadClients)
 			for i := first; ; i++ {
-				took, err := s.fetch(paths[i%len(paths)], io.Discard)
+				took, _, err := s.fetch(paths[i%len(paths)], io.Discard)
 				mu.Lock()
 				if err == nil {
 					waits = append(waits, took)

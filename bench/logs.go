@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"os"
 	"path/filepath"
@@ -108,18 +107,7 @@ func (b *bench) onlyLog(dir string) (*eventlog.Log, error) {
 func (b *bench) eachLine(l *eventlog.Log, use func(line []byte) error) error {
 	r := l.NewLineReader(b.ctx)
 	defer r.Close()
-	for {
-		line, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = use(line.Text)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return r.ForEach(func(line eventlog.StoredLine) error { return use(line.Text) }, func(p eventlog.Problem) error { return p })
 }
 
 // textSize returns a log's uncompressed size.

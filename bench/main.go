@@ -69,7 +69,7 @@ var steps = slices.Concat(
 	each("load", benchLogs, (*bench).load),
 	each("wide/commands", wideLogs, func(b *bench, name string) error { return b.wideCommands(name, fileCommands) }),
 	each("wide/nats", wideLogs, func(b *bench, name string) error { return b.wideCommands(name, natsCommands) }),
-	[]step{{"wide/other-commands", (*bench).otherCommands}},
+	[]step{{"wide/other-commands", func(b *bench) error { return b.wideCommands("tiny", loglessCommands) }}},
 	each("wide/routes", webLogs, (*bench).routes),
 	each("wide/pages", webLogs, (*bench).pages),
 	each("wide/library", wideLogs, (*bench).library),

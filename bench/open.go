@@ -11,15 +11,15 @@ import (
 	"github.com/sparklog/sparklog/eventlog"
 )
 
-// An opening holds the figures of one server on one log, by name.
+// An opening holds the figures of one server on one log, by the names of their rows.
 type opening map[string]float64
 
 const (
-	firstAnswer    = "first answer"
-	afterRestart   = "after a restart"
+	firstAnswer    = "open"
+	afterRestart   = "open after a restart"
 	peakMemory     = "peak memory"
-	firstQuantiles = "first quantiles"
-	laterQuantiles = "later quantiles"
+	firstQuantiles = "task quantiles, the first time"
+	laterQuantiles = "task quantiles, later"
 	slowestTasks   = "100 slowest tasks"
 	someQueries    = "20 queries"
 )
@@ -110,16 +110,4 @@ func (b *bench) openSpark(l *eventlog.Log) (opening, error) {
 	s.firstAnswer(s.onlyApp())
 	o[peakMemory] = s.peakBytes()
 	return o, s.stop()
-}
-
-// race opens the named log with both servers.
-func (b *bench) race(name string) (l *eventlog.Log, spark, ours opening, err error) {
-	if l, err = b.log(name); err != nil {
-		return nil, nil, nil, err
-	}
-	if spark, err = b.openSpark(l); err != nil {
-		return nil, nil, nil, err
-	}
-	ours, err = b.openSparklog(l)
-	return l, spark, ours, err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/events"
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 // A counter is a run of numbers that go up through an application's life.
@@ -192,8 +193,8 @@ func (b *bench) checkRepeats(name string) error {
 		}
 		found = append(found, w)
 		b.row("What Spark finds in the repeated logs", "Log", name).
-			set("Tasks", grouped(strconv.Itoa(w.tasks))).set("Jobs", grouped(strconv.Itoa(w.jobs))).
-			set("Stages", grouped(strconv.Itoa(w.stages))).set("Queries", grouped(strconv.Itoa(w.queries)))
+			set("Tasks", format.Count(int64(w.tasks))).set("Jobs", format.Count(int64(w.jobs))).
+			set("Stages", format.Count(int64(w.stages))).set("Queries", format.Count(int64(w.queries)))
 	}
 	if found[0].times(10) != found[1] {
 		return fmt.Errorf("%+v is not ten times %+v", found[1], found[0])

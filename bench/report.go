@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sparklog/sparklog/internal/text/format"
 )
 
 // A report gathers tables and notes, in the order in which they first appear.
@@ -120,19 +122,22 @@ func seconds(s float64) string {
 func mebibytes(bytes float64) string { return digits(bytes/(1<<20)) + " MiB" }
 func megabytes(bytes float64) string { return digits(bytes/1e6) + " MB" }
 func perSecond(rate float64) string  { return digits(rate) + "/s" }
-func times(ratio float64) string     { return digits(ratio) + "x" }
+
+// ratio says how many times b goes into a, if both were measured.
+func ratio(a, b float64) string {
+	if a == 0 || b == 0 {
+		return ""
+	}
+	return digits(a/b) + "x"
+}
 
 // digits rounds to three significant digits.
 func digits(f float64) string {
 	f, _ = strconv.ParseFloat(strconv.FormatFloat(f, 'g', 3, 64), 64)
-	return grouped(strconv.FormatFloat(f, 'f', -1, 64))
-}
-
-func grouped(number string) string {
-	if len(number) <= 3 || strings.Contains(number, ".") {
-		return number
+	if f >= 1000 {
+		return format.Count(int64(f))
 	}
-	return grouped(number[:len(number)-3]) + "," + number[len(number)-3:]
+	return strconv.FormatFloat(f, 'f', -1, 64)
 }
 
 // quantile sorts figures, of which there must be at least one.

@@ -7,12 +7,8 @@ import (
 
 func (b *bench) growth(work string, once, tenfold cost) {
 	row := b.row("Ten times the log", "Work", work).set("1x", once.String()).set("10x", tenfold.String())
-	if once.seconds == 0 || tenfold.seconds == 0 {
-		return
-	}
-	row.set("Time grows", times(tenfold.seconds/once.seconds)).set("Memory grows", "")
-	if once.peakBytes > 0 {
-		row.set("Memory grows", times(tenfold.peakBytes/once.peakBytes))
+	if once.seconds > 0 && tenfold.seconds > 0 {
+		row.set("Time grows", ratio(tenfold.seconds, once.seconds)).set("Memory grows", ratio(tenfold.peakBytes, once.peakBytes))
 	}
 }
 

@@ -83,31 +83,31 @@ type refusal struct{ path, status string }
 
 func (r refusal) Error() string { return r.path + ": " + r.status }
 
-// fetch copies an answer to w and returns how long that took. Unlike the other
-// methods it is safe for concurrent use, and leaves its error to the caller.
-func (s *server) fetch(path string, w io.Writer) (float64, error) {
+// fetch copies an answer to w and returns how long that took, and its size. Unlike the
+// other methods it is safe for concurrent use, and leaves its error to the caller.
+func (s *server) fetch(path string, w io.Writer) (took float64, size int64, err error) {
 	start := time.Now()
 	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, s.url+path, nil)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	reply, err := client.Do(request)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	defer reply.Body.Close()
-	if _, err := io.Copy(w, reply.Body); err != nil {
-		return 0, err
+	if size, err = io.Copy(w, reply.Body); err != nil {
+		return 0, size, err
 	}
 	if reply.StatusCode != http.StatusOK {
-		return 0, refusal{path, reply.Status}
+		return 0, size, refusal{path, reply.Status}
 	}
-	return since(start), nil
+	return since(start), size, nil
 }
 
 func (s *server) time(path string) (took float64) {
 	if s.err == nil {
-		took, s.err = s.fetch(path, io.Discard)
+		took, _, s.err = s.fetch(path, io.Discard)
 	}
 	return took
 }
@@ -116,7 +116,7 @@ func (s *server) time(path string) (took float64) {
 func list[T any](s *server, path string) (items []T) {
 	var body bytes.Buffer
 	if s.err == nil {
-		_, err := s.fetch(path, &body)
+		_, _, err := s.fetch(path, &body)
 		s.err = cmp.Or(err, json.Unmarshal(body.Bytes(), &items))
 	}
 	return items

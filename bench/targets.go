@@ -10,59 +10,50 @@ import (
 
 const targetsTitle = "Beside Spark"
 
-// A line is a row of a table that sets sparklog beside Spark.
-type line struct {
-	*row
-	spark, ours float64
+// line adds a row to a table that sets sparklog beside Spark.
+func (b *bench) line(title, work string, u unit, spark, ours float64) *row {
+	return b.row(title, "Work", work).set("Spark", u.of(spark)).set("sparklog", u.of(ours)).set("Ratio", "")
 }
 
-func (b *bench) line(title, work string, u unit, spark, ours float64) line {
-	r := b.row(title, "Work", work).set("Spark", u.of(spark)).set("sparklog", u.of(ours))
-	return line{r.set("Ratio", ""), spark, ours}
+// sooner adds a line of two times, and their ratio.
+func (b *bench) sooner(title, work string, spark, ours float64) {
+	b.line(title, work, seconds, spark, ours).set("Ratio", ratio(spark, ours))
 }
 
-func (l line) sooner() { l.ratio(l.spark / l.ours) }
-func (l line) faster() { l.ratio(l.ours / l.spark) }
-
-func (l line) ratio(ratio float64) {
-	if l.spark > 0 {
-		l.set("Ratio", times(ratio))
-	}
+// faster adds a line of two rates, and their ratio.
+func (b *bench) faster(title, work string, spark, ours float64) {
+	b.line(title, work, perSecond, spark, ours).set("Ratio", ratio(ours, spark))
 }
 
-// openingLines races on a log, and adds the rows that every log has.
-func (b *bench) openingLines(title, name string) (add func(work, figure string) line, err error) {
-	l, spark, ours, err := b.race(name)
-	if err != nil {
-		return nil, err
-	}
-	size, err := b.textSize(l)
-	add = func(work, figure string) line {
-		return b.line(title, name+": "+work, seconds, spark[figure], ours[figure])
-	}
-	add("open "+megabytes(size), firstAnswer).sooner()
-	b.line(title, name+": peak memory", mebibytes, spark[peakMemory], ours[peakMemory])
-	add("open after a restart", afterRestart).sooner()
-	add("100 slowest tasks", slowestTasks).sooner()
-	add("20 queries", someQueries).sooner()
-	return add, err
-}
-
-func (b *bench) openTargets(name string) error {
-	add, err := b.openingLines(targetsTitle, name)
+// race opens the named log with both servers, and adds the rows that every log has and those of any more figures.
+func (b *bench) race(title, name string, more ...string) error {
+	l, err := b.log(name)
 	if err != nil {
 		return err
 	}
-	add("task quantiles, the first time", firstQuantiles).sooner()
-	add("task quantiles, later", laterQuantiles).sooner()
-	return nil
+	spark, err := b.openSpark(l)
+	if err != nil {
+		return err
+	}
+	ours, err := b.openSparklog(l)
+	if err != nil {
+		return err
+	}
+	size, err := b.textSize(l)
+	b.sooner(title, name+": "+firstAnswer+" "+megabytes(size), spark[firstAnswer], ours[firstAnswer])
+	b.line(title, name+": "+peakMemory, mebibytes, spark[peakMemory], ours[peakMemory])
+	for _, figure := range append([]string{afterRestart, slowestTasks, someQueries}, more...) {
+		b.sooner(title, name+": "+figure, spark[figure], ours[figure])
+	}
+	return err
+}
+
+func (b *bench) openTargets(name string) error {
+	return b.race(targetsTitle, name, firstQuantiles, laterQuantiles)
 }
 
 // fresh races on a log of a workload that sparklog was not tuned on.
-func (b *bench) fresh(release string) error {
-	_, err := b.openingLines("Fresh logs", "fresh-"+release)
-	return err
-}
+func (b *bench) fresh(release string) error { return b.race("Fresh logs", "fresh-"+release) }
 
 func (b *bench) listTargets() error {
 	dir, err := b.logDir("many")
@@ -89,7 +80,7 @@ func (b *bench) listTargets() error {
 		return err
 	}
 	work := "List " + digits(float64(count)) + " applications"
-	b.line(targetsTitle, work, seconds, spark.seconds, ours.seconds).sooner()
+	b.sooner(targetsTitle, work, spark.seconds, ours.seconds)
 	b.line(targetsTitle, work+": peak memory", mebibytes, spark.peakBytes, ours.peakBytes)
 	return nil
 }
@@ -114,7 +105,7 @@ func (b *bench) busTargets() error {
 	if err != nil {
 		return err
 	}
-	b.line(targetsTitle, "Bus: events to two idle queues", perSecond, spark["idle"], idle.median("TwoQueues", "events/s")).faster()
+	b.faster(targetsTitle, "Bus: events to two idle queues", spark["idle"], idle.median("TwoQueues", "events/s"))
 	allocations := idle.median("TwoQueues", "allocs/op")
 	b.row(targetsTitle, "Work", "Bus: allocations for a post").set("sparklog", digits(allocations))
 
@@ -123,7 +114,7 @@ func (b *bench) busTargets() error {
 		return err
 	}
 	for _, c := range []string{"zstd", "lz4"} {
-		b.line(targetsTitle, "Bus: events to a log in "+c, perSecond, spark[c], logged.median("BusToLog/"+c, "events/s")).faster()
+		b.faster(targetsTitle, "Bus: events to a log in "+c, spark[c], logged.median("BusToLog/"+c, "events/s"))
 	}
 	return cmp.Or(idle.err, logged.err)
 }
@@ -133,11 +124,9 @@ func (b *bench) natsTargets() error {
 	if err != nil {
 		return err
 	}
-	bare, ratio := r.median("Publish/server", "bare-msgs/s"), r.median("Publish/server", "of-bare")
-	publish := b.line(targetsTitle, "NATS: messages to JetStream, beside a bare loop", perSecond, bare,
-		r.median("Publish/server", "sink-msgs/s"))
-	publish.set("Spark", "bare loop: "+perSecond(bare))
-	publish.ratio(ratio)
+	bare := r.median("Publish/server", "bare-msgs/s")
+	b.line(targetsTitle, "NATS: messages to JetStream, beside a bare loop", perSecond, bare, r.median("Publish/server", "sink-msgs/s")).
+		set("Spark", "bare loop: "+perSecond(bare)).set("Ratio", ratio(r.median("Publish/server", "of-bare"), 1))
 	latency := b.line(targetsTitle, "NATS: post to consumer at 10,000/s, p99", seconds, 0, r.median("Latency/server", "p99-ms")/1e3)
 	latency.set("Spark", "bare loop: "+seconds(r.median("Latency/server", "bare-p99-ms")/1e3))
 	return r.err
@@ -156,7 +145,7 @@ func (b *bench) contextTargets() error {
 	if err != nil {
 		return err
 	}
-	b.line(targetsTitle, "Start a context with UI and event log", seconds, spark["start"], start.median("Start", "ns/op")/1e9).sooner()
-	b.line(targetsTitle, "Empty tasks on `local[2]`", perSecond, spark["tasks"], tasks.median("EmptyTasks", "tasks/s")).faster()
+	b.sooner(targetsTitle, "Start a context with UI and event log", spark["start"], start.median("Start", "ns/op")/1e9)
+	b.faster(targetsTitle, "Empty tasks on `local[2]`", spark["tasks"], tasks.median("EmptyTasks", "tasks/s"))
 	return cmp.Or(start.err, tasks.err)
 }

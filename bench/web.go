@@ -39,24 +39,13 @@ func (b *bench) serveOpen(name string) (s *server, app string) {
 	return s, app
 }
 
-type countingWriter struct {
-	io.Writer
-	bytes float64
-}
-
-func (w *countingWriter) Write(p []byte) (int, error) {
-	w.bytes += float64(len(p))
-	return w.Writer.Write(p)
-}
-
 // visit times one request. A refusal, unlike a broken server, does not end the step.
-func (s *server) visit(path string, body io.Writer) (took, bytes float64, err error) {
-	counted := countingWriter{Writer: body}
-	took, err = s.fetch(path, &counted)
+func (s *server) visit(path string, body io.Writer) (took float64, size int64, err error) {
+	took, size, err = s.fetch(path, body)
 	if err != nil && !errors.As(err, new(refusal)) {
 		s.err = err
 	}
-	return took, counted.bytes, err
+	return took, size, err
 }
 
 // routes times the first request for each, and gives the size of a large answer.
@@ -83,7 +72,7 @@ func (b *bench) routes(name string) error {
 		took, size, err := s.visit(path, io.Discard)
 		cell := cost{seconds: took}.String()
 		if size >= 1e6 {
-			cell += ", " + megabytes(size)
+			cell += ", " + megabytes(float64(size))
 		}
 		b.byLog("API routes, the first request", "Route", "`"+route+"`", name, cell)
 		return err

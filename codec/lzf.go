@@ -16,10 +16,6 @@ const (
 	lzfMaxChunk            = 1<<16 - 1
 )
 
-func newLZFEncoder() encoder {
-	return encoder{appendBlocks: inBlocks(lzfMaxChunk, appendLZFChunk)}
-}
-
 func appendLZFChunk(dst, src []byte) []byte {
 	dst = slices.Grow(dst, lzfCompressedHeaderLen+lzfBound(len(src)))
 	stored := len(lzfCompress(dst[len(dst)+lzfCompressedHeaderLen : cap(dst)][:0], src))

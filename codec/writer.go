@@ -82,7 +82,7 @@ func (c Codec) NewWriter(w io.Writer, opts ...Option) (*Writer, error) {
 	case LZ4:
 		e = newLZ4Encoder(o.blockSize)
 	case LZF:
-		e = newLZFEncoder()
+		e.appendBlocks = inBlocks(lzfMaxChunk, appendLZFChunk)
 	case Snappy:
 		e = newSnappyEncoder(o.blockSize)
 	case Zstd:

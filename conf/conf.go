@@ -117,6 +117,7 @@ func (c *SparkConf) Err() error {
 	return c.err
 }
 
+// fail keeps err, unless it is nil, for [SparkConf.Err].
 func (c *SparkConf) fail(err error) *SparkConf {
 	c.mu.Lock()
 	defer c.mu.Unlock()

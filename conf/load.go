@@ -36,19 +36,11 @@ func (c *SparkConf) LoadDefaults() *SparkConf {
 			err = fmt.Errorf("loading settings: %s.txt would be ignored; take .txt off its name", path)
 		}
 	}
-	if err != nil {
-		c.fail(err)
-	}
-	return c
+	return c.fail(err)
 }
 
 // LoadFile loads a Java properties file, as Spark's --properties-file does.
-func (c *SparkConf) LoadFile(path string) *SparkConf {
-	if err := c.loadFile(path); err != nil {
-		c.fail(err)
-	}
-	return c
-}
+func (c *SparkConf) LoadFile(path string) *SparkConf { return c.fail(c.loadFile(path)) }
 
 func (c *SparkConf) loadFile(path string) error {
 	f, err := os.Open(path)

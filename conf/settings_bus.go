@@ -1,7 +1,5 @@
 package conf
 
-import "time"
-
 // Settings of the listener bus.
 var (
 	BusCapacity = declare("spark.scheduler.listenerbus.eventqueue.capacity", positive(integer), "10000",
@@ -18,8 +16,7 @@ var (
 		"Whether a listener that is slow over one event is logged.")
 	BusSlowEventThreshold = declare("spark.scheduler.listenerbus.logSlowEvent.threshold", positive(duration("ms")), "1s",
 		"How long a listener may take over one event before it counts as slow.")
-	BusExitTimeout = declare("spark.scheduler.listenerbus.exitTimeout",
-		duration("ms").where("0 or more", func(d time.Duration) bool { return d >= 0 }), "0",
+	BusExitTimeout = declare("spark.scheduler.listenerbus.exitTimeout", waitTime, "0",
 		"How long a stop waits for the queues to drain; 0 waits for as long as the listeners make progress.")
 	BusStuckTimeout = declare("spark.scheduler.listenerbus.stuckTimeout", positive(duration("ms")), "15s",
 		"How long one call to a listener may hold up a stop or a poster before the listener is removed. Not a setting of Spark's.")

@@ -9,6 +9,14 @@ var hostAlone = text.where("without a port", func(s string) bool {
 	return err != nil
 })
 
+// Settings that identify an application.
+var (
+	AppName = declare("spark.app.name", text, "",
+		"The application's name, as lists and pages show it.")
+	Master = declare("spark.master", text, "",
+		"Where the application's tasks run, such as `local[*]`.")
+)
+
 // Settings of a Go application's driver.
 var (
 	AppID = declare("spark.app.id", text, "",

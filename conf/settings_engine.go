@@ -3,14 +3,13 @@ package conf
 import (
 	"strconv"
 	"strings"
-	"time"
 )
 
 var (
 	fraction = kind[float64]{"a number", func(s string) (float64, error) { return strconv.ParseFloat(strings.TrimSpace(s), 64) }}.
 			where("from 0 to 1", func(f float64) bool { return f >= 0 && f <= 1 })
 	count    = integer.where("0 or more", func(n int) bool { return n >= 0 })
-	waitTime = duration("ms").where("0 or more", func(d time.Duration) bool { return d >= 0 })
+	waitTime = duration("ms").where("0 or more", isNotNegative)
 )
 
 // Settings of executors.

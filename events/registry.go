@@ -31,14 +31,11 @@ func Register[T any, P interface {
 
 // Registered reports whether [Decode] gives back e's own type for e's line.
 func Registered(e Event) bool {
-	switch e.(type) {
-	case *Unknown:
-		_, taken := registry.Load(e.EventName())
+	typ, taken := registry.Load(e.EventName())
+	if _, ok := e.(*Unknown); ok {
 		return !taken && newBuiltin(e.EventName()) == nil
-	default:
-		typ, _ := registry.Load(e.EventName())
-		return isBuiltin(e) || typ == reflect.TypeOf(e)
 	}
+	return isBuiltin(e) || typ == reflect.TypeOf(e)
 }
 
 func newRegistered(name string) Event {
