@@ -223,7 +223,10 @@ func jobCause(app *status.App, job *status.Job, failed jobFailures, lastFailed m
 	c.detail = func() string { return app.Text(app.TaskError(rootTask.ref)) }
 	c.TaskID, c.ExecutorID, c.Host = events.Some(task.ID), task.ExecutorID, task.Host
 	c.StageID, c.StageAttempt = events.Some(rootTask.stage.ID), rootTask.stage.Attempt
-	c.Tasks = failed.count(Pattern(c.Message))
+	pattern := Pattern(c.Message)
+	for _, f := range failed {
+		c.Tasks += f.ofPattern[pattern]
+	}
 	if source := FetchSource(app, task.Error); source != nil && source.Removed {
 		c.Message = lossHeadline(source.ID, source.RemoveReason)
 	}

@@ -57,7 +57,6 @@ func TaskCores(app *status.App, stage *status.Stage) int64 {
 type use struct{ from, to, cores int64 }
 
 func (u use) within(from, to int64) use { return use{max(u.from, from), min(u.to, to), u.cores} }
-func (u use) coreTime() int64           { return max(0, u.to-u.from) * u.cores }
 
 func held(app *status.App) iter.Seq[use] {
 	start, end := Span(app)
@@ -91,7 +90,7 @@ func busy(app *status.App) iter.Seq[use] {
 
 func total(uses iter.Seq[use]) (coreTime int64) {
 	for u := range uses {
-		coreTime += u.coreTime()
+		coreTime += max(0, u.to-u.from) * u.cores
 	}
 	return coreTime
 }

@@ -97,13 +97,6 @@ func (j jobFailures) first(of func(*stageFailures) *failedTask) (first *failedTa
 	return first
 }
 
-func (j jobFailures) count(pattern string) (tasks int) {
-	for _, f := range j {
-		tasks += f.ofPattern[pattern]
-	}
-	return tasks
-}
-
 var lastFailedTaskID = lazyRegexp(`most recent failure: Lost task \S+ in stage \S+ \(TID (\d+)`)
 
 // rootTask picks the attempt whose error explains the text of a job's failure, or nil.

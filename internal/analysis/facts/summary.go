@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sparklog/sparklog/events"
@@ -90,10 +91,7 @@ func (s *Summary) CoreTimeIdle() (idle events.Opt[int64]) {
 
 // Span returns when an application started, and when it ended or was last heard of.
 func Span(app *status.App) (start, end int64) {
-	start, end = app.StartTime, app.EndTime
-	if end == 0 {
-		end = app.LastEventTime
-	}
+	start, end = app.StartTime, cmp.Or(app.EndTime, app.LastEventTime)
 	if start == 0 { // the log has lost its start event
 		start = end
 		if len(app.Jobs) > 0 && app.Jobs[0].SubmissionTime > 0 {

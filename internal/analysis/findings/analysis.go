@@ -3,7 +3,6 @@ package findings
 import (
 	"cmp"
 	"slices"
-	"sort"
 
 	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/internal/analysis/plan"
@@ -21,8 +20,8 @@ type analysis struct {
 	held, busy facts.Level
 	stages     []*stage // the attempts in which a task has ended
 	plans      []*plan.Plan
+	waste      *waste
 
-	waste          *waste                  // see wasted
 	runs           map[int][]*status.Stage // see runsOf
 	queryTaskTimes map[int64]float64       // see queryTaskTime
 
@@ -48,6 +47,7 @@ func newAnalysis(app *status.App) *analysis {
 	for _, query := range app.Executions {
 		a.plans = append(a.plans, plan.New(app, query))
 	}
+	a.findWaste()
 	return a
 }
 
@@ -59,11 +59,6 @@ func (a *analysis) runsOf(stageID int) []*status.Stage {
 		})
 	}
 	return a.runs[stageID]
-}
-
-// submittedSince returns those of runs that were submitted at a time or later.
-func submittedSince(runs []*status.Stage, time int64) []*status.Stage {
-	return runs[sort.Search(len(runs), func(i int) bool { return runs[i].SubmissionTime >= time }):]
 }
 
 // coreTime is what the run cost, or as much of that as the log shows.

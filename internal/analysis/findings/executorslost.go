@@ -20,7 +20,7 @@ var lossChanges = map[facts.Loss]string{
 
 func executorsLost(a *analysis) (places []place) {
 	for _, e := range a.app.Executors {
-		lost := a.wasted().byExecutor[e]
+		lost := a.waste.byExecutor[e]
 		if lost == nil {
 			continue
 		}

@@ -4,7 +4,7 @@ import "github.com/sparklog/sparklog/internal/text/format"
 
 func fetchFailures(a *analysis) (places []place) {
 	for _, s := range a.stages {
-		if lost := a.wasted().byFetch[s]; lost != nil {
+		if lost := a.waste.byFetch[s]; lost != nil {
 			places = append(places, s.place(a.work(lost.coreTime),
 				"Check the disks and the load of the hosts that serve the shuffle. Raise spark.shuffle.io.maxRetries and "+
 					"spark.network.timeout; with dynamic allocation, use a shuffle service or shuffle tracking.",

@@ -15,7 +15,8 @@ func hugePartition(a *analysis) (places []place) {
 		}
 		var huge, largest, taskTime int64
 		for _, task := range s.Tasks { // also those that failed, as such tasks do
-			if bytes := s.bytesRead(task); bytes >= hugePartitionBytes {
+			bytes := a.app.TaskMetric(task, status.InputBytes) + a.app.TaskMetric(task, status.ShuffleReadBytes)
+			if bytes >= hugePartitionBytes {
 				huge, largest, taskTime = huge+1, max(largest, bytes), taskTime+a.app.TaskMetric(task, status.Duration)
 			}
 		}

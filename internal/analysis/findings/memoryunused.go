@@ -51,7 +51,7 @@ func memoryUnused(a *analysis) (places []place) {
 
 func (a *analysis) ranShortOfMemory() bool {
 	return slices.ContainsFunc(a.stages, func(s *stage) bool { return s.Totals[status.DiskBytesSpilled] > 0 }) ||
-		slices.ContainsFunc(a.wasted().errors, (*lostWork).outOfMemory) ||
+		slices.ContainsFunc(a.waste.errors, (*lostWork).outOfMemory) ||
 		slices.ContainsFunc(a.app.Executors, func(e *status.Executor) bool {
 			loss := facts.LossOf(e.RemoveReason)
 			return loss == facts.OutOfMemory || loss == facts.Killed

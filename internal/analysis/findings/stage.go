@@ -45,11 +45,6 @@ func (s *stage) median(tasks []status.TaskRef, metric status.Metric) int64 {
 	return status.Quantiles(s.app.TaskMetrics(nil, tasks, metric), 0.5)[0]
 }
 
-// bytesRead returns what a task read from storage and from shuffles.
-func (s *stage) bytesRead(task status.TaskRef) int64 {
-	return s.app.TaskMetric(task, status.InputBytes) + s.app.TaskMetric(task, status.ShuffleReadBytes)
-}
-
 func (s *stage) readsShuffle() bool {
 	return s.Totals.Get(status.ShuffleReadBytes) > s.Totals[status.InputBytes]
 }

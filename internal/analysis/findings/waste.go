@@ -2,6 +2,7 @@ package findings
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/status"
@@ -33,10 +34,8 @@ func entry[K comparable](m map[K]*lostWork, key K) *lostWork {
 	return m[key]
 }
 
-func (a *analysis) wasted() *waste {
-	if a.waste != nil {
-		return a.waste
-	}
+// findWaste sets a.waste.
+func (a *analysis) findWaste() {
 	w := &waste{
 		byExecutor: map[*status.Executor]*lostWork{}, byFetch: map[*stage]*lostWork{}, byError: map[string]*lostWork{},
 		lost: map[*status.Executor]bool{}, charged: map[int]int{},
@@ -52,13 +51,12 @@ func (a *analysis) wasted() *waste {
 			continue
 		}
 		if fetch := w.addFailures(s); fetch != nil {
-			a.addRecomputed(fetch, s.Stage, s.SubmissionTime)
+			a.addRecomputed(fetch, s.Stage)
 		}
 		if s.CompletedTasks > s.CompletedIndices {
 			w.addResubmitted(s)
 		}
 	}
-	return w
 }
 
 // addFailures charges each failed task to its cause. It returns the cause of the stage's first fetch failure, if any.
@@ -96,10 +94,12 @@ func (w *waste) addFailures(s *stage) (fetch *lostWork) {
 }
 
 // addRecomputed charges the ancestors that ran again after a stage had failed to fetch their output.
-func (a *analysis) addRecomputed(account *lostWork, child *status.Stage, since int64) {
+func (a *analysis) addRecomputed(account *lostWork, child *status.Stage) {
 	for pending := slices.Clone(child.ParentIDs); len(pending) > 0; pending = pending[1:] {
 		runs := a.runsOf(pending[0])
-		for _, parent := range submittedSince(runs[:len(runs)-a.waste.charged[pending[0]]], since+1) {
+		uncharged := len(runs) - a.waste.charged[pending[0]]
+		first := sort.Search(uncharged, func(i int) bool { return runs[i].SubmissionTime > child.SubmissionTime })
+		for _, parent := range runs[first:uncharged] {
 			a.waste.charged[pending[0]]++
 			pending = append(pending, parent.ParentIDs...)
 			account.repeated += parent.CompletedTasks

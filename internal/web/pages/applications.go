@@ -182,7 +182,7 @@ func (v *view) applicationColumns() []column[appRow] {
 		textColumn("User", func(r appRow) string { return r.User }).
 			showing(func(r appRow) cell { return cell{Text: clip(r.User, maxWord)} }),
 		timeColumn(v, "Started", func(r appRow) int64 { return r.StartTime }),
-		durationColumn("Duration", appRow.duration),
+		barColumn("Duration", duration, appRow.duration),
 		amountColumn("Jobs", count, func(r appRow) int64 { return int64(r.summary().Jobs) }),
 		amountColumn("Core time", format.CoreTime, func(r appRow) int64 { return r.summary().CoreTimeHeld.Value }).
 			explained("The cores that executors held, times how long they held them"),

@@ -96,6 +96,14 @@ func (v *appView) underWay() state {
 	return unfinished
 }
 
+// lifeFacts begins the facts of a job, a query or a stream. began labels its start.
+func (v *appView) lifeFacts(s state, began string, start, end int64) (f factList) {
+	f.add("Status", s.cell())
+	f.add(began, timeCell(start, dateAndTime))
+	f.text("Duration", duration(v.elapsed(start, end)))
+	return f
+}
+
 func (v *appView) addHeader(application *apps.Application, path string) {
 	info := v.opened.Info
 	header := &appHeader{

@@ -55,10 +55,8 @@ func errorCell(text, href string) cell {
 }
 
 // linksCell links to the first few of some things.
-func linksCell[T any](all []T, most int, linkTo func(T) link) (c cell) {
-	for _, one := range firstOf(all, most) {
-		c.Links = append(c.Links, linkTo(one))
-	}
+func linksCell[T any](all []T, most int, linkTo func(T) link) cell {
+	c := cell{Links: mapped(firstOf(all, most), linkTo)}
 	if more := len(all) - most; more > 0 {
 		c.Links = append(c.Links, link{Text: fmt.Sprintf("+%d more", more)})
 	}
@@ -155,10 +153,10 @@ type notice struct {
 	Detail      *listing // folded
 }
 
-// errorNotice shows the line that matters of an error, and opens to show the rest.
-func errorNotice(title, text string) *notice {
-	n := &notice{Class: "bad", Title: title, Message: facts.Headline(text)}
-	if n.Message != strings.TrimSpace(text) {
+// errorNotice shows the line that matters of an error, and opens to show its whole text, if there is more.
+func errorNotice(message, text string) *notice {
+	n := &notice{Class: "bad", Title: "Why it failed", Message: message}
+	if text != "" && strings.TrimSpace(text) != message {
 		n.Detail = newListing(text)
 	}
 	return n
@@ -205,3 +203,15 @@ func newBreakdown(phases []chart.Phase, least chart.Percent) breakdown {
 }
 
 func firstOf[T any](all []T, n int) []T { return all[:min(n, len(all))] }
+
+// mapped returns what f makes of each element, or nil if f is nil.
+func mapped[T, U any](all []T, f func(T) U) []U {
+	if f == nil {
+		return nil
+	}
+	results := make([]U, len(all))
+	for i, one := range all {
+		results[i] = f(one)
+	}
+	return results
+}

@@ -120,7 +120,7 @@ func executorsPage(v *appView) {
 		amountColumn("Held for", duration, func(e row) int64 { return v.elapsed(e.AddTime, e.RemoveTime) }),
 		amountColumn("Cores", count, func(e row) int64 { return int64(e.TotalCores) }),
 		amountColumn("Tasks", count, func(e row) int64 { return int64(e.TotalTasks) }).showing(v.executorTasksCell),
-		durationColumn("Task time", func(e row) int64 { return e.TaskTime }),
+		barColumn("Task time", duration, func(e row) int64 { return e.TaskTime }),
 		amountColumn("Busy", permille, v.busyShare).explained("The share of its cores' time in which a task ran"),
 		amountColumn("GC", permille, func(e row) int64 { return share(e.GCTime, e.TaskTime) }).showing(gcCell).
 			explained("Garbage collection, as a share of task time. Marked from 10%."),

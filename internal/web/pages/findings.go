@@ -60,7 +60,7 @@ func (v *appView) addWallTime(w facts.WallTime) {
 			showing(func(s facts.PathStep) cell { return v.stageCell(s.StageID, s.Attempt) }),
 		titleColumn("Name", func(s facts.PathStep) string { return s.Name },
 			func(s facts.PathStep) cell { return titleCell(s.Name, "", url(s)) }),
-		durationColumn("Waited for", func(s facts.PathStep) int64 { return s.Time }),
+		barColumn("Waited for", duration, func(s facts.PathStep) int64 { return s.Time }),
 		amountColumn("Share of the run", permille, func(s facts.PathStep) int64 { return share(s.Time, w.Total) }))).
 		Note = "Each moment belongs to the one stage that the run was waiting for."
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/sparklog/sparklog/events"
@@ -96,11 +97,9 @@ func (v *view) runURL(run fleet.Run) string {
 func coreMillis(hours events.Opt[float64]) int64 { return int64(math.Round(hours.Value * 3_600_000)) }
 
 func usageColumns[R any](usage func(R) fleet.Usage) []column[R] {
-	held := amountColumn("Core time", format.CoreTime, func(row R) int64 { return coreMillis(usage(row).CoreHours) })
-	held.bars = true
 	return []column[R]{
 		amountColumn("Failed jobs", count, func(row R) int64 { return int64(usage(row).FailedJobs) }),
-		held,
+		barColumn("Core time", format.CoreTime, func(row R) int64 { return coreMillis(usage(row).CoreHours) }),
 		amountColumn("Idle core time", format.CoreTime, func(row R) int64 { return coreMillis(usage(row).IdleCoreHours) }),
 		amountColumn("Idle", permille, func(row R) int64 { return int64(1000 * usage(row).IdleShare()) }),
 	}
@@ -142,10 +141,7 @@ func (v *view) addRecurring(names []fleet.Group) {
 
 func (v *view) sparks(runs []fleet.Run) (bars []spark) {
 	const step, height = 6, 22
-	var longest int64
-	for _, run := range runs {
-		longest = max(longest, run.Duration)
-	}
+	longest := slices.MaxFunc(runs, func(a, b fleet.Run) int { return cmp.Compare(a.Duration, b.Duration) }).Duration
 	for i, run := range runs {
 		h := max(2, int(height*share(run.Duration, longest)/1000))
 		bars = append(bars, spark{

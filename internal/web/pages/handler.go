@@ -103,7 +103,7 @@ func (v *view) route(path string) {
 			v.showApp(app, app.Latest(), path)
 			return
 		}
-		v.wait("Starting", nil)
+		v.wait("Starting")
 	case sitePages[path] != nil:
 		sitePages[path](v)
 	default:
@@ -148,8 +148,8 @@ func (v *view) openOrWait(attempt *apps.Attempt) *apps.Opened {
 	case err == nil:
 		return opened
 	case ctx.Err() != nil:
-		v.wait("Reading the log of "+clip(cmp.Or(attempt.Name, attempt.ID), maxLine),
-			&progress{v.provider.Progress(attempt), attempt.LogSize})
+		v.wait("Reading the log of " + clip(cmp.Or(attempt.Name, attempt.ID), maxLine))
+		v.section("", &progress{v.provider.Progress(attempt), attempt.LogSize})
 	default:
 		v.showError(err)
 	}

@@ -119,7 +119,7 @@ func (v *appView) jobTable(options tableOptions, jobs []*status.Job) *table {
 		titleColumn("Description", jobTitle, func(j row) cell { return titleCell(jobTitle(j), j.Name, href(j)) }),
 		textColumn("Group", jobGroup).showing(func(j row) cell { return cell{Text: clip(jobGroup(j), maxWord/2)} }),
 		timeColumn(v.view, "Submitted", func(j row) int64 { return j.SubmissionTime }),
-		durationColumn("Duration", func(j row) int64 { return v.elapsed(j.SubmissionTime, j.CompletionTime) }),
+		barColumn("Duration", duration, func(j row) int64 { return v.elapsed(j.SubmissionTime, j.CompletionTime) }),
 		amountColumn("Stages", count, func(j row) int64 { return int64(len(j.StageIDs) - len(j.SkippedStages)) }).showing(jobStagesCell),
 		amountColumn("Tasks", count, func(j row) int64 { return int64(j.NumTasks - j.SkippedTasks) }).showing(v.jobTasksCell),
 		skewColumn(v.jobSkew),
@@ -157,10 +157,7 @@ func jobPage(v *appView) {
 		return
 	}
 	v.heading(fmt.Sprintf("Job %d: %s", job.ID, shortTitle(jobTitle(job))))
-	var f factList
-	f.add("Status", v.jobState(job).cell())
-	f.add("Submitted", timeCell(job.SubmissionTime, dateAndTime))
-	f.text("Duration", duration(v.elapsed(job.SubmissionTime, job.CompletionTime)))
+	f := v.lifeFacts(v.jobState(job), "Submitted", job.SubmissionTime, job.CompletionTime)
 	f.add("Stages", jobStagesCell(job))
 	f.add("Tasks", v.jobTasksCell(job))
 	f.add("Query", v.queryCell(job.ExecutionID))
@@ -170,7 +167,7 @@ func jobPage(v *appView) {
 	f.text("Tags", strings.Join(slices.DeleteFunc(slices.Clone(job.Tags), sparks), ", "))
 	v.section("", f)
 	if job.Status == status.JobFailed {
-		v.section("", errorNotice("Why it failed", v.app.Text(job.Failure)))
+		v.addFailure(v.app.Text(job.Failure))
 	}
 	v.wholeDescription(job.Description.Value)
 

@@ -3,7 +3,6 @@ package pages
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/analysis/facts"
@@ -63,12 +62,9 @@ func (v *appView) causeURL(c facts.Cause) string {
 }
 
 func (v *appView) causeNotice(c facts.Cause) *notice {
-	n := &notice{Class: "bad", Title: "Why it failed", Message: c.Message}
+	n := errorNotice(c.Message, c.Detail)
 	if !c.Fatal {
 		n.Class, n.Title = "warn", "The first failure"
-	}
-	if c.Detail != "" && strings.TrimSpace(c.Detail) != c.Message {
-		n.Detail = newListing(c.Detail)
 	}
 	n.Facts.add("At", timeCell(c.Time, v.clock))
 	if c.TaskID.Valid {
@@ -110,10 +106,8 @@ func (v *appView) totals() tiles {
 		}
 	}
 	counted := func(n, bad int, how, href string) cell {
-		c := cell{Text: count(int64(n)), Href: href}
-		if bad > 0 {
-			c.Sub = count(int64(bad)) + " " + how
-		}
+		c := progressCell(n, n, aside{bad, how})
+		c.Href = href
 		return c
 	}
 	s := v.summary
@@ -182,8 +176,6 @@ func (v *appView) addStartupSteps() {
 		return
 	}
 	microseconds := func(n int64) string { return fmt.Sprintf("%.2f ms", float64(n)/1000) }
-	took := amountColumn("Duration", microseconds, func(s events.StartupStep) int64 { return s.Duration })
-	took.bars = true
 	v.section("Start-up steps", newTable(v.view, tableOptions{name: "steps"}, steps,
 		idColumn("Step", func(s events.StartupStep) int64 { return int64(s.Number) }, func(events.StartupStep) string { return "" }),
 		textColumn("Name", func(s events.StartupStep) string { return s.Name }),
@@ -193,6 +185,6 @@ func (v *appView) addStartupSteps() {
 			}
 			return state{"done", "ok"}
 		}),
-		took,
+		barColumn("Duration", microseconds, func(s events.StartupStep) int64 { return s.Duration }),
 		proseColumn("Detail", func(s events.StartupStep) string { return s.Detail })))
 }

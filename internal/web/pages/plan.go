@@ -133,10 +133,7 @@ func (v *appView) addPlan(query *status.Execution, runTime int64) {
 // planDrawing draws the plan from its root. Of a plan that is too large for that
 // to reach the chosen operator, it draws the part around that operator.
 func (v *appView) planDrawing(query *status.Execution, operators []*operator, chosen *operator) *drawing {
-	edges := make([]layout.Edge, len(query.Plan.Edges))
-	for i, e := range query.Plan.Edges {
-		edges[i] = layout.Edge{From: int(e.From), To: int(e.To)}
-	}
+	edges := mapped(query.Plan.Edges, func(e status.PlanEdge) layout.Edge { return layout.Edge{From: int(e.From), To: int(e.To)} })
 	groups, focus := map[plan.Operator]*layout.Group{}, chosen
 	var boxes int
 	var roots []int

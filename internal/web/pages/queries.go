@@ -84,7 +84,7 @@ func (v *appView) queryTable(options tableOptions, queries []*status.Execution) 
 		amountColumn("Part of", count, func(q row) int64 { return rootOf(q).Or(-1) + 1 }).
 			showing(func(q row) cell { return v.queryCell(rootOf(q)) }),
 		timeColumn(v.view, "Submitted", func(q row) int64 { return q.SubmissionTime }),
-		durationColumn("Duration", func(q row) int64 { return v.elapsed(q.SubmissionTime, q.CompletionTime) }),
+		barColumn("Duration", duration, func(q row) int64 { return v.elapsed(q.SubmissionTime, q.CompletionTime) }),
 		amountColumn("Jobs", count, func(q row) int64 { return int64(len(q.JobIDs)) }).
 			showing(func(q row) cell { return linksCell(q.JobIDs, 3, v.jobLink) }),
 		amountColumn("Run time", duration, v.queryTotal(status.RunTime)).explained("The time that its tasks ran, added up"),
@@ -118,10 +118,7 @@ func queryPage(v *appView) {
 	}
 	v.heading(fmt.Sprintf("Query %d: %s", query.ID, shortTitle(query.Description)))
 	runTime := v.queryTotal(status.RunTime)(query)
-	var f factList
-	f.add("Status", v.queryState(query).cell())
-	f.add("Submitted", timeCell(query.SubmissionTime, dateAndTime))
-	f.text("Duration", duration(v.elapsed(query.SubmissionTime, query.CompletionTime)))
+	f := v.lifeFacts(v.queryState(query), "Submitted", query.SubmissionTime, query.CompletionTime)
 	f.amount("Run time of tasks", duration, runTime)
 	f.amount("Input", size, v.queryTotal(status.InputBytes)(query))
 	f.amount("Shuffled", size, v.queryTotal(status.ShuffleWriteBytes)(query))
@@ -130,7 +127,7 @@ func queryPage(v *appView) {
 	f.add("Jobs", linksCell(query.JobIDs, 10, v.jobLink))
 	v.section("", f)
 	if text := v.queryError(query); text != "" {
-		v.section("", errorNotice("Why it failed", text))
+		v.addFailure(text)
 	}
 	v.addPlan(query, runTime)
 
@@ -139,7 +136,12 @@ func queryPage(v *appView) {
 	if len(nested) > 0 {
 		v.section("Nested queries", v.queryTable(tableOptions{name: "nested", size: 10}, nested))
 	}
-	v.addWorkOf(query)
+	if stages := v.stagesOfQuery(query); len(stages) > 0 {
+		v.section("Stages", v.stageTable(tableOptions{name: "stages", sort: "-duration", size: 10}, stages, v.stageState))
+	}
+	if len(query.JobIDs) > 0 {
+		v.section("Jobs", v.jobTable(tableOptions{name: "jobs", sort: "job", size: 10}, mapped(query.JobIDs, v.app.Job)))
+	}
 	if text := query.PlanText(); text != "" {
 		plan := newListing(text)
 		plan.Whole = fmt.Sprintf("%sSQL/execution/plan/?id=%d", v.base, query.ID)
@@ -151,19 +153,6 @@ func queryPage(v *appView) {
 			v.settingsTable(tableOptions{name: "settings", sort: "name"}, query.ModifiedConfigs, nil)).Folded = true
 	}
 	v.foldedText("Call site", query.Details)
-}
-
-func (v *appView) addWorkOf(query *status.Execution) {
-	var jobs []*status.Job
-	for _, id := range query.JobIDs {
-		jobs = append(jobs, v.app.Job(id))
-	}
-	if stages := v.stagesOfQuery(query); len(stages) > 0 {
-		v.section("Stages", v.stageTable(tableOptions{name: "stages", sort: "-duration", size: 10}, stages, v.stageState))
-	}
-	if len(jobs) > 0 {
-		v.section("Jobs", v.jobTable(tableOptions{name: "jobs", sort: "job", size: 10}, jobs))
-	}
 }
 
 func planTextPage(v *appView) {

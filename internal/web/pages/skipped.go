@@ -1,6 +1,8 @@
 package pages
 
 import (
+	"slices"
+
 	"github.com/sparklog/sparklog/eventlog"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/text/format"
@@ -9,12 +11,8 @@ import (
 func skippedPage(v *view) {
 	v.heading("Skipped and damaged logs")
 	words := v.search("q")
-	var files []eventlog.Skipped
-	for _, file := range v.provider.Skipped(v.ctx) {
-		if words.in(file.Path, file.Reason) {
-			files = append(files, file)
-		}
-	}
+	files := slices.DeleteFunc(slices.Clone(v.provider.Skipped(v.ctx)),
+		func(f eventlog.Skipped) bool { return !words.in(f.Path, f.Reason) })
 	var damaged []*apps.Attempt
 	for app := range v.provider.Applications(v.ctx) {
 		for _, attempt := range app.Attempts {

@@ -22,7 +22,7 @@ const minCachedRows = 1000
 // It starts from the cached order if that may be this table's, since sorting what is already sorted takes linear time.
 // The cache is only a starting point: a stale order, or another table's, changes the time taken and never the result.
 func (c *column[R]) order(rows []R, falling bool, cache *atomic.Pointer[rowOrder]) []int32 {
-	numbers, texts := keysOf(rows, c.number), keysOf(rows, c.text)
+	numbers, texts := mapped(rows, c.number), mapped(rows, c.text)
 	indexes := make([]int32, len(rows))
 	for i := range indexes {
 		indexes[i] = int32(i)
@@ -46,18 +46,6 @@ func (c *column[R]) order(rows []R, falling bool, cache *atomic.Pointer[rowOrder
 		cache.Store(&rowOrder{c.title, falling, indexes})
 	}
 	return indexes
-}
-
-// keysOf returns each row's key, or nil if key is nil.
-func keysOf[R, K any](rows []R, key func(R) K) []K {
-	if key == nil {
-		return nil
-	}
-	keys := make([]K, len(rows))
-	for i, row := range rows {
-		keys[i] = key(row)
-	}
-	return keys
 }
 
 // compareFold compares texts, ignoring the case of ASCII letters.

@@ -33,7 +33,7 @@ func stagePage(v *appView) {
 	v.heading(fmt.Sprintf("Stage %s: %s", facts.StageNumber(stage.ID, stage.Attempt), shortTitle(stageTitle(stage))))
 	v.section("", v.stageFacts(stage))
 	if stage.Failure.Valid {
-		v.section("", errorNotice("Why it failed", v.app.Text(stage.Failure.Value)))
+		v.addFailure(v.app.Text(stage.Failure.Value))
 	}
 	v.addChosenTask(stage)
 	if len(stage.Tasks) > 0 {
@@ -71,17 +71,10 @@ func (v *appView) stageFacts(stage *status.Stage) (f factList) {
 			aside{s.FailedTasks, "failed"}, aside{s.KilledTasks, "killed"}))
 	}
 	f.amount("Run time", duration, stage.Totals[status.RunTime])
-	for _, flow := range []struct {
-		label          string
-		bytes, records status.Metric
-	}{
-		{"Input", status.InputBytes, status.InputRecords},
-		{"Output", status.OutputBytes, status.OutputRecords},
-		{"Shuffle read", status.ShuffleReadBytes, status.ShuffleReadRecords},
-		{"Shuffle write", status.ShuffleWriteBytes, status.ShuffleWriteRecords},
-	} {
-		f.add(flow.label, flowCell(stage.Totals.Get(flow.bytes), stage.Totals[flow.records]))
-	}
+	f.add("Input", flowCell(stage.Totals[status.InputBytes], stage.Totals[status.InputRecords]))
+	f.add("Output", flowCell(stage.Totals[status.OutputBytes], stage.Totals[status.OutputRecords]))
+	f.add("Shuffle read", flowCell(stage.Totals.Get(status.ShuffleReadBytes), stage.Totals[status.ShuffleReadRecords]))
+	f.add("Shuffle write", flowCell(stage.Totals[status.ShuffleWriteBytes], stage.Totals[status.ShuffleWriteRecords]))
 	f.add("Spill", spillCell(stage.Totals[status.DiskBytesSpilled], stage.Totals[status.MemoryBytesSpilled]))
 	f.add("Job", linksCell(stage.JobIDs, maxLinks, v.jobLink))
 	if len(stage.JobIDs) > 0 {
@@ -266,7 +259,7 @@ func (v *appView) taskTimeline(stage *status.Stage) *timeline {
 		}
 		tracks = append(tracks, track)
 	}
-	legend := append(phasesOf(func(status.Metric) int64 { return 0 }), legendOf(failed, killed, v.underWay())...)
+	legend := append(phasesOf(func(status.Metric) int64 { return 0 }), failed.inLegend(), killed.inLegend(), v.underWay().inLegend())
 	return v.newTimeline(whole, legend, tracks...)
 }
 
@@ -284,7 +277,7 @@ func (v *appView) stageExecutorTable(stage *status.Stage) *table {
 			}
 			return ""
 		}),
-		durationColumn("Task time", func(e row) int64 { return e.TaskTime }),
+		barColumn("Task time", duration, func(e row) int64 { return e.TaskTime }),
 		amountColumn("Succeeded", count, func(e row) int64 { return int64(e.SucceededTasks) }),
 		amountColumn("Failed", count, func(e row) int64 { return int64(e.FailedTasks) }),
 		amountColumn("Killed", count, func(e row) int64 { return int64(e.KilledTasks) }),

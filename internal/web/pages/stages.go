@@ -102,7 +102,7 @@ func (v *appView) stageTable(options tableOptions, stages []*status.Stage, state
 		}),
 		textColumn("Pool", ownPool),
 		timeColumn(v.view, "Submitted", func(s row) int64 { return s.SubmissionTime }),
-		durationColumn("Duration", func(s row) int64 { return v.elapsed(s.SubmissionTime, s.CompletionTime) }),
+		barColumn("Duration", duration, func(s row) int64 { return v.elapsed(s.SubmissionTime, s.CompletionTime) }),
 		amountColumn("Tasks", count, func(s row) int64 { return int64(s.NumTasks) }).showing(v.stageTasksCell),
 		skewColumn(v.skewOf),
 		total("Input", status.InputBytes),

@@ -51,7 +51,7 @@ func streamsPage(v *appView) {
 		titleColumn("Name", streamName, func(s row) cell { return titleCell(streamName(s), "run "+s.RunID, href(s)) }),
 		stateColumn("Status", v.streamState),
 		timeColumn(v.view, "Started", func(s row) int64 { return s.StartTime }),
-		durationColumn("Duration", func(s row) int64 { return v.elapsed(s.StartTime, s.EndTime) }),
+		barColumn("Duration", duration, func(s row) int64 { return v.elapsed(s.StartTime, s.EndTime) }),
 		amountColumn("Batches", count, func(s row) int64 { return int64(len(s.Batches)) }),
 		amountColumn("Mean input", rowsPerSecond, func(s row) int64 { return meanRate(s, inputRate) }),
 		amountColumn("Mean processing", rowsPerSecond, func(s row) int64 { return meanRate(s, processedRate) }),
@@ -70,10 +70,7 @@ func streamPage(v *appView) {
 	}
 	stream := v.app.Streams[i]
 	v.heading(shortTitle(streamName(stream)))
-	var f factList
-	f.add("Status", v.streamState(stream).cell())
-	f.add("Started", timeCell(stream.StartTime, dateAndTime))
-	f.text("Duration", duration(v.elapsed(stream.StartTime, stream.EndTime)))
+	f := v.lifeFacts(v.streamState(stream), "Started", stream.StartTime, stream.EndTime)
 	f.text("Batches", count(int64(len(stream.Batches))))
 	if slices.ContainsFunc(v.app.Jobs, func(j *status.Job) bool { return j.Group.Value == runID }) {
 		f.add("Jobs", cell{Text: "List them", Href: v.base + "jobs/?q=" + url.QueryEscape(runID)})
@@ -84,7 +81,7 @@ func streamPage(v *appView) {
 	f.text("Sink", stream.Sink)
 	v.section("", f)
 	if stream.Error != 0 {
-		v.section("", errorNotice("Why it failed", v.app.Text(stream.Error)))
+		v.addFailure(v.app.Text(stream.Error))
 	}
 	v.addStreamCharts(stream)
 
@@ -92,7 +89,7 @@ func streamPage(v *appView) {
 	v.section("Batches", newTable(v.view, tableOptions{sort: "-batch", size: 20, empty: "No batch has finished."}, stream.Batches,
 		idColumn("Batch", func(b row) int64 { return b.ID }, func(row) string { return "" }),
 		timeColumn(v.view, "Started", func(b row) int64 { return b.Time }),
-		durationColumn("Duration", func(b row) int64 { return b.Duration }),
+		barColumn("Duration", duration, func(b row) int64 { return b.Duration }),
 		amountColumn("Input rows", count, func(b row) int64 { return b.InputRows }),
 		amountColumn("Input", rowsPerSecond, func(b row) int64 { return hundredths(b.InputRate) }),
 		amountColumn("Processing", rowsPerSecond, func(b row) int64 { return hundredths(b.ProcessedRate) }),
@@ -111,14 +108,6 @@ var batchPhases = []struct {
 	{"planning", "c3", []string{"queryPlanning"}},
 	{"running", "c1", []string{"addBatch"}},
 	{"committing", "c4", []string{"walCommit", "commitOffsets", "commitBatch"}},
-}
-
-func batchHistogram(batches []status.Batch) *chart.Histogram {
-	durations := make([]int64, len(batches))
-	for i := range batches {
-		durations[i] = batches[i].Duration
-	}
-	return chart.NewHistogram(durations, durationUnit, countUnit)
 }
 
 func (v *appView) addStreamCharts(stream *status.Stream) {
@@ -157,7 +146,8 @@ func (v *appView) addStreamCharts(stream *status.Stream) {
 		}))
 	}
 	plot("Batch duration", durationUnit, durations...)
-	v.section("Batches by duration", batchHistogram(batches)).Class = "half"
+	took := mapped(batches, func(b status.Batch) int64 { return b.Duration })
+	v.section("Batches by duration", chart.NewHistogram(took, durationUnit, countUnit)).Class = "half"
 	plot("Input rows", countUnit,
 		series("rows in a batch", "c1", chart.Area, func(b *status.Batch) float64 { return float64(b.InputRows) }))
 	plot("State rows", countUnit,

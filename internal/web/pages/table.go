@@ -50,8 +50,9 @@ func amountColumn[R any](title string, format func(int64) string, value func(R) 
 	}}
 }
 
-func durationColumn[R any](title string, value func(R) int64) column[R] {
-	c := amountColumn(title, duration, value)
+// barColumn is an amountColumn with a bar under each number.
+func barColumn[R any](title string, format func(int64) string, value func(R) int64) column[R] {
+	c := amountColumn(title, format, value)
 	c.bars = true
 	return c
 }
@@ -146,10 +147,7 @@ func newTable[R any](v *view, options tableOptions, rows []R, columns ...column[
 	}
 	shown := rows[from:to]
 	if by != nil {
-		shown = nil
-		for _, i := range by.order(rows, falling, &v.lastOrder)[from:to] {
-			shown = append(shown, rows[i])
-		}
+		shown = mapped(by.order(rows, falling, &v.lastOrder)[from:to], func(i int32) R { return rows[i] })
 	}
 
 	t.Rows = make([][]tableCell, len(shown))
@@ -194,9 +192,7 @@ func sortColumn[R any](columns []column[R], orders ...string) (by *column[R], fa
 func (c *column[R]) fill(cells [][]tableCell, rows []R) {
 	var highest int64
 	if c.bars && len(rows) > 1 {
-		for _, row := range rows {
-			highest = max(highest, c.number(row))
-		}
+		highest = slices.Max(mapped(rows, c.number))
 	}
 	for i, row := range rows {
 		value := c.cell(row)

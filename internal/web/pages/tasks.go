@@ -57,7 +57,7 @@ func (v *appView) addTasks(stage *status.Stage) {
 		executorColumn(v, app.TaskExecutor),
 		textColumn("Host", func(ref row) string { return app.TaskWithoutError(ref).Host }),
 		timeColumn(v.view, "Launched", app.TaskLaunchTime),
-		durationColumn("Duration", func(ref row) int64 { return v.taskDuration(stage, ref) }),
+		barColumn("Duration", duration, func(ref row) int64 { return v.taskDuration(stage, ref) }),
 	}
 	everything := v.query.Get("metrics") == "all"
 	for _, metric := range taskMetrics[1:] {
@@ -81,11 +81,8 @@ func (v *appView) addTasks(stage *status.Stage) {
 }
 
 func accumulatorUpdates(task status.Task) string {
-	var updates []string
-	for _, a := range firstOf(task.Accumulators, maxLinks) {
-		updates = append(updates, accumulatorName(a)+": "+clip(a.Update.Value, maxWord))
-	}
-	return strings.Join(updates, ", ")
+	update := func(a status.Accumulator) string { return accumulatorName(a) + ": " + clip(a.Update.Value, maxWord) }
+	return strings.Join(mapped(firstOf(task.Accumulators, maxLinks), update), ", ")
 }
 
 func indexCell(task status.Task) cell {

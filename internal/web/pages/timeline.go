@@ -73,12 +73,7 @@ func (v *appView) span(ref int, start, end int64, s state) chart.Span {
 }
 
 func (v *appView) legend() []chart.Phase {
-	return legendOf(succeeded, state{"failed or lost", failed.class}, v.underWay())
+	return []chart.Phase{succeeded.inLegend(), {Class: failed.class, Label: "failed or lost"}, v.underWay().inLegend()}
 }
 
-func legendOf(states ...state) (legend []chart.Phase) {
-	for _, s := range states {
-		legend = append(legend, chart.Phase{Class: s.class, Label: s.word})
-	}
-	return legend
-}
+func (s state) inLegend() chart.Phase { return chart.Phase{Class: s.class, Label: s.word} }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sparklog/sparklog/internal/analysis/facts"
 	"github.com/sparklog/sparklog/internal/apps"
 	"github.com/sparklog/sparklog/internal/text/format"
 )
@@ -59,13 +60,13 @@ func (v *view) wholeDescription(text string) {
 	}
 }
 
+// addFailure adds the error that something failed with.
+func (v *view) addFailure(text string) { v.section("", errorNotice(facts.Headline(text), text)) }
+
 // wait makes the page one that asks again until the real one is ready.
-func (v *view) wait(heading string, done *progress) {
+func (v *view) wait(heading string) {
 	v.heading(heading)
 	v.page.status, v.page.Refresh = http.StatusAccepted, 200*time.Millisecond
-	if done != nil {
-		v.section("", done)
-	}
 }
 
 // with returns a link to this page with some parameters changed, given as names
