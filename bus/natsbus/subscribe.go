@@ -99,12 +99,7 @@ func (c *Client) Listen(ctx context.Context, s Subscription, listenerFor func(Lo
 		listenerFor(LogID(gap.Log)).OnEvent(gap.AsEvent())
 		return report(gap)
 	}
-	var decoder consume.LineDecoder
-	return consume.Subscribe(ctx, c.conn, sub, func(line consume.Line) error {
-		e, err := decoder.Decode(line.JSON)
-		if err != nil {
-			return sub.OnGap(consume.DamagedLine(line))
-		}
+	return consume.SubscribeDecoded(ctx, c.conn, sub, func(line consume.Line, e events.Event) error {
 		listenerFor(LogID(line.Log)).OnEvent(e)
 		return nil
 	})

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
-	"github.com/sparklog/sparklog/internal/history/catalog"
 	"github.com/sparklog/sparklog/internal/nats/supervisor"
 )
 
@@ -36,18 +34,9 @@ func newPublish(s *session) *cobra.Command {
 				return err
 			}
 			defer source.Close()
-			chooser := catalog.NewChooser()
-			defer chooser.Close()
 			return supervisor.Run(command.Context(), source, supervisor.Config{
 				Client: client, Follow: follow, Logger: s.logger,
 				Report: func(result natsbus.Published) error { return printPublished(command.OutOrStdout(), result, asJSON) },
-				Choose: func(ctx context.Context, logs []*eventlog.Log) (chosen []*eventlog.Log, others []supervisor.Duplicate) {
-					chosen, passed, _ := chooser.Choose(ctx, logs) // it fails only with ctx
-					for _, log := range passed {
-						others = append(others, supervisor.Duplicate(log))
-					}
-					return chosen, others
-				},
 			})
 		},
 	}

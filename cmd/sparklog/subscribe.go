@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,8 +94,5 @@ func printLines(ctx context.Context, client *natsbus.Client, s natsbus.Subscript
 		}
 		return err
 	})
-	if flushErr := out.Flush(); flushErr != nil {
-		return flushErr
-	}
-	return err
+	return cmp.Or(out.Flush(), err)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sparklog/sparklog/conf"
 )
@@ -144,4 +146,28 @@ func ServerIsAtLeast(conn *nats.Conn, major, minor int) bool {
 	release := make([]int, 2)
 	_, err := fmt.Sscanf(conn.ConnectedServerVersion(), "%d.%d", &release[0], &release[1])
 	return err == nil && slices.Compare(release, []int{major, minor}) >= 0
+}
+
+// JetStream error codes that package jetstream has no name for.
+const (
+	CodeNoPeers       jetstream.ErrorCode = 10005 // too few servers for the replicas asked for
+	codeNotLeader     jetstream.ErrorCode = 10009
+	codeStoreFailed   jetstream.ErrorCode = 10077 // the stream is full, for one
+	codeStreamOffline jetstream.ErrorCode = 10118
+)
+
+// IsTemporary reports whether a request that failed with err may succeed if it is repeated: the server did not answer,
+// is overloaded, or is electing a leader. "Stream not found" counts, since a server may not yet know of a new stream.
+func IsTemporary(err error) bool {
+	answer, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok {
+		return !errors.Is(err, nats.ErrConnectionClosed)
+	}
+	switch answer.ErrorCode {
+	case codeNotLeader, codeStreamOffline, jetstream.JSErrCodeStreamNotFound:
+		return true
+	case codeStoreFailed:
+		return false
+	}
+	return answer.Code == http.StatusServiceUnavailable || answer.Code == http.StatusTooManyRequests
 }

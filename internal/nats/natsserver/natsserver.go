@@ -4,7 +4,7 @@
 package natsserver
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -26,13 +26,16 @@ func Start(dir string, adjust ...func(*server.Options)) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the embedded NATS server: %w", err)
 	}
-	failure := make(fatalLogger, 1)
-	s.SetLogger(failure, false, false)
+	starting, fail := context.WithCancelCause(context.Background())
+	defer fail(nil)
+	s.SetLogger(fatalLogger(fail), false, false)
 	s.Start()
-	for deadline := time.Now().Add(30 * time.Second); !s.ReadyForConnections(100 * time.Millisecond); {
-		if err = failure.err(); err != nil || time.Now().After(deadline) {
+	starting, cancel := context.WithTimeoutCause(starting, 30*time.Second, errors.New("it accepts no connections"))
+	defer cancel()
+	for !s.ReadyForConnections(100 * time.Millisecond) {
+		if err := context.Cause(starting); err != nil {
 			s.Shutdown()
-			return nil, fmt.Errorf("starting the embedded NATS server: %w", cmp.Or(err, errors.New("it accepts no connections")))
+			return nil, fmt.Errorf("starting the embedded NATS server: %w", err)
 		}
 	}
 	return &Server{s}, nil
@@ -44,24 +47,10 @@ func (s *Server) Close() {
 	s.WaitForShutdown()
 }
 
-// fatalLogger keeps why a server could not start, which it tells only its logger.
-type fatalLogger chan error
+// fatalLogger passes on why a server could not start, which it tells only its logger.
+type fatalLogger func(error)
 
-func (l fatalLogger) Fatalf(format string, v ...any) {
-	select {
-	case l <- fmt.Errorf(format, v...):
-	default:
-	}
-}
-
-func (l fatalLogger) err() error {
-	select {
-	case err := <-l:
-		return err
-	default:
-		return nil
-	}
-}
+func (l fatalLogger) Fatalf(format string, v ...any) { l(fmt.Errorf(format, v...)) }
 
 func (fatalLogger) Noticef(string, ...any) {}
 func (fatalLogger) Warnf(string, ...any)   {}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sparklog/sparklog/bus/natsbus"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/internal/history/catalog"
 )
 
 const (
@@ -28,20 +29,13 @@ type Config struct {
 	Client *natsbus.Client
 	Follow bool
 	Logger *slog.Logger
-	// Choose picks one log for each application attempt.
-	Choose func(context.Context, []*eventlog.Log) (chosen []*eventlog.Log, others []Duplicate)
 	// Report is called, one call at a time, for each log that was published. An error ends the run.
 	Report func(natsbus.Published) error
 }
 
-// A Duplicate is a log that is not published, because another has the same ids.
-type Duplicate struct {
-	eventlog.Skipped
-	OtherUser bool // it is no copy of the chosen log, so its events are lost
-}
-
 type supervisor struct {
 	Config
+	chooser *catalog.Chooser
 	workers sync.WaitGroup
 
 	mu         sync.Mutex
@@ -70,7 +64,8 @@ var errStreamLost = errors.New("the stream has lost what was published")
 // Run publishes the source's logs. When following, it goes on until interrupt ends, or until a source
 // that is a single log is complete. It returns an error if any log could not be published whole.
 func Run(interrupt context.Context, source *eventlog.Source, config Config) error {
-	s := &supervisor{Config: config}
+	s := &supervisor{Config: config, chooser: catalog.NewChooser()}
+	defer s.chooser.Close()
 	err := s.publishAll(interrupt, source)
 	for errors.Is(err, errStreamLost) {
 		s.Logger.Warn("all logs are read again", "cause", err)
@@ -146,7 +141,7 @@ func (s *supervisor) choose(ctx context.Context, logs []*eventlog.Log) []*eventl
 	if len(logs) < 2 {
 		return logs
 	}
-	chosen, others := s.Choose(ctx, logs)
+	chosen, others, _ := s.chooser.Choose(ctx, logs) // it fails only with ctx
 	known := s.duplicates
 	s.duplicates = map[string]bool{}
 	for _, log := range others {
@@ -155,7 +150,7 @@ func (s *supervisor) choose(ctx context.Context, logs []*eventlog.Log) []*eventl
 			continue
 		}
 		s.Logger.Warn("a log is not published", "path", log.Path, "reason", log.Reason)
-		if log.OtherUser {
+		if log.OtherUser { // it is no copy of the chosen log, so its events are lost
 			s.faults++
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sparklog/sparklog/bus/natsbus/internal/wire"
 	"github.com/sparklog/sparklog/conf"
 	"github.com/sparklog/sparklog/eventlog"
+	"github.com/sparklog/sparklog/events"
 	"github.com/sparklog/sparklog/internal/panics"
 	"github.com/sparklog/sparklog/internal/retry"
 )
@@ -50,11 +51,7 @@ func Run(ctx context.Context, c *transport.Client, s consume.Subscription, targe
 	}
 	sweeping, stop := context.WithCancel(ctx)
 	var sweeper sync.WaitGroup
-	sweeper.Go(func() {
-		for retry.Sleep(sweeping, transport.PollInterval/2) {
-			a.closeQuiet(ctx)
-		}
-	})
+	sweeper.Go(func() { retry.Every(sweeping, transport.PollInterval/2, func() { a.closeQuiet(ctx) }) })
 	err := a.run(ctx, s)
 	stop()
 	sweeper.Wait()
@@ -92,9 +89,8 @@ func (a *archive) run(ctx context.Context, s consume.Subscription) error {
 	if err := a.reportExpired(ctx, s); err != nil {
 		return err
 	}
-	var decoder consume.LineDecoder
-	return consume.Subscribe(ctx, a.client, s, func(line consume.Line) error {
-		if _, err := decoder.Decode(line.JSON); err != nil || bytes.IndexByte(line.JSON, '\n') >= 0 {
+	return consume.SubscribeDecoded(ctx, a.client, s, func(line consume.Line, _ events.Event) error {
+		if bytes.IndexByte(line.JSON, '\n') >= 0 {
 			return s.OnGap(consume.DamagedLine(line))
 		}
 		return a.add(ctx, line.Log, func(c *logCopy) error { return c.addLine(ctx, line) })

@@ -42,24 +42,6 @@ func DamagedLine(line Line) wire.Gap {
 	return wire.Gap{Log: line.Log, First: line.Number, Count: 1, Cause: string(eventlog.BadLine), Time: line.Stored}
 }
 
-// A LineDecoder decodes lines, and treats a panic as damage to that one line.
-type LineDecoder struct{ idle *events.Decoder }
-
-// Decode returns the line's event.
-func (d *LineDecoder) Decode(line []byte) (e events.Event, err error) {
-	decoder := d.idle
-	if decoder == nil {
-		decoder = events.NewDecoder() // a borrowing one leaves plans unchecked
-	}
-	d.idle = nil // stays nil after a panic, which may have left the decoder in any state
-	err = panics.Catch("decoding a line", func() (err error) {
-		e, err = decoder.Decode(line)
-		d.idle = decoder
-		return err
-	})
-	return e, err
-}
-
 // Subscribe calls handle for each wanted line, each log's in order.
 func Subscribe(ctx context.Context, c *transport.Client, sub Subscription, handle func(Line) error) error {
 	stream, waited, err := c.AwaitStream(ctx, sub.Follow)
@@ -70,6 +52,28 @@ func Subscribe(ctx context.Context, c *transport.Client, sub Subscription, handl
 	s.Cursor.Subjects, s.Sequencer.byEvent = filterSubjects(c, stream, sub)
 	s.ledger, s.stream, s.deleted = c.NewLedger(false), stream, transport.DeletedCount(&stream.CachedInfo().State)
 	return s.run(ctx, waited)
+}
+
+// SubscribeDecoded is like [Subscribe], and also gives each line's event. A line that cannot be decoded, even if it causes
+// a panic, is a gap.
+func SubscribeDecoded(ctx context.Context, c *transport.Client, sub Subscription, handle func(Line, events.Event) error) error {
+	decoder := events.NewDecoder() // a borrowing one leaves plans unchecked
+	return Subscribe(ctx, c, sub, func(line Line) error {
+		var e events.Event
+		panicked := true
+		err := panics.Catch("decoding a line", func() (err error) {
+			e, err = decoder.Decode(line.JSON)
+			panicked = false
+			return err
+		})
+		if panicked { // which may have left the decoder in any state
+			decoder = events.NewDecoder()
+		}
+		if err != nil {
+			return sub.OnGap(DamagedLine(line))
+		}
+		return handle(line, e)
+	})
 }
 
 // Allows reports whether a filter, which is empty for all names, has the name.

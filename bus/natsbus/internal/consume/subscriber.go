@@ -230,12 +230,10 @@ func (s *subscriber) forgetOld(order *sequencer) {
 // resume restores a tracker that meets line n: it finds how far the log was read in an earlier run, or before its tracker
 // was dropped.
 func (s *subscriber) resume(ctx context.Context, t *tracker, n int64) error {
-	if len(s.saved) > 0 {
-		if saved := s.saved[t.key.hash()]; saved != nil {
-			t.next, t.last, t.ended = saved.next, saved.last, saved.ended
-			delete(s.saved, t.key.hash())
-			return nil
-		}
+	if saved := s.saved[t.key.hash()]; saved != nil {
+		t.next, t.last, t.ended = saved.next, saved.last, saved.ended
+		delete(s.saved, t.key.hash())
+		return nil
 	}
 	if n == 1 {
 		return nil

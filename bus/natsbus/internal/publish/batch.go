@@ -19,7 +19,8 @@ const (
 type batch struct {
 	lines      []batchLine
 	text       []byte
-	compressed bool // text is compressed
+	compressed bool  // text is compressed
+	fresh      int64 // its lines that the stream lacked, once a publisher has prepared it
 }
 
 // batchPool reuses batches. Growing fresh ones took a tenth of a publisher's time.

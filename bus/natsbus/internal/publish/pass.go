@@ -64,7 +64,7 @@ func (r *pass) run(ctx context.Context) (err error) {
 	r.publisher, p.run = p, run
 	defer func() {
 		r.result.Sent, r.result.Expired = r.result.Sent+p.sent, min(p.stored.expired, r.result.Lines)
-		p.close()
+		p.acks.close()
 		r.took += time.Since(r.began)
 		r.publisher, r.decoder, r.open, r.numbering = nil, nil, nil, numbering{} // the pass is kept while its log is stale
 	}()

@@ -39,8 +39,8 @@ type publisher struct {
 	acks     ackTracker
 	window   int // the most messages in a group
 
-	pending []outgoing     // oldest first: those in flight, then those that wait
-	batches []pendingBatch // the batches whose text they use
+	pending []outgoing // oldest first: those in flight, then those that wait
+	batches []*batch   // the batches whose text they use
 
 	confirmed int64 // lines that the stream holds
 	sent      int64 // of those, the ones that it lacked
@@ -53,12 +53,6 @@ type outgoing struct {
 	data       []byte
 	tried      bool
 	duplicates int // how often the server called it a duplicate
-}
-
-// A pendingBatch is a batch whose text pending messages still use.
-type pendingBatch struct {
-	*batch
-	fresh int64 // its lines that the stream lacked
 }
 
 func (c *Client) newPublisher(log wire.LogID, timeout time.Duration) *publisher {
@@ -103,12 +97,12 @@ func (p *publisher) sendWhile(ctx context.Context, wake <-chan struct{}, needed 
 // releaseBatches counts and recycles the batches whose lines are all stored.
 func (p *publisher) releaseBatches() {
 	var n int
-	for _, l := range p.batches {
-		if len(p.pending) > 0 && p.pending[0].Line <= l.lines[len(l.lines)-1].number {
+	for _, b := range p.batches {
+		if len(p.pending) > 0 && p.pending[0].Line <= b.lines[len(b.lines)-1].number {
 			break
 		}
-		n, p.confirmed, p.sent = n+1, p.confirmed+int64(len(l.lines)), p.sent+l.fresh
-		l.recycle()
+		n, p.confirmed, p.sent = n+1, p.confirmed+int64(len(b.lines)), p.sent+b.fresh
+		b.recycle()
 	}
 	p.batches = slices.Delete(p.batches, 0, n)
 }
@@ -162,7 +156,7 @@ func (p *publisher) prepare(ctx context.Context, b *batch) error {
 			}
 		}
 	}
-	p.pending, p.batches = pending, append(p.batches, pendingBatch{b, fresh})
+	p.pending, p.batches, b.fresh = pending, append(p.batches, b), fresh
 	return nil
 }
 
@@ -176,5 +170,3 @@ func (p *publisher) payloadLimit() (int, error) {
 	}
 	return 0, retry.Permanent(fmt.Errorf("stream %s takes messages of only %d bytes", p.client.StreamName, limit))
 }
-
-func (p *publisher) close() { p.acks.close() }

@@ -59,10 +59,7 @@ func (h *storedLines) add(m *wire.Message) {
 }
 
 func (h *storedLines) has(p wire.Position) bool {
-	if p.Line <= h.expired || h.lines[p.Line/64]&(1<<(p.Line%64)) != 0 {
-		return true
-	}
-	return h.parts[p]
+	return p.Line <= h.expired || h.lines[p.Line/64]&(1<<(p.Line%64)) != 0 || h.parts[p]
 }
 
 // hasLine reports whether some way of splitting the line is there in full.

@@ -162,12 +162,12 @@ func (p *publisher) asPipeline(g *group, messages []outgoing) func(int, *nats.Ms
 			g.last = max(g.last, ack.Sequence)
 			return nil
 		}
-		var duplicates []outgoing
 		if i, err := strconv.Atoi(rest); err == nil && 0 <= i && i < g.size {
-			i += messagesIn(p.acks.before(g))
-			duplicates = p.pending[i : i+1]
+			p.pending[messagesIn(p.acks.before(g))+i].duplicates++
 		}
-		g.err = p.recordDuplicate(duplicates, ack)
+		// The next scan looks for the copy that the server says it has.
+		p.stored.rescanFrom = min(p.stored.rescanFrom, max(ack.Sequence, 1)-1)
+		g.err = errDuplicate
 		return nil
 	}
 	// It is enough to count replies until something goes wrong, and a server routes
@@ -201,13 +201,4 @@ func (p *publisher) setMessageID(msg *nats.Msg, m *outgoing) {
 		id = append(append(id, ':'), msg.Header.Get(wire.HeaderPart)...)
 	}
 	msg.Header.Set(jetstream.MsgIDHeader, string(id))
-}
-
-// recordDuplicate makes the next scan look for the copy that the server says it has.
-func (p *publisher) recordDuplicate(messages []outgoing, ack pubAck) error {
-	for i := range messages {
-		messages[i].duplicates++
-	}
-	p.stored.rescanFrom = min(p.stored.rescanFrom, max(ack.Sequence, 1)-1)
-	return errDuplicate
 }

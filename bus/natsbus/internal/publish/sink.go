@@ -151,7 +151,7 @@ func (s *Sink) run(ctx context.Context) error {
 	}
 	p := s.client.newPublisher(s.Log, transport.Forever)
 	p.live = true
-	defer p.close()
+	defer p.acks.close()
 	defer p.saveFinalEntry(ctx)
 	for {
 		b, more, closing := s.take()
@@ -242,11 +242,9 @@ func (s *Sink) Close(ctx context.Context) (undelivered, total int64, cause error
 	}
 	s.cancel(context.Cause(ctx))
 	// The sender needs a moment to report why it stopped, and may be stuck for longer.
-	grace, cancel := context.WithTimeout(context.Background(), transport.PollInterval)
-	defer cancel()
 	select {
 	case <-s.done:
-	case <-grace.Done():
+	case <-time.After(transport.PollInterval):
 	}
 
 	s.mu.Lock()

@@ -100,10 +100,6 @@ func (f *logFile) expireBefore(first uint64) {
 	}
 }
 
-func (f *logFile) hasMessages() bool {
-	return slices.ContainsFunc(f.pieces, func(p piece) bool { return p.seq > 0 })
-}
-
 const maxBlankLine = 64 << 10
 
 // fileReader reads a range of a logFile from the stream.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -235,7 +236,8 @@ func (x *index) forgetEmpty() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for id, f := range x.building {
-		if !f.hasMessages() && x.reader.Sequencer.Stalled[consume.TrackerKey{Log: id}] == nil {
+		hasMessages := slices.ContainsFunc(f.pieces, func(p piece) bool { return p.seq > 0 })
+		if !hasMessages && x.reader.Sequencer.Stalled[consume.TrackerKey{Log: id}] == nil {
 			delete(x.files, f.base)
 			delete(x.building, id)
 			x.reader.Sequencer.Forget(id)

@@ -13,6 +13,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sparklog/sparklog/bus/natsbus/internal/transport"
 	"github.com/sparklog/sparklog/bus/natsbus/internal/wire"
@@ -24,8 +25,9 @@ import (
 // store shows the stream as a read-only directory with a growing file for each log.
 type store struct {
 	*index
-	address string
-	stop    func()
+	address  string
+	stop     context.CancelFunc
+	follower sync.WaitGroup
 }
 
 // Open connects to the server of a nats:// URL, indexes its stream, and keeps the index up to date until Close.
@@ -56,16 +58,14 @@ func Open(ctx context.Context, u *url.URL, c *conf.SparkConf) (storage.Store, er
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		x.follow(ctx)
-	}()
-	return &store{index: x, address: "nats://" + u.Host, stop: func() { cancel(); <-done }}, nil
+	s := &store{index: x, address: "nats://" + u.Host, stop: cancel}
+	s.follower.Go(func() { x.follow(ctx) })
+	return s, nil
 }
 
 func (s *store) Close() error {
 	s.stop()
+	s.follower.Wait()
 	s.client.Close()
 	return nil
 }

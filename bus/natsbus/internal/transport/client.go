@@ -26,14 +26,11 @@ var (
 
 // Client is a connection to the stream of events. It is safe for concurrent use.
 type Client struct {
-	settings
 	Dialer *natsconn.Dialer
 	Logger *slog.Logger
 	Conn   *nats.Conn
 	js     jetstream.JetStream
-}
 
-type settings struct {
 	StreamName, Prefix string
 	replicas           int
 	maxAge             time.Duration
@@ -48,7 +45,8 @@ type settings struct {
 // NewClient reads the settings and does not connect. logger may be nil.
 func NewClient(c *conf.SparkConf, logger *slog.Logger) (*Client, error) {
 	r := c.Reader()
-	client := &Client{Logger: cmp.Or(logger, slog.Default()), settings: settings{
+	client := &Client{
+		Logger:      cmp.Or(logger, slog.Default()),
 		StreamName:  conf.NATSStream.Read(r),
 		Prefix:      conf.NATSSubjectPrefix.Read(r),
 		replicas:    conf.NATSReplicas.Read(r),
@@ -59,7 +57,7 @@ func NewClient(c *conf.SparkConf, logger *slog.Logger) (*Client, error) {
 		Timeout:     conf.NATSTimeout.Read(r),
 		GapWait:     conf.NATSGapWait.Read(r),
 		Redactor:    conf.RedactionRegex.Read(r),
-	}}
+	}
 	urls := conf.NATSURL.Read(r)
 	if r.Err() != nil {
 		return nil, r.Err()
@@ -139,6 +137,3 @@ func (c *Client) withPermissionError(err error) error {
 	}
 	return err
 }
-
-// errCannotCreate means that the server refused to create the stream.
-var errCannotCreate = errors.New("cannot create the stream")

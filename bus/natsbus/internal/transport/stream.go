@@ -86,6 +86,9 @@ func (c *Client) coversPrefix(pattern string) bool {
 	return len(have) == len(want)
 }
 
+// errCannotCreate means that the server refused to create the stream.
+var errCannotCreate = errors.New("cannot create the stream")
+
 // EnsureStream opens the stream, and creates it if it is absent.
 func (c *Client) EnsureStream(ctx context.Context) (jetstream.Stream, error) {
 	stream, err := c.OpenStream(ctx)
