@@ -41,6 +41,7 @@ func NewListener(store *AppStatusStore) *AppStatusListener {
 		cached:       map[string]*holdings{},
 		sql:          newSQLState(&store.app),
 	}
+	l.app.size += sizeOf[events.TextEditor]() // its caches
 	return l.RedactWith(redact.Default())
 }
 
