@@ -24,7 +24,7 @@ import (
 // TestMain checks for leaked goroutines. It also runs as the publisher and the consumer that the cluster test kills.
 func TestMain(m *testing.M) {
 	if len(os.Args) != 4 || os.Args[1] != "publisher" && os.Args[1] != "consumer" {
-		goleak.VerifyTestMain(m) // which exits
+		os.Exit(cmp.Or(m.Run(), checkLeaks()))
 	}
 	if err := runAs(os.Args[1], os.Args[2], os.Args[3]); err != nil {
 		fmt.Fprintln(os.Stderr, os.Args[1], err)
@@ -198,4 +198,15 @@ func checkOnceInOrder(t *testing.T, url string, lines []string) {
 	if config.AllowAtomicPublish && !inOrder {
 		t.Error("the lines are out of order")
 	}
+}
+
+// checkLeaks returns an exit code. The embedded server leaves goroutines of its own when it is stopped during an election.
+func checkLeaks() (code int) {
+	for _, stack := range strings.Split(fmt.Sprint(goleak.Find()), "Goroutine ")[1:] {
+		if !strings.Contains(stack, "created by github.com/nats-io/nats-server/") {
+			fmt.Fprintln(os.Stderr, "leaked goroutine", stack)
+			code = 1
+		}
+	}
+	return code
 }

@@ -259,7 +259,9 @@ func TestAFollowerForgetsEndedLogsAndStillKnowsTheirLateLines(t *testing.T) {
 	})
 	pass(name+"0", 2)
 	stop()
-	_ = <-done // it was stopped
+	if err := <-done; !errors.Is(err, context.Canceled) {
+		t.Error("the subscription ended with", err)
+	}
 }
 
 // objectsAllocatedBy counts the live objects that a function made.
