@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -27,9 +28,18 @@ const (
 
 func main() {
 	worker.Main() // for the demo on a cluster
+	go postponeCollection()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// postponeCollection lets the heap grow by 40 MiB before it is next collected, by collecting once with that much untouched
+// memory in it. Loading a snapshot keeps what it allocates, so early collections free little, and took a fifth of its time.
+func postponeCollection() {
+	untouched := make([]byte, 40<<20)
+	runtime.GC()
+	runtime.KeepAlive(untouched)
 }
 
 // A session holds the settings, the output and the logger that every subcommand uses.
