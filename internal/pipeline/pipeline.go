@@ -124,7 +124,6 @@ func (r *run) work() {
 		if !r.complete(t, worker) {
 			return
 		}
-		runtime.Gosched() // with a worker on every core, this is when a server's requests get one
 	}
 }
 
